@@ -1,0 +1,67 @@
+"""From what `--backend` says to backends and their devices."""
+
+import dataclasses
+import pkgutil
+from collections.abc import Sequence
+from typing import Any
+
+import bise
+from bise.bench import devices
+from bise.bench.imports import icon4py_extra
+
+
+@dataclasses.dataclass(frozen=True)
+class Choice:
+    name: str
+    backend: Any
+    """A GT4Py backend, or ICON4Py's description of one, which it adapts to each program."""
+    device: devices.Device
+
+
+def choose(names: Sequence[str]) -> list[Choice]:
+    """The named backends. With no name, Bise on the GPU if there is one, else on the CPU."""
+    if not names:
+        try:
+            devices.gpu()
+        except bise.BiseError:
+            return [_choose("cpu")]
+        return [_choose("gpu")]
+    return [_choose(name) for name in dict.fromkeys(names)]
+
+
+def _choose(name: str) -> Choice:
+    try:
+        if name == "cpu":
+            return Choice(name, bise.cpu, devices.host())
+        if name == "gpu":
+            device = devices.gpu()
+            return Choice(name, bise.gpu, device)
+        return _choose_other(name)
+    except bise.BiseError as error:
+        raise bise.BiseError(f"cannot use the backend '{name}': {error}") from error
+
+
+def _choose_other(name: str) -> Choice:
+    with icon4py_extra():
+        from gt4py.next.backend import Backend
+        from icon4py.model.common import model_backends
+
+    peers = {
+        peer: description
+        for peer, description in model_backends.BACKENDS.items()
+        if description is not None and "backend_factory" in description
+    }
+    if name in peers:
+        backend = peers[name]
+        on_host = backend["device"] == model_backends.CPU
+    elif ":" in name:
+        try:
+            backend = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise bise.BiseError(str(error)) from error
+        if not isinstance(backend, Backend):
+            raise bise.BiseError("it is not a GT4Py backend")
+        on_host = model_backends.is_cpu_backend(backend)
+    else:
+        raise bise.BiseError(f"the choices are gpu, cpu, {', '.join(peers)} and module:symbol")
+    return Choice(name, backend, devices.host() if on_host else devices.gpu())

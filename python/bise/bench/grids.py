@@ -1,0 +1,126 @@
+"""From what `--grid` says to a checked ICON grid file."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import bise
+from bise import _core
+from bise.bench.imports import icon4py_extra
+
+_NAME = re.compile(r"R([0-9]{1,9})B([0-9]{1,2})", re.IGNORECASE)
+_SPHERE = 1  # The value of ICON's `grid_geometry` attribute.
+
+# Each neighbour table: whose neighbours it lists, what they are, and whether one may be missing.
+_TABLES = {
+    "edge_of_cell": ("cell", "edge", False),
+    "vertex_of_cell": ("cell", "vertex", False),
+    "neighbor_cell_index": ("cell", "cell", True),
+    "edge_vertices": ("edge", "vertex", False),
+    "adjacent_cell_of_edge": ("edge", "cell", True),
+    "cells_of_vertex": ("vertex", "cell", True),
+    "edges_of_vertex": ("vertex", "edge", True),
+    "vertices_of_vertex": ("vertex", "vertex", True),
+}
+
+# The static fields alone take more than this on the host, for each cell and level.
+_LEAST_BYTES = 400
+
+
+def locate(grid: str, levels: int) -> Path:
+    """The file that `grid` names: a path, or `R<n>B<k>`, which is generated once and cached."""
+    # Unlike pathlib's, these two raise nothing for an unknown user or an overlong name.
+    path = Path(os.path.expanduser(grid))  # noqa: PTH111
+    if os.path.isfile(path):  # noqa: PTH113
+        _require_memory(grid, check(path), levels)
+        return path
+    name = _NAME.fullmatch(grid.strip())
+    if name is None or int(name[1]) == 0:
+        raise bise.BiseError(f"the grid '{grid}' is neither a file nor a name such as R2B4")
+    root, bisections = int(name[1]), int(name[2])
+    _require_memory(grid, 20 * root**2 * 4**bisections, levels)
+    path = Path(_core.cache_directory()) / "grids" / f"R{root}B{bisections}.nc"
+    try:
+        check(path)
+    except bise.BiseError:  # Not there yet, or damaged.
+        _generate(path)
+    return path
+
+
+def check(path: Path) -> int:
+    """Return the number of cells, or name what keeps `path` from being an ICON grid on a sphere.
+
+    ICON4Py indexes with the neighbour tables unchecked.
+    """
+    with icon4py_extra():
+        import netCDF4
+
+    try:
+        # An absolute path, because the library takes some relative ones for addresses.
+        with netCDF4.Dataset(path.absolute()) as file:
+            file.set_auto_mask(False)
+            fault = _fault(file)
+            if fault is None:
+                return len(file.dimensions["cell"])
+    except (OSError, RuntimeError) as error:
+        fault = f"it does not read as NetCDF ({getattr(error, 'strerror', None) or error})"
+    raise unusable(path, fault)
+
+
+def unusable(path: Path, fault: str) -> Exception:
+    return bise.BiseError(f"cannot use {path} as an ICON grid: {fault}")
+
+
+def _fault(file: Any) -> str | None:
+    for dimension in ("cell", "edge", "vertex"):
+        if not len(file.dimensions.get(dimension, ())):
+            return f"it has no dimension '{dimension}'"
+    for attribute in ("uuidOfHGrid", "grid_root", "grid_level"):
+        if attribute not in file.ncattrs():
+            return f"it has no attribute '{attribute}'"
+    if getattr(file, "grid_geometry", _SPHERE) != _SPHERE:
+        return f"the wave needs a sphere, and its grid_geometry is {file.grid_geometry}"
+    for name, (owner, neighbour, may_be_missing) in _TABLES.items():
+        if name not in file.variables:
+            return f"it has no variable '{name}'"
+        table = np.asarray(file[name][:])
+        if table.shape[1:] != (len(file.dimensions[owner]),):
+            return f"'{name}' has the shape {table.shape}, not (neighbours, {owner})"
+        lowest, highest = -1 if may_be_missing else 1, len(file.dimensions[neighbour])
+        wrong = table[~((table >= lowest) & (table <= highest))]
+        if wrong.size:
+            return f"'{name}' holds {wrong[0]}, but {neighbour} indices run from 1 to {highest}"
+    return None
+
+
+def _require_memory(grid: str, cells: int, levels: int) -> None:
+    needed = cells * levels * _LEAST_BYTES
+    present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > present:
+        raise bise.BiseError(
+            f"the grid '{grid}' ({cells:,} cells) with {levels} levels needs more than "
+            f"{needed / 1e9:,.0f} GB of memory, and this machine has {present / 1e9:,.0f} GB"
+        )
+
+
+def _generate(path: Path) -> None:
+    with icon4py_extra():
+        import grid_generator
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Renamed into place, so that an interrupted or concurrent run never leaves half a grid.
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+            draft = Path(scratch) / path.name
+            grid_generator.generate_grid_to_netcdf(path.stem, draft)
+            draft.replace(path)
+    except OSError as error:
+        raise bise.BiseError(
+            f"cannot write {path} ({error.strerror or error}); BISE_CACHE_DIR names another folder"
+        ) from error
+    except (ValueError, RuntimeError) as error:
+        raise bise.BiseError(f"cannot generate the grid {path.stem}: {error}") from error

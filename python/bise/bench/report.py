@@ -1,0 +1,113 @@
+"""Prints a benchmark's result: a table for each granule, one for the start, and the checks."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from bise.bench import checks
+from bise.bench.result import BackendResult, Compilation, Cost, Result, Traffic
+
+_NOT_COUNTED = "-"
+
+
+def show(result: Result) -> None:
+    # Grid and backend names are the user's text, never markup.
+    console = Console(markup=False, emoji=False, highlight=False)
+    # A terminal folds long names, and wraps lines rather than lose a figure. A log has no edge.
+    least_width = 40 + sum(24 + len(backend.name) for backend in result.backends)
+    console.width = max(console.width, least_width) if console.is_terminal else 1000
+    ground = "mountains" if result.mountains else "smooth ground"
+    console.print(
+        f"\n{result.grid}: {result.cells:,} cells, {result.levels} levels, {ground}, "
+        f"time step {result.time_step:.3g} s"
+    )
+    for backend in result.backends:
+        console.print(
+            f"{backend.name}: {backend.device}, "
+            f"copy bandwidth {backend.copy_bandwidth / 1e9:,.0f} GB/s"
+        )
+    for granule in result.traffic:
+        console.print(f"\n{granule.capitalize()}, each time step", style="bold")
+        console.print(_granule_table(result, granule))
+    console.print("\nStart", style="bold")
+    console.print(_start_table(result))
+    console.print("\nThe state stayed finite.")
+    if result.disagreement is not None:
+        console.print(
+            f"The backends agree: after {checks.STEPS} steps no field differs by more than "
+            f"{result.disagreement:.1e} of its largest value."
+        )
+
+
+def _table(first: str, *figures: str) -> Table:
+    table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def _granule_table(result: Result, granule: str) -> Table:
+    traffic = result.traffic[granule]
+    times = [backend.granules[granule] for backend in result.backends]
+    headings = [(f"{backend.name}\nms", "% of\ncopy", "launches") for backend in result.backends]
+    table = _table("program", "calls", "MB", *(text for group in headings for text in group))
+
+    def add_row(name: str, work: Traffic, costs: list[Cost]) -> None:
+        cells = [name, str(work.calls), f"{work.bytes_moved / 1e6:,.1f}"]
+        for backend, cost in zip(result.backends, costs, strict=True):
+            floor = work.bytes_moved / backend.copy_bandwidth
+            cells += [
+                _milliseconds(cost.seconds),
+                f"{100 * floor / cost.seconds:.0f}" if cost.seconds else _NOT_COUNTED,
+                str(cost.launches) if _is_bise(backend) else _NOT_COUNTED,
+            ]
+        table.add_row(*cells)
+
+    for name in sorted(traffic, key=lambda name: -times[0].programs[name].seconds):
+        add_row(name, traffic[name], [each.programs[name] for each in times])
+    table.add_section()
+    add_row(
+        f"{granule}, wall clock",
+        Traffic(
+            sum(work.calls for work in traffic.values()),
+            sum(work.bytes_moved for work in traffic.values()),
+        ),
+        [
+            Cost(each.wall_seconds, sum(cost.launches for cost in each.programs.values()))
+            for each in times
+        ],
+    )
+    returns = (cell for each in times for cell in (_milliseconds(each.host_seconds), "", ""))
+    table.add_row("until Python returns", "", "", *returns)
+    return table
+
+
+def _start_table(result: Result) -> Table:
+    table = _table(
+        "", "launch to\nfirst step, s", "Bise compiling,\nCPU-s", "kernels\ncompiled", "from\ncache"
+    )
+    table.add_row("static fields", "", *_compilation_cells(result.factory_compilation))
+    for backend in result.backends:
+        compilation = (
+            _compilation_cells(backend.compilation) if _is_bise(backend) else [_NOT_COUNTED] * 3
+        )
+        table.add_row(backend.name, f"{backend.seconds_to_first_step:.1f}", *compilation)
+    return table
+
+
+def _compilation_cells(compilation: Compilation) -> list[str]:
+    return [
+        f"{compilation.cpu_seconds:.1f}",
+        str(compilation.kernels_compiled),
+        str(compilation.kernels_from_cache),
+    ]
+
+
+def _is_bise(backend: BackendResult) -> bool:
+    granules = backend.granules.values()
+    return any(cost.launches for granule in granules for cost in granule.programs.values())
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:,.3f}"

@@ -1,0 +1,24 @@
+"""Restarts the command with PYTHONOPTIMIZE=2, as ICON4Py runs in production.
+
+Otherwise GT4Py spends a millisecond checking each program call, which would be most of a GPU
+time step.
+"""
+
+import os
+import sys
+import time
+
+_LAUNCHED = "_BISE_LAUNCHED"
+
+
+def optimized() -> float:
+    """Return, in an optimising interpreter, when the command started by `time.monotonic`."""
+    launched = float(os.environ.pop(_LAUNCHED, time.monotonic()))
+    if sys.flags.optimize >= 2:
+        return launched
+    # The flag holds under -E and -I, which ignore the variable. The variable reaches children.
+    os.execve(
+        sys.executable,
+        [sys.executable, "-OO", *sys.orig_argv[1:]],
+        os.environ | {"PYTHONOPTIMIZE": "2", _LAUNCHED: repr(launched)},
+    )

@@ -1,0 +1,146 @@
+"""Knows where upstream's suites are, and hands them to pytest."""
+
+import dataclasses
+import importlib.metadata
+import importlib.util
+import os
+import sys
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import bise
+
+
+@dataclasses.dataclass(frozen=True)
+class _Project:
+    title: str
+    distribution: str
+    """The installed package that the tests exercise."""
+    suites: dict[str, tuple[str, ...]]
+    default_suites: tuple[str, ...]
+    import_path: str
+    """Test support that only the checkout has."""
+    modules: tuple[str, ...]
+    options: tuple[str, ...]
+
+
+_GT4PY_TESTS = "tests/next_tests/integration_tests"
+_PROJECTS = {
+    "icon4py": _Project(
+        title="ICON4Py",
+        distribution="icon4py-common",
+        suites={
+            "dycore": ("model/atmosphere/dycore/tests/dycore/stencil_tests",),
+            "diffusion": ("model/atmosphere/diffusion/tests/diffusion/stencil_tests",),
+            "common": (
+                "model/common/tests/common/interpolation/stencil_tests",
+                "model/common/tests/common/math/stencil_tests",
+            ),
+        },
+        default_suites=("dycore", "diffusion"),
+        import_path="model/testing/src",
+        modules=("pytest", "pytest_benchmark", "pooch"),
+        options=("--benchmark-disable", "-Wignore:fixture 'input_data' is wrapped"),
+    ),
+    "gt4py": _Project(
+        title="GT4Py",
+        distribution="gt4py",
+        suites={
+            "ffront": (
+                f"{_GT4PY_TESTS}/feature_tests/ffront_tests",
+                f"{_GT4PY_TESTS}/multi_feature_tests/ffront_tests",
+            ),
+        },
+        default_suites=("ffront",),
+        import_path="tests",
+        modules=("pytest",),
+        options=("-p", "bise.upstream.gt4py_plugin"),
+    ),
+}
+
+
+def run(
+    checkout: Path, suites: Sequence[str], backend: str, pytest_arguments: Sequence[str]
+) -> NoReturn:
+    """Replace this process with pytest. `backend` is `module:symbol`."""
+    checkout = checkout.resolve()
+    project = _identify(checkout)
+    folders = _folders(checkout, project, suites or project.default_suites)
+    for module in project.modules:
+        if importlib.util.find_spec(module) is None:
+            raise bise.BiseError(
+                f"the Python module {module} is missing; install Bise with its 'upstream' extra"
+            )
+
+    environment = dict(os.environ)
+    # Upstream checks with `assert`, also outside the test modules that pytest rewrites.
+    environment.pop("PYTHONOPTIMIZE", None)
+    paths = [str(checkout / project.import_path), environment.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(path for path in paths if path)
+    command = [
+        *(sys.executable, "-P", "-m", "pytest"),
+        *("-c", str(checkout / "pyproject.toml"), "-p", "no:cacheprovider"),
+        "-Wignore:Python is not running in optimized mode",
+        *project.options,
+        f"--backend={backend}",
+        *map(str, folders),
+        *pytest_arguments,
+    ]
+    os.execve(sys.executable, command, environment)
+
+
+def _identify(checkout: Path) -> _Project:
+    refusal = f"{checkout} is not a checkout of ICON4Py or GT4Py"
+    try:
+        settings = tomllib.loads((checkout / "pyproject.toml").read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise bise.BiseError(f"{refusal}: pyproject.toml: {error.strerror}") from error
+    except ValueError as error:
+        raise bise.BiseError(f"{refusal}: pyproject.toml: {error}") from error
+    name = _setting(settings, "project", "name")
+    if name not in _PROJECTS:
+        raise bise.BiseError(f"{refusal}: its pyproject.toml names the project '{name}'")
+    project = _PROJECTS[name]
+
+    try:
+        installed = importlib.metadata.version(project.distribution)
+    except importlib.metadata.PackageNotFoundError as error:
+        raise bise.BiseError(
+            f"{project.title} is not installed; install Bise with its 'icon4py' extra"
+        ) from error
+    version = _setting(settings, "project", "version") or _setting(
+        settings, "tool", "versioningit", "default-version"
+    )
+    if _release(version) != _release(installed):
+        raise bise.BiseError(
+            f"{checkout} holds {project.title} {_release(version) or 'of no stated version'}, "
+            f"but {installed} is installed; check out the tag v{_release(installed)}"
+        )
+    return project
+
+
+def _setting(settings: Any, *keys: str) -> str:
+    for key in keys:
+        settings = settings.get(key, "") if isinstance(settings, dict) else ""
+    return str(settings)
+
+
+def _release(version: str) -> str:
+    """`1.2.1` of `1.2.1.post3+abcdef`, as an editable installation reports it."""
+    return ".".join(version.partition("+")[0].split(".")[:3])
+
+
+def _folders(checkout: Path, project: _Project, suites: Sequence[str]) -> list[Path]:
+    folders = []
+    for suite in dict.fromkeys(suites):
+        if suite not in project.suites:
+            raise bise.BiseError(
+                f"{project.title} has no suite '{suite}'; it has {', '.join(project.suites)}"
+            )
+        folders += [checkout / folder for folder in project.suites[suite]]
+    for folder in [*folders, checkout / project.import_path]:
+        if not folder.is_dir():
+            raise bise.BiseError(f"the checkout lacks {folder}")
+    return folders
