@@ -1,0 +1,61 @@
+import pytest
+
+from bise.bench import report
+from bise.bench.result import BackendResult, Compilation, Cost, GranuleTimes, Result, Traffic
+
+
+def backend(name, slowness, launches):
+    programs = {"copy": Cost(1e-3 * slowness, launches), "solve": Cost(8e-3 * slowness, launches)}
+    return BackendResult(
+        name=name,
+        device="Device",
+        copy_bandwidth=1e12,
+        seconds_to_first_step=30.0 * slowness,
+        compilation=Compilation(4.5, 70, 2),
+        granules={"dycore": GranuleTimes(1e-2 * slowness, 2e-3, programs)},
+    )
+
+
+RESULT = Result(
+    grid="[bold]:smile:[/x].nc",
+    cells=20480,
+    levels=80,
+    mountains=True,
+    time_step=60.0,
+    factory_compilation=Compilation(1.5, 30, 1),
+    traffic={"dycore": {"copy": Traffic(1, 10**9), "solve": Traffic(5, 4 * 10**9)}},
+    backends=[backend("gpu", 1, 5), backend("dace_gpu", 2, 0)],
+    disagreement=3e-12,
+)
+
+
+@pytest.fixture
+def lines(capsys):
+    report.show(RESULT)
+    return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_rows_run_from_the_slowest_program_to_the_granule(lines):
+    assert [line for line in lines if line.startswith(("solve", "copy", "dycore,"))] == [
+        "solve 5 4,000.0 8.000 50 5 16.000 25 -",
+        "copy 1 1,000.0 1.000 100 5 2.000 50 -",
+        "dycore, wall clock 6 5,000.0 10.000 50 10 20.000 25 -",
+    ]
+
+
+def test_compile_share_is_given_for_bise_alone(lines):
+    assert {"static fields 1.5 30 1", "gpu 30.0 4.5 70 2", "dace_gpu 60.0 - - -"} <= set(lines)
+
+
+def test_grid_name_stays_text(lines):
+    assert "[bold]:smile:[/x].nc: 20,480 cells, 80 levels, mountains, time step 60 s" in lines
+
+
+def test_narrow_terminal_loses_no_figure(capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "40")
+    report.show(RESULT)
+    output = capsys.readouterr().out
+    assert "16.000" in output
+    assert "…" not in output

@@ -1,0 +1,26 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def run_bise(tmp_path):
+    """Runs the command in an empty folder, as if the modules in `without` were not installed."""
+
+    def run(*arguments, without=(), **variables):
+        site = tmp_path / "site"
+        site.mkdir(exist_ok=True)
+        (site / "sitecustomize.py").write_text(
+            f"import sys\nsys.modules.update(dict.fromkeys({without!r}))\n"
+        )
+        return subprocess.run(
+            [sys.executable, "-m", "bise", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": str(site), "PYTHONOPTIMIZE": ""} | variables,
+            capture_output=True,
+            text=True,
+        )
+
+    return run

@@ -1,0 +1,130 @@
+"""`bise upstream` on miniature checkouts with upstream's layout and fixtures."""
+
+import pytest
+
+DYCORE = "model/atmosphere/dycore/tests/dycore/stencil_tests"
+DIFFUSION = "model/atmosphere/diffusion/tests/diffusion/stencil_tests"
+ICON4PY = {
+    "pyproject.toml": """
+[project]
+name = "icon4py"
+version = "0.4.1"
+[tool.pytest.ini_options]
+addopts = ["-p", "icon4py.model.testing.pytest_hooks"]
+markers = ["continuous_benchmarking"]
+""",
+    "model/testing/src/icon4py/model/testing/pytest_hooks.py": """
+def pytest_addoption(parser):
+    parser.addoption("--backend")
+""",
+    f"{DYCORE}/test_solver.py": """
+import pytest
+@pytest.mark.continuous_benchmarking
+def test_on_gpu(request):
+    assert request.config.getoption("backend") == "bise:gpu"
+""",
+    f"{DIFFUSION}/test_nabla.py": """
+def test_verifies_only(benchmark):
+    if benchmark.enabled or not __debug__:
+        raise AssertionError
+""",
+}
+
+INTEGRATION = "tests/next_tests/integration_tests"
+GT4PY = {
+    "pyproject.toml": """
+[project]
+name = "gt4py"
+[tool.versioningit]
+default-version = "1.2.1+unknown.version.details"
+""",
+    f"{INTEGRATION}/cases_utils.py": """
+import pytest
+@pytest.fixture(params=["roundtrip", "gtfn"])
+def exec_alloc_descriptor(request):
+    return request.param.load()
+""",
+    f"{INTEGRATION}/feature_tests/ffront_tests/test_shared.py": """
+import bise, pytest
+from next_tests.integration_tests.cases_utils import exec_alloc_descriptor
+@pytest.fixture
+def case(exec_alloc_descriptor):
+    return exec_alloc_descriptor
+@pytest.mark.parametrize("size", [1, 2])
+def test_backend(case, size):
+    assert case is bise.cpu
+def test_front_end_alone():
+    assert False
+""",
+    f"{INTEGRATION}/multi_feature_tests/ffront_tests/test_own.py": """
+import pytest
+@pytest.fixture
+def exec_alloc_descriptor():
+    return "gtfn"
+def test_own_backend(exec_alloc_descriptor):
+    assert False
+""",
+}
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    def write(files):
+        root = tmp_path / "a $checkout; here"
+        for name, text in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        return root
+
+    return write
+
+
+def test_icon4py_runs_dycore_and_diffusion_with_assertions_on(run_bise, checkout):
+    done = run_bise("upstream", checkout(ICON4PY), "--backend", "gpu", PYTHONOPTIMIZE="2")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert " 2 passed in " in done.stdout
+
+
+def test_selection_reaches_pytest_and_its_failure_comes_back(run_bise, checkout):
+    done = run_bise("upstream", checkout(ICON4PY), "--", "-m", "continuous_benchmarking")
+    assert done.returncode == 1
+    assert "'bise:cpu' == 'bise:gpu'" in done.stdout
+    assert " 1 failed, 1 deselected in " in done.stdout
+
+
+def test_one_suite(run_bise, checkout):
+    done = run_bise("upstream", checkout(ICON4PY), "--suite", "diffusion")
+    assert " 1 passed in " in done.stdout
+
+
+def test_gt4py_runs_on_bise_alone(run_bise, checkout):
+    done = run_bise("upstream", checkout(GT4PY))
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert " 2 passed, 2 deselected in " in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "message"),
+    [
+        ({}, [], "is not a checkout of ICON4Py or GT4Py: pyproject.toml: No such file"),
+        ({"pyproject.toml": "[project"}, [], "is not a checkout of ICON4Py or GT4Py"),
+        ({"pyproject.toml": "project.name = 'dace'"}, [], "names the project 'dace'"),
+        (
+            {"pyproject.toml": "project = {name = 'icon4py', version = '0.3.0'}"},
+            [],
+            "holds ICON4Py 0.3.0, but 0.4.1 is installed; check out the tag v0.4.1",
+        ),
+        (ICON4PY, ["--suite", "ffront"], "no suite 'ffront'; it has dycore, diffusion, common"),
+        (ICON4PY, ["--suite", "common"], "the checkout lacks"),
+    ],
+)
+def test_wrong_checkout_is_named(run_bise, checkout, files, arguments, message):
+    done = run_bise("upstream", checkout(files), *arguments)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_missing_plugin_is_named(run_bise, checkout):
+    done = run_bise("upstream", checkout(ICON4PY), without=("pytest_benchmark",))
+    assert "pytest_benchmark is missing; install Bise with its 'upstream' extra" in done.stderr
