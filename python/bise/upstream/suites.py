@@ -42,7 +42,7 @@ _PROJECTS = {
         default_suites=("dycore", "diffusion"),
         import_path="model/testing/src",
         modules=("pytest", "pytest_benchmark", "pooch"),
-        options=("--benchmark-disable", "-Wignore:fixture 'input_data' is wrapped"),
+        options=("--benchmark-disable",),
     ),
     "gt4py": _Project(
         title="GT4Py",
@@ -82,7 +82,7 @@ def run(
     command = [
         *(sys.executable, "-P", "-m", "pytest"),
         *("-c", str(checkout / "pyproject.toml"), "-p", "no:cacheprovider"),
-        "-Wignore:Python is not running in optimized mode",
+        "--disable-warnings",  # Hundreds, about upstream's own fixtures.
         *project.options,
         f"--backend={backend}",
         *map(str, folders),
