@@ -1,0 +1,277 @@
+//! What CUDA and C share: lines, names, addresses, and the statements of a body.
+
+use crate::expression::{self, Helpers};
+use crate::signature::{Argument, Signature, c_type, identifier, stored_type};
+use bise_ir::{Axis, FieldId, Node, NodeId, Range};
+use bise_plan::{Body, Inst, Kernel, Part, Place, Plan, Step, Target, TileId, ValueId};
+
+pub struct Writer<'a> {
+    pub plan: &'a Plan,
+    pub kernel: &'a Kernel,
+    pub signature: Signature,
+    pub helpers: Helpers,
+    pub text: String,
+    /// What follows the name of a carry: on the CPU there is one for each column of a block.
+    pub carry_index: &'static str,
+    written: Vec<FieldId>,
+    /// Whether offsets need 64 bits.
+    wide: bool,
+    depth: usize,
+    origin: Option<&'a str>,
+}
+
+/// A user's text in a `//` comment. A backslash at the end would swallow the next line.
+pub fn comment(text: &str) -> String {
+    text.chars().map(|c| if c.is_ascii_alphanumeric() || " .,:_-[]".contains(c) { c } else { '_' }).collect()
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(plan: &'a Plan, kernel: &'a Kernel) -> Self {
+        let written: Vec<_> = kernel.all_writes().iter().map(|write| write.field).collect();
+        let is_far = |field: FieldId| {
+            let field = plan.program.field(field);
+            let dims = field.dims.iter().map(|dim| (dim.range.start.abs().max(dim.range.end.abs()), dim.stride));
+            let reaches = dims.chain([(field.slots.count.into(), field.slots.stride)]);
+            reaches.map(|(extent, stride)| i128::from(extent) * i128::from(stride).abs()).sum::<i128>() > i32::MAX.into()
+        };
+        let read = kernel.all_reads(&plan.program).into_iter().map(|read| read.field);
+        let wide = plan.target == Target::Cpu || read.chain(written.iter().copied()).any(is_far);
+        let (signature, helpers, text) = Default::default();
+        Self { plan, kernel, signature, helpers, text, carry_index: "", written, wide, depth: 1, origin: None }
+    }
+
+    pub fn kernel_name(&self, number: usize) -> String {
+        format!("bise_{}_k{number}", identifier(&self.plan.program.name))
+    }
+
+    pub fn line(&mut self, line: impl AsRef<str>) {
+        self.text.extend(std::iter::repeat_n("    ", self.depth).chain([line.as_ref(), "\n"]));
+    }
+
+    /// Writes `head {`, the lines of `inside`, and `}`.
+    pub fn block(&mut self, head: impl AsRef<str>, inside: impl FnOnce(&mut Self)) {
+        self.line(format!("{} {{", head.as_ref()).trim_start());
+        self.depth += 1;
+        inside(self);
+        self.depth -= 1;
+        self.line("}");
+    }
+
+    /// The variable that holds the point's coordinate on an axis. The name has no underscore, unlike a parameter's.
+    pub fn coord(&self, axis: Option<Axis>, missing: &str) -> String {
+        let name = |axis: Axis| identifier(self.plan.program.axis_name(axis)).replace('_', "");
+        axis.map_or_else(|| missing.to_owned(), |axis| format!("i{}{}", axis.0, name(axis)))
+    }
+
+    pub fn lane(&self) -> String {
+        self.coord(self.kernel.lane, "iLane")
+    }
+
+    pub fn level(&self) -> String {
+        self.coord(self.kernel.level, "iLevel")
+    }
+
+    /// The parameters for a range's start and end.
+    pub fn bounds(&mut self, role: &str, range: Range) -> [String; 2] {
+        [range.start, range.end].map(|bound| self.signature.integer(role, bound))
+    }
+
+    /// Writes the code for each part under a test of `block`, which then counts from the part's first block.
+    pub fn parts(&mut self, mut write: impl FnMut(&mut Self, &'a Part)) {
+        let (kernel, mut first) = (self.kernel, 0);
+        for (number, part) in kernel.parts.iter().enumerate() {
+            let blocks = Range::new(first, first + kernel.blocks(part).total);
+            first = blocks.end;
+            let head = match (number == 0, number + 1 == kernel.parts.len()) {
+                (true, true) => String::new(),
+                (false, true) => "else".to_owned(),
+                (is_first, false) => {
+                    let end = self.signature.integer("blocks", blocks.end);
+                    format!("{}if (block < {end})", if is_first { "" } else { "else " })
+                }
+            };
+            self.block(head, |w| {
+                if number > 0 {
+                    let start = w.signature.integer("blocks", blocks.start);
+                    w.line(format!("block -= {start};"));
+                }
+                write(w, part);
+            });
+        }
+    }
+
+    /// Takes the fastest-changing digit, in base `count`, off `block`.
+    pub fn split_block(&mut self, name: &str, role: &str, count: i64) {
+        let count = self.signature.integer(role, count);
+        self.line(format!("const int {name} = block % {count};"));
+        self.line(format!("block /= {count};"));
+    }
+
+    /// Declares the coordinates on the axes besides lane and level, from what is left of `block`.
+    pub fn outer_coords(&mut self, part: &Part) {
+        for (axis, range) in self.kernel.outer_axes(part) {
+            let (name, start) = (self.coord(Some(axis), ""), self.signature.integer("outer_start", range.start));
+            self.split_block(&format!("{name}Step"), "outer_count", range.len());
+            self.line(format!("const int {name} = {start} + {name}Step;"));
+        }
+    }
+
+    /// Declares the part's tiles in `memory`, each `size` times eight bytes long.
+    pub fn declare_tiles(&mut self, part: &Part, memory: &str, size: &str) {
+        for (number, &ty) in part.tiles.iter().enumerate() {
+            let ty = stored_type(ty);
+            self.line(format!("{ty} *const tile{number} = ({ty} *)({memory} + {number} * {size});"));
+        }
+    }
+
+    pub fn pointer(&mut self, id: FieldId, is_written: bool) -> String {
+        let field = self.plan.program.field(id);
+        let ty = format!("{}{} *", if is_written { "" } else { "const " }, stored_type(field.ty));
+        self.signature.name(&field.name, Argument::Field(id), &ty)
+    }
+
+    /// On a GPU, fields with equal strides share them, so that their offsets are computed once.
+    fn stride(&mut self, field: FieldId, along: &str, stride: i64) -> String {
+        let program = &self.plan.program;
+        let role = match self.plan.target {
+            Target::Cpu => format!("{}_{along}_stride", program.field(field).name),
+            Target::Gpu => {
+                let others = program.field(field).dims.iter().map(|dim| program.axis_name(dim.axis));
+                format!("{}_{along}_stride", others.filter(|&name| name != along).collect::<Vec<_>>().join("_"))
+            }
+        };
+        self.signature.name(role.trim_start_matches('_'), Argument::Integer(stride), if self.wide { "long long" } else { "unsigned" })
+    }
+
+    /// Narrow offsets are computed unsigned: that keeps the compiler from holding a 64-bit address for each field.
+    pub fn element(&mut self, id: FieldId, slot: u32, coords: &[String]) -> String {
+        let (program, mut terms) = (&self.plan.program, Vec::new());
+        let field = program.field(id);
+        for (dim, coord) in field.dims.iter().zip(coords) {
+            terms.push(match dim.stride {
+                1 => coord.clone(),
+                stride => format!("{coord} * {}", self.stride(id, program.axis_name(dim.axis), stride)),
+            });
+        }
+        match (slot, field.slots.stride) {
+            (0, _) if !terms.is_empty() => {}
+            (0, _) | (_, 1) => terms.push(slot.to_string()),
+            (_, stride) => terms.push(format!("{slot} * {}", self.stride(id, "slot", stride))),
+        }
+        let pointer = self.pointer(id, self.written.contains(&id));
+        match self.wide {
+            true => format!("{pointer}[0ll + {}]", terms.join(" + ")),
+            false => format!("{pointer}[(int)({})]", terms.join(" + ")),
+        }
+    }
+
+    /// Needs `column`, the place in the block, and `base`, the part's first level.
+    fn tile(&mut self, tile: TileId, level: &str) -> String {
+        match self.kernel.shape.levels_inside {
+            true => format!("tile{}[column * height + ({level} - base)]", tile.0),
+            false => format!("tile{}[({level} - base) * {} + column]", tile.0, self.kernel.shape.columns),
+        }
+    }
+
+    pub fn uniform(&mut self, node: NodeId) -> String {
+        let program = &self.plan.program;
+        let role = match program.graph[node] {
+            Node::Const(value) => return expression::constant(value),
+            Node::Scalar(scalar, _) => &program.scalars[scalar.index()].name,
+            _ => "uniform",
+        };
+        self.signature.name(role, Argument::Uniform(node), c_type(program.graph.ty(node)))
+    }
+
+    /// A value as an operand. Those that cost nothing have no variable.
+    pub fn operand(&mut self, body: &Body, id: ValueId) -> String {
+        match body[id] {
+            Inst::Const(value) => expression::constant(value),
+            Inst::Uniform(node) => self.uniform(node),
+            Inst::Bound(bound) => self.signature.integer("bound", bound),
+            Inst::Coord { axis, offset: 0 } => self.coord(Some(axis), ""),
+            Inst::Coord { axis, offset } => {
+                format!("({} {} {})", self.coord(Some(axis), ""), if offset < 0 { '-' } else { '+' }, offset.abs())
+            }
+            _ => format!("v{}", id.0),
+        }
+    }
+
+    pub fn value(&mut self, body: &Body, id: ValueId) {
+        let operands: Vec<_> = body[id].operands().into_iter().map(|operand| self.operand(body, operand)).collect();
+        let expression = match (&body[id], &operands[..]) {
+            (&Inst::Clamp { range, owner, .. }, [at]) => {
+                let owner = owner.map_or("index", |field| &self.plan.program.field(field).name);
+                let first = self.signature.integer(&format!("{owner}_first"), range.start);
+                let last = self.signature.integer(&format!("{owner}_last"), range.end - 1);
+                format!("BISE_CLAMP({at}, {first}, {last})")
+            }
+            (&Inst::Load { field, slot, .. }, coords) => self.element(field, slot, coords),
+            (&Inst::Tile { tile, .. }, [level]) => self.tile(tile, level),
+            (Inst::Carry(component), _) => format!("carry{component}{}", self.carry_index),
+            (&Inst::Unary(op, a), [x]) => expression::unary(op, body.ty(a), x),
+            (&Inst::Binary(op, a, _), [x, y]) => expression::binary(op, body.ty(a), x, y, &mut self.helpers),
+            (&Inst::Cast(ty, a), [x]) => expression::cast(body.ty(a), ty, x),
+            (Inst::Select(..), [condition, a, b]) => format!("{condition} ? {a} : {b}"),
+            _ => return,
+        };
+        let origin = self.plan.program.graph.origin(body.nodes[id.index()]);
+        let note = origin.filter(|_| origin != self.origin).map(|line| format!("  // {}", comment(line)));
+        self.origin = origin.or(self.origin);
+        self.line(format!("const {} v{} = {expression};{}", c_type(body.ty(id)), id.0, note.unwrap_or_default()));
+    }
+
+    pub fn values(&mut self, body: &Body, ids: impl IntoIterator<Item = ValueId>) {
+        ids.into_iter().for_each(|id| self.value(body, id));
+    }
+
+    pub fn steps(&mut self, body: &Body, steps: &[Step]) {
+        for step in steps {
+            match *step {
+                Step::Value(id) => self.value(body, id),
+                Step::Branch { select, when, ref steps } => {
+                    let Inst::Select(condition, a, b) = body[select] else { continue };
+                    let (taken, otherwise) = if when { (a, b) } else { (b, a) };
+                    let [condition, taken, otherwise] = [condition, taken, otherwise].map(|id| self.operand(body, id));
+                    self.line(format!("{} v{} = {otherwise};", c_type(body.ty(select)), select.0));
+                    self.block(format!("if ({}{condition})", if when { "" } else { "!" }), |w| {
+                        w.steps(body, steps);
+                        w.line(format!("v{} = {taken};", select.0));
+                    });
+                }
+            }
+        }
+    }
+
+    pub fn writes(&mut self, body: &Body) {
+        for write in &body.writes {
+            let place = match write.place {
+                Place::Field(field, slot) => {
+                    let dims = &self.plan.program.field(field).dims;
+                    let coords: Vec<_> = dims.iter().map(|dim| self.coord(Some(dim.axis), "")).collect();
+                    self.element(field, slot, &coords)
+                }
+                Place::Tile(tile) => self.tile(tile, &self.level()),
+                Place::Carry(component) => format!("carry{component}{}", self.carry_index),
+            };
+            let value = self.operand(body, write.value);
+            self.line(format!("{place} = {value};"));
+        }
+    }
+
+    /// The head of a loop over the levels from `start` to `end`.
+    pub fn level_loop(&self, start: &str, end: &str, forward: bool) -> String {
+        let k = self.level();
+        match forward {
+            true => format!("for (int {k} = {start}; {k} < {end}; ++{k})"),
+            false => format!("for (int {k} = {end} - 1; {k} >= {start}; --{k})"),
+        }
+    }
+
+    /// The macros and functions that the statements use.
+    pub fn definitions(&self) -> String {
+        let macros = "#define BISE_MIN(a, b) ((a) < (b) ? (a) : (b))\n#define BISE_MAX(a, b) ((a) > (b) ? (a) : (b))\n\
+                      #define BISE_CLAMP(at, first, last) BISE_MAX(BISE_MIN(at, last), first)\n";
+        [macros].into_iter().chain(self.helpers.iter().map(String::as_str)).collect()
+    }
+}

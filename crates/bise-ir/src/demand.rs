@@ -1,0 +1,207 @@
+//! Where each node is needed. This gives scans their ranges, finds fields that are too small, and counts the bytes
+//! that a program must move.
+
+use crate::{Axis, BinaryOp, Domain, FieldId, Graph, Node, NodeId, Program, Range, Result, Store, refuse};
+use rustc_hash::FxHashMap;
+
+/// The box around the points at which a node is needed. A gathered axis has no limit.
+#[derive(Default)]
+struct Demand {
+    /// Needed whatever the data is.
+    certain: Option<Domain>,
+    /// Needed in a branch of a select.
+    guarded: Option<Domain>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum GuardedShifts {
+    Follow,
+    /// `where(k > 0, f(K - 1), 0)` names a level of `f` that it never uses.
+    Forgive,
+}
+
+fn widen(known: &mut Option<Domain>, more: &Domain) {
+    if !more.is_empty() {
+        *known = Some(known.as_ref().map_or_else(|| more.clone(), |known| known.hull(more)));
+    }
+}
+
+/// Whether `condition` tests a neighbour table for its skip value.
+pub fn is_skip_guard(graph: &Graph, condition: NodeId) -> bool {
+    match graph[condition] {
+        Node::Binary(BinaryOp::Ne, entry, skip) => {
+            matches!(graph[entry], Node::Load { ty, .. } if ty.is_integer())
+                && graph.constant(skip).is_some_and(|skip| skip.int() == -1)
+        }
+        Node::Binary(BinaryOp::And, a, b) => is_skip_guard(graph, a) && is_skip_guard(graph, b),
+        Node::At { operand, .. } | Node::Shift { operand, .. } => is_skip_guard(graph, operand),
+        _ => false,
+    }
+}
+
+/// Passes the demand for `id` on to its operands, saying which of them are in a branch of a select.
+fn pass_on(graph: &Graph, id: NodeId, domain: &Domain, mut need: impl FnMut(NodeId, &Domain, bool)) {
+    match graph[id] {
+        Node::Shift { axis, by, operand } => need(operand, &domain.with(axis, domain.range(axis).shifted(by)), false),
+        Node::At { axis, index, operand } => {
+            need(index, domain, false);
+            need(operand, &domain.with(axis, Range::ALL), false);
+        }
+        Node::Region { axis, bound, below, above } => {
+            let (low, high) = domain.range(axis).split(bound);
+            need(below, &domain.with(axis, low), false);
+            need(above, &domain.with(axis, high), false);
+        }
+        Node::Select(condition, a, b) => {
+            let guarded = !is_skip_guard(graph, condition);
+            need(condition, domain, false);
+            need(a, domain, guarded);
+            need(b, domain, guarded);
+        }
+        Node::Scan(scan, _) => {
+            let column = domain.with(graph.scan(scan).axis, graph.scan(scan).range);
+            graph.operands(id).into_iter().for_each(|operand| need(operand, &column, false));
+        }
+        _ => graph.operands(id).into_iter().for_each(|operand| need(operand, domain, false)),
+    }
+}
+
+/// The demand for each load of one statement.
+fn loads(graph: &Graph, stores: &[Store], shifts: GuardedShifts) -> Vec<(FieldId, u32, Domain)> {
+    let mut demands: FxHashMap<NodeId, Demand> = FxHashMap::default();
+    for store in stores {
+        widen(&mut demands.entry(store.value).or_default().certain, &store.domain);
+    }
+    let mut found = Vec::new();
+    for id in graph.reachable(stores.iter().map(|store| store.value)).into_iter().rev() {
+        let demand = demands.remove(&id).unwrap_or_default();
+        for (domain, guarded) in [(demand.certain, false), (demand.guarded, true)] {
+            let Some(mut domain) = domain else { continue };
+            match graph[id] {
+                Node::Load { field, slot, .. } => found.push((field, slot, domain.clone())),
+                Node::Shift { axis, .. } if guarded && shifts == GuardedShifts::Forgive => {
+                    domain = domain.with(axis, Range::ALL);
+                }
+                _ => {}
+            }
+            pass_on(graph, id, &domain, |operand, domain, in_branch| {
+                let demand = demands.entry(operand).or_default();
+                widen(if guarded || in_branch { &mut demand.guarded } else { &mut demand.certain }, domain);
+            });
+        }
+    }
+    found
+}
+
+/// A range outside which `root` repeats its value at the nearest point inside, if there is one.
+pub fn support(program: &Program, root: NodeId, axis: Axis) -> Option<Range> {
+    let graph = &program.graph;
+    let mut ranges: FxHashMap<NodeId, Range> = FxHashMap::default();
+    for id in graph.reachable_until([root], |id| !graph.axes(id).contains(axis)) {
+        let of = |operand| ranges.get(&operand).copied().unwrap_or(Range::EMPTY);
+        let operands = || graph.operands(id).into_iter().map(of).fold(Range::EMPTY, Range::hull);
+        let range = match graph[id] {
+            _ if !graph.axes(id).contains(axis) => continue,
+            Node::Load { field, .. } => program.field(field).domain().range(axis),
+            Node::Index(_) => Range::ALL,
+            Node::Shift { axis: along, by, operand } if along == axis => of(operand).shifted(-by),
+            Node::At { axis: along, index, .. } if along == axis => of(index),
+            Node::Region { axis: along, bound, .. } if along == axis => {
+                operands().hull(Range::new(bound - 1, bound + 1))
+            }
+            Node::Scan(scan, _) if graph.scan(scan).axis == axis => graph.scan(scan).range,
+            _ => operands(),
+        };
+        ranges.insert(id, range);
+    }
+    ranges.get(&root).copied().filter(|range| range.is_bounded() && !range.is_empty())
+}
+
+/// Gives each scan in a statement the range over which its results are needed, as GT4Py's compiled backends do.
+/// A scan that is read at computed levels runs over the levels of the statement.
+pub fn resolve_scan_ranges(program: &mut Program, stores: &[Store]) -> Result<()> {
+    let mut demands: FxHashMap<NodeId, Option<Domain>> = FxHashMap::default();
+    for store in stores {
+        widen(demands.entry(store.value).or_default(), &store.domain);
+    }
+    for id in program.graph.reachable(stores.iter().map(|store| store.value)).into_iter().rev() {
+        let Some(domain) = demands.remove(&id).flatten() else { continue };
+        if let Node::Scan(scan, _) = program.graph[id] {
+            let (axis, known) = (program.graph.scan(scan).axis, program.graph.scan(scan).range);
+            let mut range = domain.range(axis);
+            if !range.is_bounded() {
+                let levels = stores.iter().map(|store| store.domain.range(axis)).filter(|range| range.is_bounded());
+                range = levels.fold(Range::EMPTY, Range::hull);
+            }
+            if range.is_empty() {
+                refuse!("the range of a scan along '{}' does not follow from any output", program.axis_name(axis));
+            }
+            program.graph.set_scan_range(scan, known.hull(range));
+        }
+        pass_on(&program.graph, id, &domain, |operand, domain, _| widen(demands.entry(operand).or_default(), domain));
+    }
+    Ok(())
+}
+
+/// Refuses a program that reads or writes a field outside its range, as far as that shows without the data.
+pub fn check_ranges(program: &Program) -> Result<()> {
+    let check = |verb: &str, field: FieldId, domain: &Domain| {
+        let field = program.field(field);
+        for dim in &field.dims {
+            let needed = domain.range(dim.axis);
+            if dim.range.is_empty() || (needed.is_bounded() && !dim.range.covers(needed)) {
+                let axis = program.axis_name(dim.axis);
+                let at = if needed.is_bounded() { format!(" at {axis} {needed}") } else { String::new() };
+                refuse!("'{}' is {verb}{at}, but covers only {axis} {}", field.name, dim.range);
+            }
+        }
+        Ok(())
+    };
+    for stores in &program.statements {
+        for store in stores {
+            check("written", store.field, &store.domain)?;
+        }
+        for (field, _, domain) in loads(&program.graph, stores, GuardedShifts::Forgive) {
+            check("read", field, &domain)?;
+        }
+    }
+    Ok(())
+}
+
+/// The bytes that a program must move: each needed input read once, each output written once.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Traffic {
+    pub read: u64,
+    pub written: u64,
+}
+
+pub fn traffic(program: &Program) -> Traffic {
+    type Boxes = FxHashMap<(FieldId, u32), Vec<Domain>>;
+    let outside = |domain: Domain, known: &[Domain]| {
+        known.iter().fold(vec![domain], |rest, hole| rest.iter().flat_map(|part| part.subtract(hole)).collect())
+    };
+    let (mut touched, mut written) = (Boxes::default(), Boxes::default());
+    let mut traffic = Traffic::default();
+    let count = |boxes: &mut Boxes, field: FieldId, slot: u32, domain: &Domain| {
+        let (known, field) = (boxes.entry((field, slot)).or_default(), program.field(field));
+        let inside: Domain = field.dims.iter().map(|d| (d.axis, d.range.intersect(domain.range(d.axis)))).collect();
+        let new = outside(inside, known);
+        let points: i64 = new.iter().map(Domain::volume).sum();
+        known.extend(new);
+        points as u64 * field.ty.bytes() as u64
+    };
+    for stores in &program.statements {
+        let is_copy = |store: &Store| {
+            matches!(program.graph[store.value], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot))
+        };
+        let stores: Vec<_> = stores.iter().filter(|store| !is_copy(store)).cloned().collect();
+        for (field, slot, domain) in loads(&program.graph, &stores, GuardedShifts::Follow) {
+            traffic.read += count(&mut touched, field, slot, &domain);
+        }
+        for store in &stores {
+            traffic.written += count(&mut written, store.field, store.slot, &store.domain);
+            count(&mut touched, store.field, store.slot, &store.domain);
+        }
+    }
+    traffic
+}

@@ -1,0 +1,46 @@
+//! Bise's intermediate representation: a pure, hash-consed graph of fields, and programs that store them.
+//!
+//! Every bound, range and stride in a [`Program`] is a concrete number: a program is built for one call.
+
+pub mod demand;
+mod domain;
+mod error;
+mod graph;
+pub mod interpret;
+mod ops;
+mod parse;
+mod print;
+mod program;
+mod uniform;
+mod value;
+mod verify;
+
+pub use domain::{Axis, AxisSet, Domain, MAX_AXES, Range};
+pub use error::{Error, Result};
+pub use graph::{Graph, Node, NodeId, Scan, ScanId};
+pub use ops::{BinaryOp, UnaryOp};
+pub use parse::parse;
+pub use program::{AxisDecl, Dim, Field, FieldId, Program, ScalarDecl, ScalarId, Slots, Store};
+pub use uniform::Uniforms;
+pub use value::{Ty, Value};
+pub use verify::verify;
+
+/// Defines a typed index into a table.
+#[macro_export]
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn new(index: usize) -> Self {
+                Self(index as u32)
+            }
+
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}

@@ -1,0 +1,115 @@
+//! Programs: declarations, and statements that store nodes of the graph in fields.
+
+use crate::{Axis, AxisSet, Domain, Graph, Node, NodeId, Range, Ty};
+
+crate::id!(FieldId);
+crate::id!(ScalarId);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AxisDecl {
+    pub name: String,
+    pub vertical: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScalarDecl {
+    pub name: String,
+    pub ty: Ty,
+}
+
+/// One axis of a field. Strides count elements.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dim {
+    pub axis: Axis,
+    pub range: Range,
+    pub stride: i64,
+}
+
+/// The neighbour dimension of a sparse field or a table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slots {
+    pub count: u32,
+    pub stride: i64,
+}
+
+/// An array in memory. Its address, given with each call, is that of the first point of its ranges.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub ty: Ty,
+    pub dims: Vec<Dim>,
+    pub slots: Slots,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Store {
+    pub field: FieldId,
+    pub slot: u32,
+    pub domain: Domain,
+    pub value: NodeId,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub name: String,
+    pub axes: Vec<AxisDecl>,
+    pub fields: Vec<Field>,
+    pub scalars: Vec<ScalarDecl>,
+    /// Pairs of fields that may share memory. All other fields are disjoint.
+    pub overlaps: Vec<(FieldId, FieldId)>,
+    pub graph: Graph,
+    /// Statements run in order. Each computes all its values, then makes its stores in order.
+    pub statements: Vec<Vec<Store>>,
+}
+
+impl Slots {
+    pub const DENSE: Self = Self { count: 1, stride: 0 };
+}
+
+impl Field {
+    pub fn axes(&self) -> AxisSet {
+        self.dims.iter().map(|dim| dim.axis).collect()
+    }
+
+    pub fn domain(&self) -> Domain {
+        self.dims.iter().map(|dim| (dim.axis, dim.range)).collect()
+    }
+
+    /// How many elements the point with all coordinates zero lies before the first point.
+    pub fn origin_offset(&self) -> i64 {
+        self.dims.iter().fold(0, |sum, dim| sum.wrapping_add(dim.range.start.wrapping_mul(dim.stride)))
+    }
+}
+
+impl Program {
+    pub fn field(&self, id: FieldId) -> &Field {
+        &self.fields[id.index()]
+    }
+
+    pub fn axis_name(&self, axis: Axis) -> &str {
+        &self.axes[axis.index()].name
+    }
+
+    pub fn is_vertical(&self, axis: Axis) -> bool {
+        self.axes[axis.index()].vertical
+    }
+
+    pub fn load(&mut self, field: FieldId, slot: u32) -> NodeId {
+        self.graph.add(Node::load(field, &self.fields[field.index()], slot))
+    }
+
+    pub fn stores(&self) -> impl Iterator<Item = &Store> {
+        self.statements.iter().flatten()
+    }
+
+    /// Whether two different fields may share memory.
+    pub fn overlap(&self, a: FieldId, b: FieldId) -> bool {
+        self.overlaps.contains(&(a, b)) || self.overlaps.contains(&(b, a))
+    }
+
+    /// A box as `[Cell 0..10, K 0..5]`.
+    pub fn describe(&self, domain: &Domain) -> String {
+        let ranges: Vec<_> = domain.iter().map(|(axis, range)| format!("{} {range}", self.axis_name(axis))).collect();
+        format!("[{}]", ranges.join(", "))
+    }
+}

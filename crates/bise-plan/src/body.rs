@@ -1,0 +1,141 @@
+//! The straight-line code for one point. Operands come first, and all reads happen before all writes.
+
+use bise_ir::{Axis, BinaryOp, Domain, FieldId, NodeId, Range, Ty, UnaryOp, Value};
+use smallvec::{SmallVec, smallvec};
+
+bise_ir::id!(ValueId);
+bise_ir::id!(
+    /// Storage for one value at each level of a block's columns: shared memory on a GPU.
+    TileId
+);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Inst {
+    Const(Value),
+    /// A node that the host evaluates for each call.
+    Uniform(NodeId),
+    /// A region's bound. Unlike a constant, it is not written into the code.
+    Bound(i64),
+    /// The point's coordinate plus `offset`.
+    Coord { axis: Axis, offset: i64 },
+    /// The nearest coordinate inside `range`, as int32. Clamps with equal ranges but different owners stay apart.
+    Clamp { value: ValueId, range: Range, owner: Option<FieldId> },
+    /// `coords` follow the field's dimensions, and are inside its ranges.
+    Load { field: FieldId, slot: u32, coords: SmallVec<[ValueId; 3]> },
+    Tile { tile: TileId, level: ValueId },
+    /// One component of the state of the sweep.
+    Carry(u32),
+    Unary(UnaryOp, ValueId),
+    Binary(BinaryOp, ValueId, ValueId),
+    Cast(Ty, ValueId),
+    Select(ValueId, ValueId, ValueId),
+}
+
+/// Where a value goes, at the body's own point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Field(FieldId, u32),
+    Tile(TileId),
+    Carry(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Write {
+    pub place: Place,
+    pub value: ValueId,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    pub insts: Vec<Inst>,
+    pub types: Vec<Ty>,
+    /// The node that each instruction was made for.
+    pub nodes: Vec<NodeId>,
+    pub writes: Vec<Write>,
+}
+
+impl PartialEq for Body {
+    fn eq(&self, other: &Self) -> bool {
+        self.insts == other.insts && self.writes == other.writes
+    }
+}
+
+impl Inst {
+    pub fn map(&self, mut new: impl FnMut(ValueId) -> ValueId) -> Self {
+        match *self {
+            Self::Clamp { value, range, owner } => Self::Clamp { value: new(value), range, owner },
+            Self::Load { field, slot, ref coords } => {
+                Self::Load { field, slot, coords: coords.iter().map(|&coord| new(coord)).collect() }
+            }
+            Self::Tile { tile, level } => Self::Tile { tile, level: new(level) },
+            Self::Unary(op, a) => Self::Unary(op, new(a)),
+            Self::Binary(op, a, b) => Self::Binary(op, new(a), new(b)),
+            Self::Cast(ty, a) => Self::Cast(ty, new(a)),
+            Self::Select(condition, a, b) => Self::Select(new(condition), new(a), new(b)),
+            ref leaf => leaf.clone(),
+        }
+    }
+
+    pub fn operands(&self) -> SmallVec<[ValueId; 3]> {
+        let mut operands = smallvec![];
+        self.map(|operand| {
+            operands.push(operand);
+            operand
+        });
+        operands
+    }
+
+    /// The values that this coordinate takes for the points of `domain`.
+    pub fn interval<'a>(&self, domain: &Domain, inst: &impl Fn(ValueId) -> &'a Inst) -> Range {
+        match *self {
+            Self::Coord { axis, offset } => domain.range(axis).shifted(offset),
+            Self::Clamp { value, range, .. } => inst(value).interval(domain, inst).clamped(range),
+            _ => Range::ALL,
+        }
+    }
+
+    /// Whether this is the body's own coordinate on `axis`.
+    pub fn is_own(&self, axis: Axis) -> bool {
+        *self == Self::Coord { axis, offset: 0 }
+    }
+}
+
+impl std::ops::Index<ValueId> for Body {
+    type Output = Inst;
+
+    fn index(&self, id: ValueId) -> &Inst {
+        &self.insts[id.index()]
+    }
+}
+
+impl Body {
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = ValueId> + use<> {
+        (0..self.insts.len()).map(ValueId::new)
+    }
+
+    pub fn ty(&self, id: ValueId) -> Ty {
+        self.types[id.index()]
+    }
+
+    pub fn interval(&self, id: ValueId, domain: &Domain) -> Range {
+        self[id].interval(domain, &|id| &self[id])
+    }
+
+    /// For each value, whether it or anything that it is computed from satisfies `seed`.
+    pub fn tainted(&self, seed: impl Fn(&Inst) -> bool) -> Vec<bool> {
+        let mut tainted: Vec<bool> = Vec::with_capacity(self.insts.len());
+        for inst in &self.insts {
+            tainted.push(seed(inst) || inst.operands().iter().any(|operand| tainted[operand.index()]));
+        }
+        tainted
+    }
+
+    /// For each value, whether it changes along `axis`.
+    pub fn varying(&self, along: Option<Axis>) -> Vec<bool> {
+        self.tainted(|inst| match *inst {
+            Inst::Coord { axis, .. } => Some(axis) == along,
+            Inst::Carry(_) => true,
+            _ => false,
+        })
+    }
+}

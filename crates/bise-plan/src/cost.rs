@@ -1,0 +1,67 @@
+//! The cost model. Its unit is the time that one byte takes to or from main memory.
+
+use crate::phase::Phase;
+use crate::{Inst, Kernel, Target};
+use bise_ir::{BinaryOp, Domain, Program, UnaryOp};
+use std::collections::BTreeMap;
+
+struct Prices {
+    launch: f64,
+    /// A load at the point's own column, beyond the bytes that it brings from memory.
+    load: f64,
+    gather: f64,
+    operation: f64,
+    /// How many levels share the work that does not depend on the level.
+    run: f64,
+}
+
+const GPU: Prices = Prices { launch: 8e6, load: 0.5, gather: 1.6, operation: 0.1, run: 6.0 };
+const CPU: Prices = Prices { launch: 1e5, load: 0.6, gather: 1.2, operation: 0.3, run: 40.0 };
+
+pub fn of_phase(phase: &Phase, target: Target) -> f64 {
+    let declared = Program { fields: phase.fields.clone(), ..Program::default() };
+    let prices = if target == Target::Gpu { &GPU } else { &CPU };
+    phase.kernels.iter().map(|kernel| prices.launch + bytes(&declared, kernel) + work(kernel, prices)).sum()
+}
+
+/// The kernel's traffic if the caches catch every second read of an element.
+fn bytes(declared: &Program, kernel: &Kernel) -> f64 {
+    let mut boxes: BTreeMap<_, Domain> = BTreeMap::new();
+    for (written, accesses) in [(false, kernel.all_reads(declared)), (true, kernel.all_writes())] {
+        for access in accesses {
+            let known = boxes.entry((access.field, access.slot, written)).or_insert_with(|| access.domain.clone());
+            *known = known.hull(&access.domain);
+        }
+    }
+    boxes.iter().map(|(&(field, ..), domain)| domain.volume() as f64 * declared.field(field).ty.bytes() as f64).sum()
+}
+
+fn work(kernel: &Kernel, prices: &Prices) -> f64 {
+    let mut total = 0.0;
+    for (part, piece) in kernel.pieces() {
+        let (body, levels) = (&piece.body, piece.levels.len() as f64);
+        let varying = body.varying(kernel.level);
+        for id in body.values() {
+            let price = match &body[id] {
+                Inst::Load { coords, .. } if coords.iter().any(|&at| !matches!(body[at], Inst::Coord { .. })) => {
+                    prices.gather
+                }
+                Inst::Load { .. } | Inst::Tile { .. } => prices.load,
+                inst => prices.operation * operations(inst),
+            };
+            let times = if varying[id.index()] { levels } else { (levels / prices.run).ceil() };
+            total += price * times * part.columns.volume() as f64;
+        }
+    }
+    total
+}
+
+fn operations(inst: &Inst) -> f64 {
+    match inst {
+        Inst::Unary(UnaryOp::Neg | UnaryOp::Not | UnaryOp::Abs, _) => 1.0,
+        Inst::Unary(UnaryOp::Sqrt, _) | Inst::Binary(BinaryOp::Div, ..) => 12.0,
+        Inst::Unary(..) | Inst::Binary(BinaryOp::Pow | BinaryOp::Mod | BinaryOp::Fmod | BinaryOp::FloorDiv, ..) => 50.0,
+        Inst::Binary(..) | Inst::Cast(..) | Inst::Select(..) | Inst::Clamp { .. } => 1.0,
+        _ => 0.0,
+    }
+}

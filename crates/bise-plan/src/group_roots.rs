@@ -1,0 +1,61 @@
+//! Sorts a phase's outputs and stored nodes into kernels.
+//!
+//! Each stored node is computed as late as its readers allow, and all outputs come last. Those that are computed at
+//! the same time on the same axes share a kernel.
+
+use bise_ir::{Axis, AxisSet, Node, NodeId, Program, Store};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// What one kernel computes: either outputs or stored nodes.
+#[derive(Default)]
+pub struct Group {
+    pub axes: AxisSet,
+    pub outputs: Vec<Store>,
+    pub stored: Vec<NodeId>,
+}
+
+/// The groups in the order in which they run.
+pub fn run(program: &Program, stores: &[Store], stored: &BTreeSet<NodeId>) -> Vec<Group> {
+    let graph = &program.graph;
+    // How many kernels must run after the one that reads a node.
+    let mut depths = vec![0; graph.len()];
+    let mut groups: BTreeMap<(Reverse<usize>, AxisSet, Option<Axis>), Group> = BTreeMap::new();
+    for id in graph.reachable(stores.iter().map(|store| store.value)).into_iter().rev() {
+        let depth = depths[id.index()] + usize::from(stored.contains(&id));
+        if stored.contains(&id) {
+            // A kernel can sweep along one axis only.
+            let sweep = if let Node::Scan(scan, _) = graph[id] { Some(graph.scan(scan).axis) } else { None };
+            let group = groups.entry((Reverse(depth), graph.axes(id), sweep)).or_default();
+            group.axes = graph.axes(id);
+            group.stored.insert(0, id);
+        }
+        for operand in graph.operands(id) {
+            depths[operand.index()] = depths[operand.index()].max(depth);
+        }
+    }
+    let mut last: BTreeMap<AxisSet, Group> = BTreeMap::new();
+    for store in stores {
+        let group = last.entry(store.domain.axes()).or_default();
+        group.axes = store.domain.axes();
+        group.outputs.push(store.clone());
+    }
+    groups.into_values().chain(readers_first(program, last.into_values().collect(), stored)).collect()
+}
+
+/// Puts a group that reads a field before the one that overwrites it, where that is possible.
+fn readers_first(program: &Program, mut groups: Vec<Group>, stored: &BTreeSet<NodeId>) -> Vec<Group> {
+    let reads_from = |reader: &Group, writer: &Group| {
+        let nodes = program.graph.reachable_until(reader.outputs.iter().map(|s| s.value), |id| stored.contains(&id));
+        nodes.into_iter().any(|id| match program.graph[id] {
+            Node::Load { field, .. } => writer.outputs.iter().any(|store| store.field == field),
+            _ => false,
+        })
+    };
+    let mut ordered = Vec::new();
+    while !groups.is_empty() {
+        let is_free = |writer: &Group| groups.iter().all(|other| other.axes == writer.axes || !reads_from(other, writer));
+        ordered.push(groups.remove(groups.iter().position(is_free).unwrap_or(0)));
+    }
+    ordered
+}

@@ -1,0 +1,130 @@
+//! The planner's result.
+//!
+//! A kernel runs over columns: points of all its axes but the level axis. Its parts cover disjoint columns. Within a
+//! part, a column's prologue, sweeps and main stage run in that order, and different columns are independent.
+
+use crate::{Body, Inst, Place, Schedule, Shape, Target};
+use bise_ir::{Axis, Domain, FieldId, NodeId, Program, Range, Ty};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The program's declarations and graph. Scratch fields follow the call's own.
+    pub program: Program,
+    pub target: Target,
+    pub schedule: Schedule,
+    pub kernels: Vec<Kernel>,
+    /// The first scratch field.
+    pub first_scratch: FieldId,
+    /// Where each scratch field starts in the scratch memory, in bytes.
+    pub scratch_offsets: Vec<usize>,
+    pub scratch_bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The axis along which neighbouring columns lie closest in memory.
+    pub lane: Option<Axis>,
+    pub level: Option<Axis>,
+    pub parts: Vec<Part>,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Part {
+    pub columns: Domain,
+    pub tiles: Vec<Ty>,
+    /// Fills tiles. Its levels are independent.
+    pub prologue: Vec<Piece>,
+    pub sweeps: Vec<Sweep>,
+    /// Writes fields. Its levels are independent.
+    pub main: Vec<Piece>,
+}
+
+/// A scan, from tiles to tiles.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sweep {
+    pub forward: bool,
+    /// Uniform nodes.
+    pub inits: Vec<NodeId>,
+    pub pieces: Vec<Piece>,
+}
+
+/// The code for some levels. Without a level axis there is the one level 0.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Piece {
+    pub levels: Range,
+    pub body: Body,
+}
+
+/// A read or a write of a field by all points of a piece.
+pub struct Access {
+    pub field: FieldId,
+    pub slot: u32,
+    pub domain: Domain,
+    /// Whether each point accesses its own column.
+    pub own_column: bool,
+    pub own_level: bool,
+}
+
+impl Part {
+    /// The prologue, each sweep, and the main stage.
+    pub fn stages(&self) -> impl Iterator<Item = &[Piece]> {
+        let sweeps = self.sweeps.iter().map(|sweep| &sweep.pieces[..]);
+        [&self.prologue[..]].into_iter().chain(sweeps).chain([&self.main[..]])
+    }
+
+    pub fn pieces(&self) -> impl Iterator<Item = &Piece> {
+        self.stages().flatten()
+    }
+
+    pub fn levels(&self) -> Range {
+        self.pieces().fold(Range::EMPTY, |levels, piece| levels.hull(piece.levels))
+    }
+}
+
+/// The points of some columns at some levels.
+pub fn points(columns: &Domain, level: Option<Axis>, levels: Range) -> Domain {
+    level.map_or_else(|| columns.clone(), |level| columns.with(level, levels))
+}
+
+impl Kernel {
+    pub fn pieces(&self) -> impl Iterator<Item = (&Part, &Piece)> {
+        self.parts.iter().flat_map(|part| part.pieces().map(move |piece| (part, piece)))
+    }
+
+    pub fn reads(&self, program: &Program, part: &Part, piece: &Piece) -> Vec<Access> {
+        let (body, points) = (&piece.body, points(&part.columns, self.level, piece.levels));
+        let access = |inst: &Inst| {
+            let &Inst::Load { field, slot, ref coords } = inst else { return None };
+            let along = || program.field(field).dims.iter().map(|dim| dim.axis).zip(coords.iter().copied());
+            let is_own = |level| along().all(|(axis, at)| (Some(axis) == self.level) != level || body[at].is_own(axis));
+            let domain = along().map(|(axis, at)| (axis, body.interval(at, &points))).collect();
+            Some(Access { field, slot, domain, own_column: is_own(false), own_level: is_own(true) })
+        };
+        body.insts.iter().filter_map(access).collect()
+    }
+
+    pub fn writes(&self, part: &Part, piece: &Piece) -> Vec<Access> {
+        let domain = points(&part.columns, self.level, piece.levels);
+        let access = |place| {
+            let Place::Field(field, slot) = place else { return None };
+            Some(Access { field, slot, domain: domain.clone(), own_column: true, own_level: true })
+        };
+        piece.body.writes.iter().filter_map(|write| access(write.place)).collect()
+    }
+
+    pub fn all_reads(&self, program: &Program) -> Vec<Access> {
+        self.pieces().flat_map(|(part, piece)| self.reads(program, part, piece)).collect()
+    }
+
+    pub fn all_writes(&self) -> Vec<Access> {
+        self.pieces().flat_map(|(part, piece)| self.writes(part, piece)).collect()
+    }
+}
+
+impl Sweep {
+    /// The pieces in the order in which they run.
+    pub fn in_order(&self) -> Vec<&Piece> {
+        if self.forward { self.pieces.iter().collect() } else { self.pieces.iter().rev().collect() }
+    }
+}

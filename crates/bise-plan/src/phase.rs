@@ -1,0 +1,147 @@
+//! Lowers one phase to kernels, given the nodes that are stored in scratch fields.
+//!
+//! Readers are lowered before writers, so each scratch field covers just what is read of it. Lowering may find that
+//! more must be stored: a scan that is read in another column, or a field that is overwritten while it is needed.
+//! It then starts again.
+
+use crate::group_roots::{self, Group};
+use crate::lower::Sources;
+use crate::split_regions::{self, Root};
+use crate::{Kernel, Place, Schedule, Shape, Target, hazards, keep_values, tiles};
+use bise_ir::{Axis, Dim, Field, FieldId, Node, NodeId, Program, Range, Slots, Store, refuse};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub program: &'a Program,
+    pub stores: &'a [Store],
+    pub target: Target,
+    pub schedule: Schedule,
+}
+
+pub struct Phase {
+    /// The program's fields, and this phase's scratch fields, whose strides are not set.
+    pub fields: Vec<Field>,
+    pub kernels: Vec<Kernel>,
+}
+
+/// What must be read from a copy before a phase can be lowered.
+#[derive(Default)]
+pub struct Copies {
+    pub in_scratch: BTreeSet<NodeId>,
+    pub in_tiles: BTreeSet<NodeId>,
+}
+
+pub fn lower(context: Context, stored: BTreeSet<NodeId>) -> bise_ir::Result<Phase> {
+    let mut copies = Copies { in_scratch: stored, in_tiles: BTreeSet::new() };
+    let graph = &context.program.graph;
+    for id in graph.reachable(context.stores.iter().map(|store| store.value)) {
+        let must_store = match graph[id] {
+            Node::Load { field, .. } => context.stores.iter().any(|store| context.program.overlap(store.field, field)),
+            Node::Scan(..) => context.schedule.fuse_scans == 0,
+            _ => false,
+        };
+        copies.in_scratch.extend(must_store.then_some(id));
+    }
+    loop {
+        match attempt(context, &copies) {
+            Ok(phase) => return Ok(phase),
+            Err(more) if more.in_scratch.is_subset(&copies.in_scratch) && more.in_tiles.is_subset(&copies.in_tiles) => {
+                refuse!("a scan that depends on the index of its column is gathered, and no field bounds that index")
+            }
+            Err(more) => {
+                copies.in_scratch.extend(more.in_scratch);
+                copies.in_tiles.extend(more.in_tiles);
+            }
+        }
+    }
+}
+
+fn attempt(context: Context, copies: &Copies) -> Result<Phase, Copies> {
+    let graph = &context.program.graph;
+    let mut declared = Program { fields: context.program.fields.clone(), ..Program::default() };
+    let mut scratch = BTreeMap::new();
+    for &id in &copies.in_scratch {
+        let field = FieldId::new(declared.fields.len());
+        let dims = graph.axes(id).iter().map(|axis| Dim { axis, range: Range::EMPTY, stride: 0 }).collect();
+        let count = declared.fields.iter().filter(|field| field.name.starts_with("scratch_")).count();
+        declared.fields.push(Field { name: format!("scratch_{count}"), ty: graph.ty(id), dims, slots: Slots::DENSE });
+        scratch.insert(id, field);
+    }
+
+    let (mut kernels, mut needed) = (Vec::new(), BTreeSet::new());
+    for group in group_roots::run(context.program, context.stores, &copies.in_scratch).into_iter().rev() {
+        let outputs = group.outputs.iter().map(|store| Root {
+            place: Place::Field(store.field, store.slot),
+            value: store.value,
+            domain: store.domain.clone(),
+        });
+        let stored = group.stored.iter().filter(|id| needed.contains(&scratch[id])).map(|id| Root {
+            place: Place::Field(scratch[id], 0),
+            value: *id,
+            domain: declared.field(scratch[id]).domain(),
+        });
+        let roots: Vec<_> = outputs.chain(stored).collect();
+        if roots.is_empty() {
+            continue;
+        }
+        let kernel = lower_group(context, &group, &roots, &scratch, copies)?;
+        for read in kernel.all_reads(&declared).iter().filter(|read| read.field.index() >= context.program.fields.len()) {
+            needed.insert(read.field);
+            for dim in &mut declared.fields[read.field.index()].dims {
+                dim.range = dim.range.hull(read.domain.range(dim.axis));
+            }
+        }
+        kernels.insert(0, kernel);
+    }
+    hazards::check(context, &declared, &kernels, copies)?;
+    Ok(Phase { fields: declared.fields, kernels })
+}
+
+fn lower_group(
+    context: Context,
+    group: &Group,
+    roots: &[Root],
+    scratch: &BTreeMap<NodeId, FieldId>,
+    copies: &Copies,
+) -> Result<Kernel, Copies> {
+    let program = context.program;
+    let mut scratch = scratch.clone();
+    scratch.retain(|id, _| !group.stored.contains(id));
+    let nodes = program.graph.reachable_until(roots.iter().map(|root| root.value), |id| scratch.contains_key(&id));
+    let nodes: Vec<_> = nodes.into_iter().filter(|id| !scratch.contains_key(id)).collect();
+
+    let sweeps = nodes.iter().rev().filter_map(|&id| match program.graph[id] {
+        Node::Scan(scan, _) => Some(program.graph.scan(scan).axis).filter(|&axis| group.axes.contains(axis)),
+        _ => None,
+    });
+    let own_sweep = group.stored.first().and_then(|&id| match program.graph[id] {
+        Node::Scan(scan, _) => Some(program.graph.scan(scan).axis),
+        _ => None,
+    });
+    let vertical = group.axes.iter().filter(|&axis| program.is_vertical(axis) && group.axes.iter().count() > 1);
+    let level = own_sweep.into_iter().chain(sweeps).chain(vertical).next();
+    let lane = group.axes.iter().filter(|&axis| Some(axis) != level).min_by_key(|&axis| typical_stride(program, axis));
+
+    let mut tiled = tiles::sweep_inputs(&program.graph, &nodes, level);
+    if !group.outputs.is_empty() {
+        tiled.extend(copies.in_tiles.iter().filter(|id| nodes.binary_search(id).is_ok()));
+    }
+    let mut sources = Sources { program, level, scratch: &scratch, tiled };
+    let mut parts = split_regions::run(&sources, roots, &context.schedule)?;
+    let kept = keep_values::choose(&sources, roots, &parts, context.schedule.keep as usize);
+    if !kept.is_empty() {
+        sources.tiled.extend(kept);
+        parts = split_regions::run(&sources, roots, &context.schedule)?;
+    }
+    parts.iter_mut().for_each(|part| tiles::share(&program.graph, part, level));
+    Ok(Kernel { lane, level, parts, shape: Shape::default() })
+}
+
+/// The stride along `axis` of the largest field that has it.
+fn typical_stride(program: &Program, axis: Axis) -> i64 {
+    let fields = program.fields.iter().filter(|field| field.axes().contains(axis));
+    let largest = fields.max_by_key(|field| (field.dims.iter().any(|dim| dim.stride != 0), field.domain().volume()));
+    let dim = largest.and_then(|field| field.dims.iter().find(|dim| dim.axis == axis && dim.range.len() > 1));
+    dim.map_or(i64::MAX, |dim| dim.stride.abs())
+}

@@ -1,0 +1,101 @@
+//! The planner's inputs besides the program: the machine, and the choices that change speed but never results.
+
+use bise_ir::{Result, error, refuse};
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    Cpu,
+    Gpu,
+}
+
+macro_rules! schedule {
+    ($($(#[$doc:meta])* $name:ident = $default:literal in $allowed:expr,)*) => {
+        /// Written as `name=number` pairs. A switch is on unless it is 0; a size of 0 is the planner's choice.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub struct Schedule { $($(#[$doc])* pub $name: u32,)* }
+
+        impl Default for Schedule {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        impl Schedule {
+            const NAMES: &[&str] = &[$(stringify!($name)),*];
+
+            fn set(&mut self, name: &str, value: u32) -> Result<()> {
+                match name {
+                    $(stringify!($name) if !($allowed).contains(&value) => {
+                        refuse!("'{name}' must be in {:?}, not {value}", $allowed)
+                    })*
+                    $(stringify!($name) => self.$name = value,)*
+                    _ => refuse!("'{name}' is not a schedule option; they are {}", Self::NAMES.join(", ")),
+                }
+                Ok(())
+            }
+
+            fn values(&self) -> Vec<u32> {
+                vec![$(self.$name),*]
+            }
+        }
+    };
+}
+
+schedule! {
+    /// Joins consecutive statements.
+    fuse_statements = 1 in 0..=1,
+    /// Drops stores of a field's own value.
+    drop_unchanged = 1 in 0..=1,
+    /// Computes gathered values where they are used, if the cost model prefers that to storing them.
+    inline_gathers = 1 in 0..=1,
+    /// Gives each region code of its own, in place of selects.
+    split_regions = 1 in 0..=1,
+    /// Runs a scan in the kernel that uses its result.
+    fuse_scans = 1 in 0..=1,
+    /// Carries values from one level to the next in registers.
+    walk_columns = 1 in 0..=1,
+    /// Loads what one branch of a select needs only if that branch is taken.
+    lazy_loads = 1 in 0..=1,
+    /// Starts a level's loads before its arithmetic.
+    early_loads = 1 in 0..=1,
+    /// How many values stay in a tile during the sweeps, so that their inputs are not read twice.
+    keep = 3 in 0..=16,
+    /// A bit for each gathered value: the cost model's decision on it is reversed.
+    flip = 0 in 0..=u32::MAX,
+    /// Columns in a block.
+    columns = 0 in 0..=1024,
+    /// Threads that share a column in a block.
+    rows = 0 in 0..=64,
+    /// Levels that a thread walks.
+    run = 0 in 0..=1024,
+    /// Copies of a level loop's body.
+    unroll = 0 in 0..=16,
+    /// Blocks that must fit on a multiprocessor together, which limits registers.
+    resident = 0 in 0..=32,
+    /// Whether consecutive blocks take the same columns' next levels, not the same levels' next columns.
+    levels_first = 1 in 0..=1,
+    /// Kibibytes of shared memory that a block may use.
+    shared = 96 in 0..=227,
+}
+
+impl Schedule {
+    /// This schedule with the changes in `text`.
+    pub fn changed(mut self, text: &str) -> Result<Self> {
+        for setting in text.split([',', ' ']).filter(|setting| !setting.is_empty()) {
+            let pair = setting.split_once('=').and_then(|(name, value)| Some((name, value.parse().ok()?)));
+            let (name, value) = pair.ok_or_else(|| error!("'{setting}' is not of the form name=number"))?;
+            self.set(name, value)?;
+        }
+        Ok(self)
+    }
+}
+
+/// Writes what differs from the default.
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let settings = Self::NAMES.iter().zip(self.values()).zip(Self::default().values());
+        let changed = settings.filter(|((_, value), default)| value != default);
+        f.write_str(&changed.map(|((name, value), _)| format!("{name}={value}")).collect::<Vec<_>>().join(","))
+    }
+}

@@ -1,0 +1,116 @@
+//! Maps a kernel to blocks: GPU thread blocks, or tasks for the CPU's threads.
+//!
+//! A block takes some neighbouring columns. On a GPU each thread walks a run of levels in one of them. A block of a
+//! kernel with tiles takes whole columns, and so does every block on the CPU.
+
+use crate::scratch::{self, ROW_ALIGNMENT};
+use crate::{Kernel, Part, Schedule, Target};
+use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refuse};
+
+/// About as many threads as a large GPU runs at once.
+const RESIDENT_THREADS: i64 = 200_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Shape {
+    /// Columns in a block.
+    pub columns: i64,
+    /// Threads for each of a block's columns.
+    pub rows: i64,
+    /// The most levels that a thread walks, unless the block takes whole columns.
+    pub run: Option<i64>,
+    /// On the CPU: whether the vector loop runs along levels, not across columns.
+    pub levels_inside: bool,
+    /// Elements in each tile, from one column to the next on the CPU with levels inside.
+    pub tile_levels: i64,
+    /// The size of one block's tiles.
+    pub tile_bytes: usize,
+    /// The scratch field that holds the tiles, if shared memory is too small.
+    pub spilled_tiles: Option<FieldId>,
+}
+
+/// How one part is divided into blocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Blocks {
+    /// The first lane of the first block. It is aligned, so it may lie before the part.
+    pub first_lane: i64,
+    pub along_lanes: i64,
+    pub along_levels: i64,
+    /// Levels for each thread.
+    pub run: i64,
+    pub total: i64,
+}
+
+impl Kernel {
+    pub fn lanes(&self, part: &Part) -> Range {
+        self.lane.map_or(Range::point(0), |lane| part.columns.range(lane))
+    }
+
+    /// The axes besides lane and level. A block has one coordinate on each.
+    pub fn outer_axes(&self, part: &Part) -> Vec<(Axis, Range)> {
+        part.columns.iter().filter(|&(axis, _)| Some(axis) != self.lane).collect()
+    }
+
+    pub fn blocks(&self, part: &Part) -> Blocks {
+        let divide = |a: i64, b: i64| (a + b - 1) / b;
+        let (shape, lanes, levels) = (self.shape, self.lanes(part), part.levels().len());
+        let first_lane = lanes.start - lanes.start.rem_euclid(shape.columns.min(ROW_ALIGNMENT));
+        let along_lanes = divide(lanes.end - first_lane, shape.columns);
+        let along_levels = shape.run.map_or(1, |run| divide(levels, run * shape.rows));
+        let outer = self.outer_axes(part).iter().fold(1i64, |count, (_, range)| count.saturating_mul(range.len()));
+        let total = outer.saturating_mul(along_lanes).saturating_mul(along_levels);
+        Blocks { first_lane, along_lanes, along_levels, run: divide(levels, along_levels * shape.rows), total }
+    }
+
+    pub fn total_blocks(&self) -> i64 {
+        self.parts.iter().fold(0, |total, part| total.saturating_add(self.blocks(part).total))
+    }
+}
+
+pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: &Schedule) -> Result<Shape> {
+    let or = |chosen: u32, default: i64| if chosen == 0 { default } else { chosen.into() };
+    let levels = kernel.parts.iter().map(|part| part.levels().len()).max().unwrap_or(1);
+    let tiles = kernel.parts.iter().map(|part| part.tiles.len() as i64).max().unwrap_or(0);
+    let points = kernel.parts.iter().map(|part| part.columns.volume() as f64 * levels as f64).sum::<f64>();
+    // Every tile has room for the widest type.
+    let tile_bytes = |columns: i64, levels: i64| (8 * tiles * columns * levels) as usize;
+    let mut shape = Shape { rows: 1, tile_levels: levels, ..Shape::default() };
+    match target {
+        Target::Cpu => {
+            let accesses = kernel.all_reads(program).into_iter().chain(kernel.all_writes());
+            let fields = accesses.map(|access| program.field(access.field));
+            shape.levels_inside =
+                kernel.level.is_some() && (kernel.lane.is_none() || scratch::levels_are_contiguous(program, fields));
+            let columns = match (shape.levels_inside, tiles) {
+                (true, _) => 8,
+                (false, 0) => 512,
+                (false, _) => 64,
+            };
+            shape.columns = if kernel.lane.is_none() { 1 } else { or(schedule.columns, columns) };
+            shape.tile_levels = (levels + 7) / 8 * 8;
+        }
+        Target::Gpu if tiles == 0 => {
+            shape.columns = or(schedule.columns, 128);
+            shape.rows = or(schedule.rows, 1).min(1024 / shape.columns);
+            shape.run = Some(or(schedule.run, (points as i64 / (2 * RESIDENT_THREADS)).clamp(1, 8)));
+        }
+        Target::Gpu => {
+            let limit = schedule.shared as usize * 1024;
+            let fitting = [16, 8].into_iter().find(|&columns| tile_bytes(columns, levels) <= limit);
+            shape.columns = or(schedule.columns, fitting.unwrap_or(32));
+            shape.rows = or(schedule.rows, 256 / shape.columns).clamp(1, 1024 / shape.columns);
+        }
+    }
+    shape.tile_bytes = tile_bytes(shape.columns, shape.tile_levels);
+
+    let blocks = Kernel { shape, ..kernel.clone() }.total_blocks();
+    if blocks > i32::MAX.into() {
+        refuse!("a kernel of {points} points needs {blocks} blocks, more than one launch can have");
+    }
+    if target == Target::Gpu && shape.tile_bytes > schedule.shared as usize * 1024 {
+        let range = Range::new(0, blocks * shape.tile_bytes as i64 / 8);
+        let dims = vec![Dim { axis: kernel.level.unwrap_or(Axis(0)), range, stride: 1 }];
+        shape.spilled_tiles = Some(FieldId::new(program.fields.len()));
+        program.fields.push(Field { name: "tiles".into(), ty: Ty::U64, dims, slots: Slots::DENSE });
+    }
+    Ok(shape)
+}
