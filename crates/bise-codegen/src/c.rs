@@ -38,7 +38,8 @@ fn part(w: &mut Writer, part: &Part) {
     w.split_block("strip", "strips", blocks.along_lanes);
     w.outer_coords(part);
     let [start, end] = w.bounds("lane", kernel.lanes(part));
-    let (first, base) = (w.signature.integer("first_lane", blocks.first_lane), w.signature.integer("level", part.levels().start));
+    let (first, base) =
+        (w.signature.integer("first_lane", blocks.first_lane), w.signature.integer("level", part.levels().start));
     w.line(format!("const int origin = {first} + strip * {columns}, base = {base};"));
     w.line(format!("const int left = BISE_MAX({start} - origin, 0), right = BISE_MIN({end} - origin, {columns});"));
     w.declare_tiles(part, "(unsigned long long *)memory", "size");

@@ -10,6 +10,11 @@ const PRELUDE: &str = r#"#ifndef BISE_KERNEL
 #define BISE_HELPER static __device__ __forceinline__
 #define BISE_SHARED(name) extern __shared__ unsigned long long name[]
 #endif
+#if __CUDA_ARCH__ >= 900
+#define BISE_AWAIT_EARLIER_KERNELS() asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory")
+#else
+#define BISE_AWAIT_EARLIER_KERNELS()
+#endif
 "#;
 
 /// A sweep waits for each step, so the next steps' reads should start early.
@@ -24,12 +29,16 @@ pub fn with_signature(plan: &Plan, number: usize) -> (Code, Signature) {
     let (mut w, shape) = (Writer::new(plan, kernel), kernel.shape);
     w.line(format!("const int column = threadIdx.x % {0}, row = threadIdx.x / {0};", shape.columns));
     w.line("unsigned block = blockIdx.x;");
+    if plan.schedule.overlap_launches != 0 {
+        w.line("BISE_AWAIT_EARLIER_KERNELS();");
+    }
     if shape.tile_bytes > 0 {
         let size = w.signature.integer("tile_size", shape.columns * shape.tile_levels);
         w.line(format!("const int size = {size};"));
         match shape.spilled_tiles {
             Some(field) => {
-                let (memory, tiles) = (w.pointer(field, true), shape.tile_bytes as i64 / 8 / (shape.columns * shape.tile_levels));
+                let (memory, tiles) =
+                    (w.pointer(field, true), shape.tile_bytes as i64 / 8 / (shape.columns * shape.tile_levels));
                 w.line(format!("unsigned long long *const tiles = {memory} + {tiles}ll * size * block;"));
             }
             None => w.line("BISE_SHARED(tiles);"),
@@ -47,7 +56,8 @@ pub fn with_signature(plan: &Plan, number: usize) -> (Code, Signature) {
         0 => threads.to_string(),
         resident => format!("{threads}, {}", resident.min(2048 / threads)),
     };
-    let source = format!("{PRELUDE}{}\nBISE_KERNEL({bounds}) void {name}(\n{parameters})\n{{\n{}}}\n", w.definitions(), w.text);
+    let source =
+        format!("{PRELUDE}{}\nBISE_KERNEL({bounds}) void {name}(\n{parameters})\n{{\n{}}}\n", w.definitions(), w.text);
     (Code { name, source, arguments: w.signature.arguments() }, w.signature)
 }
 
@@ -62,7 +72,8 @@ fn part(w: &mut Writer, part: &Part) {
     w.outer_coords(part);
 
     let (lane, [start, end]) = (w.lane(), w.bounds("lane", kernel.lanes(part)));
-    let (first, base) = (w.signature.integer("first_lane", blocks.first_lane), w.signature.integer("level", levels.start));
+    let (first, base) =
+        (w.signature.integer("first_lane", blocks.first_lane), w.signature.integer("level", levels.start));
     w.line(format!("const int {lane} = {first} + strip * {} + column, base = {base};", shape.columns));
     w.line(format!("const bool inside = {lane} >= {start} && {lane} < {end};"));
     let rows = shape.rows;

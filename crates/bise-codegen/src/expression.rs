@@ -84,8 +84,12 @@ pub fn binary(op: BinaryOp, ty: Ty, a: &str, b: &str, helpers: &mut Helpers) -> 
         }
         Div if !ty.is_float() => return call(format!("{}return x / y;", by_minus_one(&negated))),
         Fmod => return call(format!("{}return x % y;", by_minus_one("0"))),
-        Mod => return call(format!("{}const {t} rest = x % y;\nreturn {differs} ? rest + y : rest;", by_minus_one("0"))),
-        FloorDiv => return call(format!("{}const {t} rest = x % y;\nreturn x / y - ({differs});", by_minus_one(&negated))),
+        Mod => {
+            return call(format!("{}const {t} rest = x % y;\nreturn {differs} ? rest + y : rest;", by_minus_one("0")));
+        }
+        FloorDiv => {
+            return call(format!("{}const {t} rest = x % y;\nreturn x / y - ({differs});", by_minus_one(&negated)));
+        }
         Pow => {
             let fraction = if ty.is_signed_integer() { "if (y < 0 && x != 1 && x != -1) return 0;\n" } else { "" };
             return call(format!(

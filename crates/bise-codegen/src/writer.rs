@@ -32,7 +32,8 @@ impl<'a> Writer<'a> {
             let field = plan.program.field(field);
             let dims = field.dims.iter().map(|dim| (dim.range.start.abs().max(dim.range.end.abs()), dim.stride));
             let reaches = dims.chain([(field.slots.count.into(), field.slots.stride)]);
-            reaches.map(|(extent, stride)| i128::from(extent) * i128::from(stride).abs()).sum::<i128>() > i32::MAX.into()
+            reaches.map(|(extent, stride)| i128::from(extent) * i128::from(stride).abs()).sum::<i128>()
+                > i32::MAX.into()
         };
         let read = kernel.all_reads(&plan.program).into_iter().map(|read| read.field);
         let wide = plan.target == Target::Cpu || read.chain(written.iter().copied()).any(is_far);
@@ -140,7 +141,11 @@ impl<'a> Writer<'a> {
                 format!("{}_{along}_stride", others.filter(|&name| name != along).collect::<Vec<_>>().join("_"))
             }
         };
-        self.signature.name(role.trim_start_matches('_'), Argument::Integer(stride), if self.wide { "long long" } else { "unsigned" })
+        self.signature.name(
+            role.trim_start_matches('_'),
+            Argument::Integer(stride),
+            if self.wide { "long long" } else { "unsigned" },
+        )
     }
 
     /// Narrow offsets are computed unsigned: that keeps the compiler from holding a 64-bit address for each field.

@@ -75,7 +75,9 @@ impl<'a> Evaluator<'a> {
             &Expr::Distance(distance) => Object::Node(self.integer(Ty::I64, distance)),
             Expr::Axis(dimension) if dimension.kind == Kind::Local => Object::Local,
             Expr::Axis(dimension) => Object::Axis(self.axis(dimension)?),
-            Expr::CartesianOffset { from, to } => Object::CartesianOffset { from: self.axis(from)?, to: self.axis(to)? },
+            Expr::CartesianOffset { from, to } => {
+                Object::CartesianOffset { from: self.axis(from)?, to: self.axis(to)? }
+            }
             Expr::Lambda { parameters, body } => Object::Closure { parameters, body: *body, scope: scope.clone() },
             Expr::Call { function, arguments, line } => {
                 self.depth += 1;

@@ -51,7 +51,11 @@ impl<'a> Evaluator<'a> {
                 _ => {
                     let (table, slot) = (self.table(offset)?, self.position(distance)?);
                     if slot >= table.count as usize {
-                        refuse!("'{}' has {} neighbours, so no number {slot}", self.source.offsets[offset], table.count);
+                        refuse!(
+                            "'{}' has {} neighbours, so no number {slot}",
+                            self.source.offsets[offset],
+                            table.count
+                        );
                     }
                     return Ok(Step::To { axis: table.codomain, index: self.program.load(table.field, slot as u32) });
                 }

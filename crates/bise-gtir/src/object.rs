@@ -14,16 +14,25 @@ pub enum Object<'a> {
     Repeated(Rc<Object<'a>>),
     /// A field, and the steps from the current point to where it is read.
     Iterator(Rc<Object<'a>>, Rc<[Step]>),
-    Closure { parameters: &'a [Name], body: ExprId, scope: Scope<'a> },
+    Closure {
+        parameters: &'a [Name],
+        body: ExprId,
+        scope: Scope<'a>,
+    },
     Builtin(&'a str),
     /// A builtin such as `reduce`, after its first list of arguments.
     Partial(&'a str, Rc<[Object<'a>]>),
     Offset(usize),
-    CartesianOffset { from: Axis, to: Axis },
+    CartesianOffset {
+        from: Axis,
+        to: Axis,
+    },
     Axis(Axis),
     /// A neighbour dimension, or a range on one.
     Local,
-    Infinity { positive: bool },
+    Infinity {
+        positive: bool,
+    },
     Set(Rc<Set>),
 }
 

@@ -27,16 +27,31 @@ pub struct ExprId(pub u32);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Expr {
     Symbol(Name),
-    Literal { text: String, dtype: String },
-    Infinity { positive: bool },
+    Literal {
+        text: String,
+        dtype: String,
+    },
+    Infinity {
+        positive: bool,
+    },
     /// An index into [`Source::offsets`].
     Offset(usize),
     Distance(i64),
     Axis(Dimension),
-    CartesianOffset { from: Dimension, to: Dimension },
-    Lambda { parameters: Vec<Name>, body: ExprId },
+    CartesianOffset {
+        from: Dimension,
+        to: Dimension,
+    },
+    Lambda {
+        parameters: Vec<Name>,
+        body: ExprId,
+    },
     /// `line` is the user's file and line.
-    Call { function: ExprId, arguments: Vec<ExprId>, line: Option<Name> },
+    Call {
+        function: ExprId,
+        arguments: Vec<ExprId>,
+        line: Option<Name>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -34,7 +34,9 @@ fn names<'a>(dims: impl Iterator<Item = &'a Dimension>) -> String {
 impl<'a> Evaluator<'a> {
     /// Twins are one field, so that the graph shows every dependence between them.
     pub fn field_of(&self, array: usize) -> FieldId {
-        FieldId::new(self.call.twins.iter().filter(|twins| twins.1 == array).map(|twins| twins.0).fold(array, usize::min))
+        FieldId::new(
+            self.call.twins.iter().filter(|twins| twins.1 == array).map(|twins| twins.0).fold(array, usize::min),
+        )
     }
 
     fn bind(&mut self) -> Result<Scope<'a>> {
@@ -118,7 +120,8 @@ impl<'a> Evaluator<'a> {
         let offset = self.source.offsets.iter().position(|name| *name == local.dimension.name);
         let table = offset.filter(|&offset| matches!(self.call.offsets[offset], Offset::Table(_)));
         let table = table.map(|offset| self.table(offset)).transpose()?;
-        let table = table.filter(|table| self.program.field(table.field).axes().is_subset(self.program.field(field).axes()));
+        let table =
+            table.filter(|table| self.program.field(table.field).axes().is_subset(self.program.field(field).axes()));
         let item = |slot| Item {
             value: Object::Node(self.program.load(field, slot)),
             present: table.as_ref().filter(|table| slot < table.count).and_then(|table| self.presence(table, slot)),

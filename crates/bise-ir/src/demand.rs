@@ -3,6 +3,7 @@
 
 use crate::{Axis, BinaryOp, Domain, FieldId, Graph, Node, NodeId, Program, Range, Result, Store, refuse};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 /// The box around the points at which a node is needed. A gathered axis has no limit.
 #[derive(Default)]
@@ -168,6 +169,12 @@ pub fn check_ranges(program: &Program) -> Result<()> {
     Ok(())
 }
 
+/// The fields that the program reads or writes anywhere.
+pub fn used_fields(program: &Program) -> BTreeSet<FieldId> {
+    let read = program.statements.iter().flat_map(|stores| loads(&program.graph, stores, GuardedShifts::Follow));
+    read.map(|(field, ..)| field).chain(program.stores().map(|store| store.field)).collect()
+}
+
 /// The bytes that a program must move: each needed input read once, each output written once.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Traffic {
@@ -191,9 +198,7 @@ pub fn traffic(program: &Program) -> Traffic {
         points as u64 * field.ty.bytes() as u64
     };
     for stores in &program.statements {
-        let is_copy = |store: &Store| {
-            matches!(program.graph[store.value], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot))
-        };
+        let is_copy = |store: &Store| matches!(program.graph[store.value], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot));
         let stores: Vec<_> = stores.iter().filter(|store| !is_copy(store)).cloned().collect();
         for (field, slot, domain) in loads(&program.graph, &stores, GuardedShifts::Follow) {
             traffic.read += count(&mut touched, field, slot, &domain);

@@ -16,7 +16,12 @@ pub enum Node {
     Const(Value),
     Scalar(ScalarId, Ty),
     /// The field as it was before the statement. Outside its range, the nearest point inside.
-    Load { field: FieldId, slot: u32, ty: Ty, axes: AxisSet },
+    Load {
+        field: FieldId,
+        slot: u32,
+        ty: Ty,
+        axes: AxisSet,
+    },
     /// The coordinate itself, as int32.
     Index(Axis),
     Unary(UnaryOp, NodeId),
@@ -24,11 +29,24 @@ pub enum Node {
     Cast(Ty, NodeId),
     Select(NodeId, NodeId, NodeId),
     /// `operand`, `by` points further along `axis`.
-    Shift { axis: Axis, by: i64, operand: NodeId },
+    Shift {
+        axis: Axis,
+        by: i64,
+        operand: NodeId,
+    },
     /// `operand` where the coordinate on `axis` is `index`: a gather.
-    At { axis: Axis, index: NodeId, operand: NodeId },
+    At {
+        axis: Axis,
+        index: NodeId,
+        operand: NodeId,
+    },
     /// `below` where the coordinate on `axis` is less than `bound`, otherwise `above`.
-    Region { axis: Axis, bound: i64, below: NodeId, above: NodeId },
+    Region {
+        axis: Axis,
+        bound: i64,
+        below: NodeId,
+        above: NodeId,
+    },
     /// One component of a scan's state. Outside the scan's range, the nearest point inside.
     Scan(ScanId, u32),
     /// Inside a scan's step: one component of the state before the step.
@@ -256,7 +274,9 @@ impl Graph {
             Node::Region { bound, below, .. } if bound > i32::MAX.into() => return Some(below),
             Node::Region { bound, above, .. } if bound <= i32::MIN.into() => return Some(above),
             Node::Shift { by: 0, operand, .. } => return Some(operand),
-            Node::Shift { axis, operand, .. } | Node::At { axis, operand, .. } if !self.axes(operand).contains(axis) => {
+            Node::Shift { axis, operand, .. } | Node::At { axis, operand, .. }
+                if !self.axes(operand).contains(axis) =>
+            {
                 return Some(operand);
             }
             Node::Shift { axis, by, operand } => match self[operand] {

@@ -55,7 +55,8 @@ fn points(domain: &Domain) -> impl Iterator<Item = Point> + '_ {
 
 fn offset(program: &Program, field: FieldId, slot: u32, point: &Point) -> i64 {
     let field = program.field(field);
-    let along = field.dims.iter().map(|dim| (dim.range.nearest(point[dim.axis.index()]) - dim.range.start) * dim.stride);
+    let along =
+        field.dims.iter().map(|dim| (dim.range.nearest(point[dim.axis.index()]) - dim.range.start) * dim.stride);
     along.sum::<i64>() + i64::from(slot) * field.slots.stride
 }
 

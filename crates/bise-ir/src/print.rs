@@ -48,7 +48,8 @@ impl fmt::Display for Program {
                     if number == scans.len() {
                         scans.push(scan_id);
                         let scan = self.graph.scan(scan_id);
-                        let (axis, way) = (self.axis_name(scan.axis), if scan.forward { "forward" } else { "backward" });
+                        let (axis, way) =
+                            (self.axis_name(scan.axis), if scan.forward { "forward" } else { "backward" });
                         let (inits, steps) = (names(&scan.inits), names(&scan.steps));
                         writeln!(f, "scan s{number} {axis} {} {way} from {inits} step {steps}", scan.range)?;
                     }

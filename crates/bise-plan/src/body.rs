@@ -17,12 +17,26 @@ pub enum Inst {
     /// A region's bound. Unlike a constant, it is not written into the code.
     Bound(i64),
     /// The point's coordinate plus `offset`.
-    Coord { axis: Axis, offset: i64 },
+    Coord {
+        axis: Axis,
+        offset: i64,
+    },
     /// The nearest coordinate inside `range`, as int32. Clamps with equal ranges but different owners stay apart.
-    Clamp { value: ValueId, range: Range, owner: Option<FieldId> },
+    Clamp {
+        value: ValueId,
+        range: Range,
+        owner: Option<FieldId>,
+    },
     /// `coords` follow the field's dimensions, and are inside its ranges.
-    Load { field: FieldId, slot: u32, coords: SmallVec<[ValueId; 3]> },
-    Tile { tile: TileId, level: ValueId },
+    Load {
+        field: FieldId,
+        slot: u32,
+        coords: SmallVec<[ValueId; 3]>,
+    },
+    Tile {
+        tile: TileId,
+        level: ValueId,
+    },
     /// One component of the state of the sweep.
     Carry(u32),
     Unary(UnaryOp, ValueId),

@@ -27,7 +27,8 @@ pub fn run(program: &mut Program, schedule: &Schedule) {
 }
 
 fn changed(graph: &Graph, store: &Store) -> Option<Vec<Store>> {
-    let is_old = |id: NodeId| matches!(graph[id], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot));
+    let is_old =
+        |id: NodeId| matches!(graph[id], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot));
     let may_be_old =
         |id| graph.reachable_until([id], |id| !matches!(graph[id], Node::Region { .. })).into_iter().any(is_old);
     let (mut pending, mut kept) = (vec![store.clone()], Vec::new());

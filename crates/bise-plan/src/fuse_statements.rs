@@ -9,7 +9,8 @@ use bise_ir::{FieldId, Node, Program, Store};
 pub fn run(program: &mut Program, schedule: &Schedule) {
     let mut phases: Vec<Vec<Store>> = Vec::new();
     for mut stores in std::mem::take(&mut program.statements) {
-        let mut phase = match phases.pop_if(|phase| schedule.fuse_statements != 0 && can_join(program, phase, &stores)) {
+        let mut phase = match phases.pop_if(|phase| schedule.fuse_statements != 0 && can_join(program, phase, &stores))
+        {
             Some(phase) => {
                 forward(program, &phase, &mut stores);
                 phase
@@ -40,11 +41,12 @@ fn can_join(program: &Program, phase: &[Store], next: &[Store]) -> bool {
 /// The fields that are read in other columns, or at computed levels.
 fn gathered_fields(program: &Program, stores: &[Store]) -> Vec<FieldId> {
     let graph = &program.graph;
-    let operands = graph.reachable(stores.iter().map(|store| store.value)).into_iter().filter_map(|id| match graph[id] {
-        Node::At { operand, .. } => Some(operand),
-        Node::Shift { axis, operand, .. } if !program.is_vertical(axis) => Some(operand),
-        _ => None,
-    });
+    let operands =
+        graph.reachable(stores.iter().map(|store| store.value)).into_iter().filter_map(|id| match graph[id] {
+            Node::At { operand, .. } => Some(operand),
+            Node::Shift { axis, operand, .. } if !program.is_vertical(axis) => Some(operand),
+            _ => None,
+        });
     let field = |id| if let Node::Load { field, .. } = graph[id] { Some(field) } else { None };
     graph.reachable(operands).into_iter().filter_map(field).collect()
 }

@@ -54,7 +54,8 @@ fn readers_first(program: &Program, mut groups: Vec<Group>, stored: &BTreeSet<No
     };
     let mut ordered = Vec::new();
     while !groups.is_empty() {
-        let is_free = |writer: &Group| groups.iter().all(|other| other.axes == writer.axes || !reads_from(other, writer));
+        let is_free =
+            |writer: &Group| groups.iter().all(|other| other.axes == writer.axes || !reads_from(other, writer));
         ordered.push(groups.remove(groups.iter().position(is_free).unwrap_or(0)));
     }
     ordered

@@ -58,7 +58,9 @@ fn candidates(context: Context, nodes: &[NodeId]) -> BTreeMap<NodeId, BTreeSet<O
         };
         if !program.is_vertical(axis)
             && !is_plain_read(graph, operand)
-            && (index.is_none() || candidates.contains_key(&operand) || demand::support(program, operand, axis).is_some())
+            && (index.is_none()
+                || candidates.contains_key(&operand)
+                || demand::support(program, operand, axis).is_some())
         {
             candidates.entry(operand).or_default().insert(index);
         }

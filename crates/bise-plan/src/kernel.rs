@@ -92,6 +92,11 @@ impl Kernel {
         self.parts.iter().flat_map(|part| part.pieces().map(move |piece| (part, piece)))
     }
 
+    pub fn points(&self) -> i64 {
+        let points = self.parts.iter().map(|part| part.columns.volume().saturating_mul(part.levels().len()));
+        points.fold(0, i64::saturating_add)
+    }
+
     pub fn reads(&self, program: &Program, part: &Part, piece: &Piece) -> Vec<Access> {
         let (body, points) = (&piece.body, points(&part.columns, self.level, piece.levels));
         let access = |inst: &Inst| {

@@ -20,7 +20,11 @@ pub struct Listing {
 pub enum Step {
     Value(ValueId),
     /// A select, one branch of which is computed only if it is taken.
-    Branch { select: ValueId, when: bool, steps: Vec<Step> },
+    Branch {
+        select: ValueId,
+        when: bool,
+        steps: Vec<Step>,
+    },
 }
 
 /// The lazy select in whose branch a value is computed, if any.

@@ -217,7 +217,8 @@ impl<'a> Lowering<'a> {
             Node::Binary(op, a, b) => Inst::Binary(op, self.node(a, position)?, self.node(b, position)?),
             Node::Cast(ty, a) => Inst::Cast(ty, self.node(a, position)?),
             Node::Select(condition, a, b) => {
-                let (condition, a, b) = (self.node(condition, position)?, self.node(a, position)?, self.node(b, position)?);
+                let (condition, a, b) =
+                    (self.node(condition, position)?, self.node(a, position)?, self.node(b, position)?);
                 match self.insts[condition.index()] {
                     Inst::Const(known) => return Ok(if known.is_true() { a } else { b }),
                     _ if a == b => return Ok(a),
@@ -239,7 +240,10 @@ impl<'a> Lowering<'a> {
             Node::Region { axis, bound, below, above } => return self.region(axis, bound, below, above, position),
             Node::Scan(scan, _) => {
                 let scan = program.graph.scan(scan);
-                if !self.options.read_tiles || Some(scan.axis) != self.sources.level || !self.is_own_column(id, position) {
+                if !self.options.read_tiles
+                    || Some(scan.axis) != self.sources.level
+                    || !self.is_own_column(id, position)
+                {
                     return Err(Obstacle::Scan(id));
                 }
                 let level = self.coord(scan.axis, position);

@@ -86,7 +86,8 @@ fn attempt(context: Context, copies: &Copies) -> Result<Phase, Copies> {
             continue;
         }
         let kernel = lower_group(context, &group, &roots, &scratch, copies)?;
-        for read in kernel.all_reads(&declared).iter().filter(|read| read.field.index() >= context.program.fields.len()) {
+        for read in kernel.all_reads(&declared).iter().filter(|read| read.field.index() >= context.program.fields.len())
+        {
             needed.insert(read.field);
             for dim in &mut declared.fields[read.field.index()].dims {
                 dim.range = dim.range.hull(read.domain.range(dim.axis));

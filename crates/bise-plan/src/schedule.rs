@@ -59,6 +59,8 @@ schedule! {
     lazy_loads = 1 in 0..=1,
     /// Starts a level's loads before its arithmetic.
     early_loads = 1 in 0..=1,
+    /// Lets a kernel's blocks take their places while the kernel before it ends, on GPUs that can.
+    overlap_launches = 1 in 0..=1,
     /// How many values stay in a tile during the sweeps, so that their inputs are not read twice.
     keep = 3 in 0..=16,
     /// A bit for each gathered value: the cost model's decision on it is reversed.

@@ -34,7 +34,8 @@ fn bound_inside(range: Range, limits: Range) -> Option<i64> {
 }
 
 pub fn run(sources: &Sources, roots: &[Root], schedule: &Schedule) -> Result<Vec<Part>, Copies> {
-    let columns_of = |root: &Root| sources.level.map_or_else(|| root.domain.clone(), |level| root.domain.without(level));
+    let columns_of =
+        |root: &Root| sources.level.map_or_else(|| root.domain.clone(), |level| root.domain.without(level));
     let mut pending: Vec<_> = roots.iter().map(columns_of).reduce(|a, b| a.hull(&b)).into_iter().collect();
     let (mut parts, mut cuts) = (Vec::<Part>::new(), 0);
     while let Some(columns) = pending.pop() {

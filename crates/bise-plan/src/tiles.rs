@@ -49,7 +49,9 @@ pub fn share(graph: &Graph, part: &mut Part, level: Option<Axis>) {
             let Place::Tile(tile) = write.place else { continue };
             numbers.entry(tile).or_insert_with(|| {
                 let is_free = |old: &TileId| {
-                    earlier.contains(old) && ty(*old) == ty(tile) && free_from.get(old).is_none_or(|&from| from <= stage)
+                    earlier.contains(old)
+                        && ty(*old) == ty(tile)
+                        && free_from.get(old).is_none_or(|&from| from <= stage)
                 };
                 let number = holders.iter().position(is_free).unwrap_or(holders.len());
                 holders.resize(holders.len().max(number + 1), tile);

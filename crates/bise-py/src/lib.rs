@@ -1,0 +1,121 @@
+//! `bise._core`: the runtime for Python. `python/bise/_core.pyi` documents it.
+
+mod arguments;
+mod executable;
+mod read_gtir;
+mod report;
+
+use bise_runtime::{Cancel, Nvrtc, Toolchain, cache, statistics};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use std::path::PathBuf;
+
+pyo3::create_exception!(bise, BiseError, PyRuntimeError, "Bise cannot do what was asked. The message names the cause.");
+
+fn raise(fault: impl ToString) -> PyErr {
+    BiseError::new_err(fault.to_string())
+}
+
+/// Runs the compiler without the interpreter's lock. A signal's exception ends the wait.
+fn compile<T: Send + 'static>(
+    py: Python,
+    work: impl FnOnce(&Cancel) -> bise_ir::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let mut signal = Ok(());
+    let result = py.detach(|| {
+        bise_runtime::in_background(work, || {
+            signal = Python::attach(|py| py.check_signals());
+            signal.is_err()
+        })
+    });
+    signal.and_then(|()| py.check_signals()).and(result.map_err(raise))
+}
+
+/// NVRTC at a path and for a compute capability, or else the C compiler.
+fn toolchain(cuda: Option<(PathBuf, u32)>) -> bise_ir::Result<Toolchain> {
+    cuda.map_or_else(Toolchain::c, |(path, capability)| Ok(Toolchain::Cuda(Nvrtc::load(&path)?, capability)))
+}
+
+#[pymodule(gil_used = true)]
+mod _core {
+    use super::*;
+
+    #[pymodule_export]
+    use super::BiseError;
+    #[pymodule_export]
+    use super::executable::{Executable, compile_ahead};
+    #[pymodule_export]
+    use super::read_gtir::read_program;
+    #[pymodule_export]
+    use super::report::{Inspection, KernelReport, PlanReport, report_plan};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        // A panic in the compiler becomes an exception, and needs no message of its own.
+        let default = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            if std::thread::current().name() != Some("bise-compiler") || std::env::var_os("RUST_BACKTRACE").is_some() {
+                default(panic);
+            }
+        }));
+        Ok(())
+    }
+
+    #[pyfunction]
+    fn counters() -> (u64, u64, u64, u64, u64) {
+        use statistics::*;
+        (
+            LAUNCHES.get(),
+            COMPILE_NANOSECONDS.get(),
+            KERNELS_COMPILED.get(),
+            KERNELS_FROM_CACHE.get(),
+            SCRATCH_BYTES.get(),
+        )
+    }
+
+    #[pyfunction]
+    fn count_compilation(nanoseconds: u64, compiled: u64) {
+        statistics::COMPILE_NANOSECONDS.add(nanoseconds);
+        statistics::KERNELS_COMPILED.add(compiled);
+    }
+
+    #[pyfunction]
+    fn host_copy_bandwidth(py: Python) -> PyResult<f64> {
+        py.detach(bise_runtime::host_copy_bandwidth).map_err(raise)
+    }
+
+    #[pyfunction]
+    fn thread_count() -> PyResult<usize> {
+        bise_runtime::thread_count().map_err(raise)
+    }
+
+    #[pyfunction]
+    #[pyo3(signature = (cuda=None))]
+    fn describe_toolchain(cuda: Option<(PathBuf, u32)>) -> PyResult<String> {
+        Ok(toolchain(cuda).map_err(raise)?.describe())
+    }
+
+    #[pyfunction]
+    fn compute_capability(ordinal: i32) -> PyResult<u32> {
+        Ok(bise_runtime::Device::get(ordinal).map_err(raise)?.capability)
+    }
+
+    #[pyfunction]
+    fn cache_directory() -> PathBuf {
+        cache::directory()
+    }
+
+    #[pyfunction]
+    fn cache_usage() -> PyResult<(usize, u64, u64)> {
+        let entries = cache::entries();
+        Ok((entries.len(), entries.iter().map(|entry| entry.bytes).sum(), cache::limit_bytes().map_err(raise)?))
+    }
+
+    #[pyfunction]
+    fn clear_cache() -> PyResult<()> {
+        cache::trim(0).map_err(raise)
+    }
+}

@@ -1,0 +1,33 @@
+//! The runtime: plans a program for the arguments that it is called with, compiles and caches its kernels, and
+//! launches them.
+
+mod ahead;
+mod arguments;
+mod background;
+mod bandwidth;
+pub mod cache;
+mod cc;
+mod compiled;
+mod device;
+mod executable;
+mod host;
+mod nvrtc;
+mod pool;
+pub mod statistics;
+mod toolchain;
+
+pub use ahead::compile_ahead;
+pub use arguments::{Arguments, Layout, View};
+pub use background::{Cancel, in_background};
+pub use bandwidth::host_copy_bandwidth;
+pub use compiled::{Compiled, Engine};
+pub use device::{Device, Stream};
+pub use executable::{Executable, Variant, specialize};
+pub use nvrtc::Nvrtc;
+pub use pool::thread_count;
+pub use toolchain::{Binary, Toolchain};
+
+/// Locks a mutex whose data stays valid even if a thread panics while it holds the lock.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

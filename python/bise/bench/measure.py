@@ -10,9 +10,10 @@ from typing import Any
 from gt4py.next.instrumentation import hooks
 
 import bise
-from bise.backend import inspect_call
+
 from bise.bench.devices import Device
 from bise.bench.result import Cost, Traffic
+from bise.inspection import inspect_call
 
 type Granule = Callable[[], None]
 

@@ -1,0 +1,135 @@
+//! Reads a call's arguments. A field is looked at once, and known by its identity afterwards.
+
+use crate::raise;
+use crate::read_gtir::dimension;
+use bise_gtir::{Array, Extent, Offset, Shape, Source, Table};
+use bise_ir::{Range, Ty, Value};
+use bise_runtime::{Arguments, Layout, View};
+use pyo3::prelude::*;
+use pyo3::sync::MutexExt;
+use pyo3::types::{PyString, PyTuple, PyWeakrefMethods, PyWeakrefReference};
+use rustc_hash::FxHashMap;
+use std::sync::{LazyLock, Mutex};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// What `bise.fields.describe` returns.
+#[derive(FromPyObject)]
+struct Description<'py> {
+    dtype: String,
+    /// Dimension, start, stop, and stride in bytes.
+    extents: Vec<(Object<'py>, i64, i64, i64)>,
+    address: u64,
+    device: Option<i32>,
+    writable: bool,
+    codomain: Option<Object<'py>>,
+    skip_value: Option<i64>,
+}
+
+#[derive(Default)]
+struct Known {
+    views: FxHashMap<usize, (Py<PyWeakrefReference>, View)>,
+    /// At this size the entries of dead fields are dropped.
+    purge_at: usize,
+}
+
+static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+
+pub struct Reader<'a, 'py> {
+    pub source: &'a Source,
+    /// `bise.fields.describe`.
+    pub describe: &'a Object<'py>,
+}
+
+/// An error's text continues the argument's name.
+pub fn view_of(field: &Object, describe: &Object) -> Result<View, String> {
+    let (py, identity) = (field.py(), field.as_ptr() as usize);
+    let known = || KNOWN.lock_py_attached(py).unwrap_or_else(std::sync::PoisonError::into_inner);
+    if let Some((reference, view)) = known().views.get(&identity)
+        && reference.bind(py).upgrade().is_some_and(|alive| alive.is(field))
+    {
+        return Ok(view.clone());
+    }
+    let description = describe.call1((field,)).and_then(|description| description.extract());
+    let view = new_view(description.map_err(|fault| fault.value(py).to_string())?)?;
+    if let Ok(reference) = PyWeakrefReference::new(field) {
+        let mut known = known();
+        if known.views.len() >= known.purge_at {
+            known.views.retain(|_, (reference, _)| reference.bind(py).upgrade().is_some());
+            known.purge_at = 2 * known.views.len() + 256;
+        }
+        known.views.insert(identity, (reference.unbind(), view.clone()));
+    }
+    Ok(view)
+}
+
+fn new_view(given: Description) -> Result<View, String> {
+    let ty = Ty::from_name(&given.dtype).ok_or_else(|| format!("holds {}, which is not supported", given.dtype))?;
+    let dimension = |object| dimension(object).map_err(|fault| format!("has a bad dimension: {fault}"));
+    let mut extents = Vec::new();
+    for &(ref along, start, end, stride) in &given.extents {
+        let (range, bytes) = (Range::new(start, end), ty.bytes() as i64);
+        if stride % bytes != 0 && range.len() > 1 {
+            return Err(format!("is not aligned: it has a stride of {stride} bytes between {bytes}-byte elements"));
+        }
+        extents.push(Extent { dimension: dimension(along)?, range, stride: stride / bytes });
+    }
+    let codomain = given.codomain.as_ref().map(dimension).transpose()?;
+    let array = Array { ty, extents, table: codomain.map(|codomain| Table { codomain, skip_value: given.skip_value }) };
+    View::new(Layout { array, device: given.device, writable: given.writable }, given.address).map_err(|fault| fault.0)
+}
+
+fn scalar(object: &Object, ty: Ty) -> Option<Value> {
+    if ty.is_float() {
+        return object.extract().ok().map(|number| Value::from_float(ty, number));
+    }
+    let number = object.extract::<i128>().ok().or_else(|| object.extract::<bool>().ok().map(i128::from))?;
+    let (lowest, highest) = if ty == Ty::Bool { (0, 1) } else { ty.limits() };
+    (lowest..=highest).contains(&number).then(|| Value::from_int(ty, number))
+}
+
+impl<'py> Reader<'_, 'py> {
+    pub fn read(&self, given: &[Object<'py>], provider: &Object<'py>, names: &[Py<PyString>]) -> PyResult<Arguments> {
+        let fault = |cause: String| raise(format!("{}: {cause}", self.source.name));
+        if given.len() != self.source.parameters.len() {
+            return Err(fault(format!("takes {} arguments, not {}", self.source.parameters.len(), given.len())));
+        }
+        let mut arguments = Arguments::default();
+        for (parameter, object) in self.source.parameters.iter().zip(given) {
+            let read = self.leaves(&parameter.shape, object, &mut arguments);
+            read.map_err(|cause| fault(format!("'{}' {cause}", self.source.text(parameter.name))))?;
+        }
+        for name in names {
+            let offset = self.offset(provider.get_item(name).ok(), &mut arguments.views);
+            arguments.offsets.push(offset.map_err(|cause| fault(format!("the offset '{name}' {cause}")))?);
+        }
+        Ok(arguments)
+    }
+
+    /// A table joins `views`.
+    pub fn offset(&self, entry: Option<Object<'py>>, views: &mut Vec<View>) -> Result<Offset, String> {
+        let Some(entry) = entry else { return Ok(Offset::Missing) };
+        match view_of(&entry, self.describe) {
+            Ok(view) => views.push(view),
+            Err(cause) => return dimension(&entry).map(Offset::Cartesian).map_err(|_| cause),
+        }
+        Ok(Offset::Table(views.len() - 1))
+    }
+
+    fn leaves(&self, shape: &Shape, object: &Object<'py>, arguments: &mut Arguments) -> Result<(), String> {
+        match shape {
+            Shape::Field { .. } => arguments.views.push(view_of(object, self.describe)?),
+            Shape::Scalar { dtype } => {
+                let value = Ty::from_name(dtype).and_then(|ty| scalar(object, ty));
+                let shown = || object.repr().map(|text| text.to_string()).unwrap_or_default();
+                arguments.scalars.push(value.ok_or_else(|| format!("is declared as {dtype}, but is {:.80}", shown()))?);
+            }
+            Shape::Tuple(shapes) => {
+                let items = object.cast::<PyTuple>().ok().filter(|items| items.len() == shapes.len());
+                let items = items.ok_or_else(|| format!("must be a tuple of {}", shapes.len()))?;
+                shapes.iter().zip(items).try_for_each(|(shape, item)| self.leaves(shape, &item, arguments))?;
+            }
+        }
+        Ok(())
+    }
+}

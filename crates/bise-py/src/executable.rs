@@ -1,0 +1,152 @@
+//! The callable that GT4Py gets for a compiled program.
+
+use crate::arguments::{Reader, view_of};
+use crate::report::Inspection;
+use crate::{compile, raise};
+use bise_gtir::{Extent, Source};
+use bise_ir::{Program, error};
+use bise_plan::Schedule;
+use bise_runtime::{Arguments, Device, Engine, Nvrtc, Stream, Variant};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+#[pyclass(frozen, module = "bise._core")]
+pub struct Executable {
+    program: Arc<bise_runtime::Executable>,
+    engine: Choice,
+    schedule: Option<String>,
+    describe: Py<PyAny>,
+    offset_names: Vec<Py<PyString>>,
+}
+
+enum Choice {
+    Host(Engine),
+    /// The device is the one that is current at each call.
+    Gpu(Arc<Nvrtc>),
+}
+
+fn decode(source: &[u8]) -> PyResult<Source> {
+    postcard::from_bytes(source).map_err(|fault| raise(format!("the stored program is damaged: {fault}")))
+}
+
+/// The default schedule with the changes in `text`, or else with those in `BISE_SCHEDULE`.
+pub fn schedule(text: Option<&str>, _program: &Program) -> bise_ir::Result<Schedule> {
+    match text {
+        Some(text) => Schedule::default().changed(text),
+        None => Schedule::default()
+            .changed(&std::env::var("BISE_SCHEDULE").unwrap_or_default())
+            .map_err(|fault| error!("BISE_SCHEDULE: {fault}")),
+    }
+}
+
+#[pymethods]
+impl Executable {
+    #[new]
+    #[pyo3(signature = (source, engine, describe, nvrtc=None, schedule=None))]
+    fn new(
+        source: &[u8],
+        engine: &str,
+        describe: Object,
+        nvrtc: Option<PathBuf>,
+        schedule: Option<String>,
+    ) -> PyResult<Self> {
+        let engine = match (engine, nvrtc) {
+            ("cpu", _) => Choice::Host(Engine::Cpu),
+            ("interpreter", _) => Choice::Host(Engine::Interpreter),
+            ("emulated_gpu", _) => Choice::Host(Engine::EmulatedGpu),
+            ("gpu", Some(path)) => Choice::Gpu(Nvrtc::load(&path).map_err(raise)?),
+            _ => return Err(raise(format!("'{engine}' is not an engine, or lacks NVRTC's path"))),
+        };
+        let source = decode(source)?;
+        let offset_names = source.offsets.iter().map(|name| PyString::intern(describe.py(), name).unbind()).collect();
+        let program = Arc::new(bise_runtime::Executable::new(source));
+        Ok(Self { program, engine, schedule, describe: describe.unbind(), offset_names })
+    }
+
+    #[pyo3(signature = (given, offset_provider, device=0, stream=0))]
+    fn run(&self, given: Vec<Object>, offset_provider: &Object, device: i32, stream: usize) -> PyResult<()> {
+        let (py, arguments) = (offset_provider.py(), self.arguments(&given, offset_provider)?);
+        let variant = self.variant(py, &arguments, device)?;
+        // SAFETY: `given` and the provider keep the arrays alive, and CuPy frees memory in stream order.
+        let run = || unsafe { variant.run(&arguments, Stream(stream)) };
+        // A launch is quicker than handing the interpreter's lock over.
+        let outcome = if matches!(self.engine, Choice::Gpu(_)) { run() } else { py.detach(run) };
+        outcome.map_err(|fault| raise(format!("{}: {fault}", self.program.source.name)))
+    }
+
+    #[pyo3(signature = (given, offset_provider, device=0))]
+    fn prepare(&self, given: Vec<Object>, offset_provider: &Object, device: i32) -> PyResult<()> {
+        self.variant(offset_provider.py(), &self.arguments(&given, offset_provider)?, device).map(drop)
+    }
+
+    fn inspect(&self, given: Vec<Object>, offset_provider: &Object) -> PyResult<Inspection> {
+        let (program, arguments) = (self.program.clone(), self.arguments(&given, offset_provider)?);
+        compile(offset_provider.py(), move |_| {
+            let specialized = bise_runtime::specialize(&program.source, &arguments);
+            Ok(Inspection::new(&specialized.map_err(|fault| error!("{}: {fault}", program.source.name))?.program))
+        })
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        &self.program.source.name
+    }
+
+    #[getter]
+    fn offsets(&self) -> Vec<String> {
+        self.program.source.offsets.clone()
+    }
+
+    #[getter]
+    fn parameters(&self) -> Vec<&str> {
+        self.program.source.parameters.iter().map(|parameter| self.program.source.text(parameter.name)).collect()
+    }
+}
+
+impl Executable {
+    fn arguments<'py>(&self, given: &[Object<'py>], provider: &Object<'py>) -> PyResult<Arguments> {
+        let reader = Reader { source: &self.program.source, describe: self.describe.bind(provider.py()) };
+        reader.read(given, provider, &self.offset_names)
+    }
+
+    fn variant(&self, py: Python, arguments: &Arguments, device: i32) -> PyResult<Arc<Variant>> {
+        let engine = match &self.engine {
+            Choice::Host(engine) => engine.clone(),
+            Choice::Gpu(nvrtc) => Engine::Gpu(nvrtc.clone(), Device::get(device).map_err(raise)?),
+        };
+        if let Some(variant) = self.program.find(arguments, &engine) {
+            return Ok(variant);
+        }
+        let (program, arguments, text) = (self.program.clone(), arguments.clone(), self.schedule.clone());
+        compile(py, move |cancel| {
+            let variant = program.compile(&arguments, &engine, |program| schedule(text.as_deref(), program), cancel);
+            variant.map_err(|fault| error!("{}: {fault}", program.source.name))
+        })
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (source, offset_provider, describe, cuda=None))]
+pub fn compile_ahead<'py>(
+    source: Vec<u8>,
+    offset_provider: &Bound<'py, PyDict>,
+    describe: &Object<'py>,
+    cuda: Option<(PathBuf, u32)>,
+) -> PyResult<()> {
+    let (decoded, mut views, mut offsets) = (decode(&source)?, Vec::new(), Vec::new());
+    for name in &decoded.offsets {
+        let offset = Reader { source: &decoded, describe }.offset(offset_provider.get_item(name)?, &mut views);
+        offsets.push(offset.map_err(|cause| raise(format!("{}: the offset '{name}' {cause}", decoded.name)))?);
+    }
+    let tables = views.iter().map(|view| view.layout.array.clone()).collect();
+    let all_tables = offset_provider.values().into_iter().filter_map(|entry| view_of(&entry, describe).ok());
+    let sizes: Vec<Extent> = all_tables.flat_map(|view| view.layout.array.extents.clone()).collect();
+    compile(describe.py(), move |cancel| {
+        let (toolchain, schedule) = (crate::toolchain(cuda)?, |program: &Program| schedule(None, program));
+        bise_runtime::compile_ahead((&decoded, &source), (offsets, tables, sizes), &toolchain, schedule, cancel)
+    })
+}

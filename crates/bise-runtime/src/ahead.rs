@@ -1,0 +1,92 @@
+//! Fills the kernel cache before a program's first call, when GT4Py compiles programs side by side.
+//!
+//! The fields are not known yet, so their layouts are guessed. Sizes are not part of a kernel's text, so the call
+//! usually needs the same kernels. If it does not, it compiles its own.
+
+use crate::{Cancel, Toolchain, cache};
+use bise_gtir::{Array, Call, Dimension, Extent, Kind, Offset, Shape, Source};
+use bise_ir::{Program, Range, Result, Ty};
+use bise_plan::{Schedule, Target};
+
+/// Stand for sizes that no table gives.
+const LEVELS: i64 = 1024;
+const POINTS: i64 = 1 << 14;
+
+/// `tables` are those of `offsets`, and `sizes` those of the dimensions that the offset provider's tables start from.
+/// `fingerprint` tells sources apart.
+pub fn compile_ahead(
+    (source, fingerprint): (&Source, &[u8]),
+    (offsets, tables, sizes): (Vec<Offset>, Vec<Array>, Vec<Extent>),
+    toolchain: &Toolchain,
+    schedule: impl FnOnce(&Program) -> Result<Schedule>,
+    cancel: &Cancel,
+) -> Result<()> {
+    let inputs = format!("{} {offsets:?} {tables:?} {sizes:?} {}", env!("CARGO_PKG_VERSION"), toolchain.identity());
+    let done = cache::key([b"ahead", fingerprint, inputs.as_bytes()]);
+    if cache::get(&done).is_some() {
+        return Ok(());
+    }
+    let target = if matches!(toolchain, Toolchain::Cuda(..)) { Target::Gpu } else { Target::Cpu };
+    if let Some(program) = guess(source, offsets, tables, &sizes, target) {
+        let schedule = schedule(&program)?;
+        // A fault may be the guess's, so reporting it is left to the call.
+        if let Ok(plan) = bise_plan::plan(program, target, schedule) {
+            let write = if target == Target::Gpu { bise_codegen::cuda } else { bise_codegen::c };
+            toolchain.build(&(0..plan.kernels.len()).map(|number| write(&plan, number)).collect::<Vec<_>>(), cancel)?;
+            cache::put(&done, &[]);
+        }
+    }
+    Ok(())
+}
+
+/// `None` if the program depends on what only a call can tell.
+fn guess(
+    source: &Source,
+    offsets: Vec<Offset>,
+    tables: Vec<Array>,
+    sizes: &[Extent],
+    target: Target,
+) -> Option<Program> {
+    let range = |dimension: &Dimension| match sizes.iter().find(|known| known.dimension == *dimension) {
+        Some(known) => Some(known.range),
+        None if dimension.kind == Kind::Local => None,
+        None => Some(Range::new(0, if dimension.kind == Kind::Vertical { LEVELS } else { POINTS })),
+    };
+    let (mut arrays, mut scalars) = (Vec::new(), Vec::new());
+    for (_, shape) in source.leaves() {
+        let Shape::Field { dims, dtype } = shape else {
+            scalars.push(None);
+            continue;
+        };
+        let extents = dims.iter().map(|dim| Some(Extent { dimension: dim.clone(), range: range(dim)?, stride: 0 }));
+        arrays.push(Array { ty: Ty::from_name(dtype)?, extents: extents.collect::<Option<_>>()?, table: None });
+    }
+    let fields = arrays.len();
+    let offsets = offsets.into_iter().map(|offset| match offset {
+        Offset::Table(number) => Offset::Table(fields + number),
+        other => other,
+    });
+    arrays.extend(tables);
+    arrays.iter_mut().for_each(|array| lay_out(array, target));
+    let call = Call { arrays: arrays.iter().collect(), scalars, offsets: offsets.collect(), ..Call::default() };
+    let program = bise_gtir::specialize(source, &call).ok()?.program;
+    let is_guessed = |range: Range| range.end == LEVELS || range.end == POINTS;
+    let follows_a_guess = program.stores().any(|store| store.domain.iter().any(|(_, range)| is_guessed(range)));
+    (!follows_a_guess).then_some(program)
+}
+
+/// The strides that Bise's allocators give: the first dimension is the fastest on a GPU, and the last on the CPU.
+fn lay_out(array: &mut Array, target: Target) {
+    let mut extents: Vec<_> = array.extents.iter_mut().collect();
+    match target {
+        Target::Cpu => extents.reverse(),
+        Target::Gpu => extents.sort_by_key(|extent| extent.dimension.kind as u8),
+    }
+    let mut stride = 1i64;
+    for extent in extents {
+        extent.stride = stride;
+        let length = extent.range.len() as u64;
+        let padded = if stride == 1 { length.next_multiple_of(128 / array.ty.bytes() as u64) } else { length };
+        stride = stride.saturating_mul(if target == Target::Gpu { padded } else { length } as i64);
+    }
+}

@@ -1,0 +1,76 @@
+//! The arguments of one call, and which of them share memory.
+
+use bise_gtir::{Array, Offset};
+use bise_ir::{Result, Value, refuse};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// What a plan depends on, of one array.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layout {
+    pub array: Array,
+    /// The GPU that holds it, if one does.
+    pub device: Option<i32>,
+    pub writable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct View {
+    pub layout: Arc<Layout>,
+    /// Of the first point.
+    pub address: u64,
+    /// The addresses between its lowest and its highest byte.
+    span: Range<u64>,
+}
+
+impl View {
+    pub fn new(layout: Layout, address: u64) -> Result<Self> {
+        let (bytes, extents) = (layout.array.ty.bytes() as i64, &layout.array.extents);
+        let reaches = || extents.iter().map(|extent| (extent.range.len() - 1) * extent.stride * bytes);
+        let (below, above): (i64, i64) = (reaches().filter(|&by| by < 0).sum(), reaches().filter(|&by| by > 0).sum());
+        let span = match extents.iter().any(|extent| extent.range.is_empty()) {
+            true => 0..0,
+            false => address.wrapping_add_signed(below)..address.wrapping_add_signed(above + bytes),
+        };
+        if !span.is_empty() && !address.is_multiple_of(bytes as u64) {
+            refuse!("is not aligned to its {bytes}-byte elements");
+        }
+        Ok(Self { layout: Arc::new(layout), address, span })
+    }
+
+    fn is_twin(&self, other: &Self) -> bool {
+        self.address == other.address && self.layout.array == other.layout.array
+    }
+}
+
+/// In the order of [`bise_gtir::Call`].
+#[derive(Clone, Debug, Default)]
+pub struct Arguments {
+    pub views: Vec<View>,
+    pub scalars: Vec<Value>,
+    pub offsets: Vec<Offset>,
+}
+
+/// Two arrays, the earlier one first, that may share memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Alias {
+    pub pair: (usize, usize),
+    /// Whether they are the same view.
+    pub twins: bool,
+}
+
+impl Arguments {
+    pub fn aliases(&self) -> Vec<Alias> {
+        let mut order: Vec<_> = (0..self.views.len()).filter(|&number| !self.views[number].span.is_empty()).collect();
+        order.sort_unstable_by_key(|&number| self.views[number].span.start);
+        let mut aliases = Vec::new();
+        for (position, &a) in order.iter().enumerate() {
+            let view = &self.views[a];
+            for &b in order[position + 1..].iter().take_while(|&&b| self.views[b].span.start < view.span.end) {
+                aliases.push(Alias { pair: (a.min(b), a.max(b)), twins: view.is_twin(&self.views[b]) });
+            }
+        }
+        aliases.sort_unstable();
+        aliases
+    }
+}

@@ -1,0 +1,196 @@
+//! A program for fixed layouts, ready to run.
+
+use crate::device::Function;
+use crate::host::{self, HostKernel};
+use crate::statistics::LAUNCHES;
+use crate::{Cancel, Device, Nvrtc, Stream, Toolchain};
+use bise_codegen::{Argument, Code};
+use bise_ir::{FieldId, Program, Result, Uniforms, Value, error, interpret};
+use bise_plan::{Plan, Schedule, Target};
+use std::sync::Arc;
+
+/// What runs a program.
+#[derive(Clone)]
+pub enum Engine {
+    Cpu,
+    Gpu(Arc<Nvrtc>, &'static Device),
+    /// The reference interpreter.
+    Interpreter,
+    /// The CUDA kernels, compiled as C and run on the host.
+    EmulatedGpu,
+}
+
+pub struct Compiled(Form);
+
+enum Form {
+    Interpreted(Program),
+    Kernels { launches: Vec<Launch>, uniforms: Uniforms, scratch_bytes: usize, device: Option<&'static Device> },
+}
+
+struct Launch {
+    kernel: Loaded,
+    slots: Vec<Slot>,
+    blocks: i64,
+    points: i64,
+    threads: u32,
+    tile_bytes: usize,
+}
+
+enum Loaded {
+    Host(HostKernel),
+    Device { function: Function, overlap: bool },
+}
+
+/// Where a kernel's argument comes from.
+enum Slot {
+    Fixed(u64),
+    Uniform(usize),
+    Field { field: usize, offset: u64 },
+    Scratch { offset: u64 },
+}
+
+impl Engine {
+    /// The GPU that the fields must be on.
+    pub fn device(&self) -> Option<&'static Device> {
+        if let Self::Gpu(_, device) = self { Some(device) } else { None }
+    }
+
+    pub fn ordinal(&self) -> Option<i32> {
+        self.device().map(|device| device.ordinal)
+    }
+}
+
+impl Compiled {
+    /// `program` is verified, and passes the range check.
+    pub fn new(program: Program, engine: &Engine, mut schedule: Schedule, cancel: &Cancel) -> Result<Self> {
+        let (target, write, toolchain): (_, fn(&Plan, usize) -> Code, _) = match engine {
+            Engine::Interpreter => return Ok(Self(Form::Interpreted(program))),
+            Engine::Cpu => (Target::Cpu, bise_codegen::c, Toolchain::c()?),
+            Engine::EmulatedGpu => (Target::Gpu, bise_codegen::emulated_cuda, Toolchain::c()?),
+            Engine::Gpu(nvrtc, device) => {
+                schedule.shared = schedule.shared.min(device.shared_bytes / 1024);
+                (Target::Gpu, bise_codegen::cuda, Toolchain::Cuda(nvrtc.clone(), device.capability))
+            }
+        };
+        let plan = bise_plan::plan(program, target, schedule)?;
+        let codes: Vec<_> = (0..plan.kernels.len()).map(|number| write(&plan, number)).collect();
+        let binaries = toolchain.build(&codes, cancel)?;
+
+        let (mut launches, mut uniforms) = (Vec::new(), Vec::new());
+        for ((kernel, code), binary) in plan.kernels.iter().zip(&codes).zip(&binaries) {
+            let slot = |argument: &Argument| match *argument {
+                Argument::Integer(value) => Slot::Fixed(value as u64),
+                Argument::Field(field) => field_slot(&plan, field),
+                Argument::Uniform(node) => {
+                    uniforms.push(node);
+                    Slot::Uniform(uniforms.len() - 1)
+                }
+            };
+            let shape = kernel.shape;
+            launches.push(Launch {
+                kernel: match engine.device() {
+                    Some(device) => Loaded::Device {
+                        function: device.load(&code.name, binary)?,
+                        overlap: schedule.overlap_launches != 0 && device.capability >= 90,
+                    },
+                    None => Loaded::Host(HostKernel::load(binary)?),
+                },
+                slots: code.arguments.iter().map(slot).collect(),
+                blocks: kernel.total_blocks(),
+                points: kernel.points(),
+                threads: (shape.columns * shape.rows) as u32,
+                tile_bytes: if shape.spilled_tiles.is_some() && engine.device().is_some() {
+                    0
+                } else {
+                    shape.tile_bytes
+                },
+            });
+        }
+        let uniforms = Uniforms::new(&plan.program.graph, &uniforms);
+        Ok(Self(Form::Kernels { launches, uniforms, scratch_bytes: plan.scratch_bytes, device: engine.device() }))
+    }
+
+    /// On a GPU this returns once the kernels are queued on `stream`.
+    ///
+    /// # Safety
+    /// Each of the program's fields has its first point at its address, with its declared layout, in the engine's
+    /// memory. Fields that the program writes are writable, and share memory only as it declares.
+    pub unsafe fn run(&self, addresses: &[u64], scalars: &[Value], stream: Stream) -> Result<()> {
+        let (launches, uniforms, scratch_bytes, device) = match &self.0 {
+            Form::Kernels { launches, uniforms, scratch_bytes, device } => (launches, uniforms, *scratch_bytes, device),
+            Form::Interpreted(program) => {
+                interpret::run(program, scalars, &mut RawMemory { program, addresses });
+                return Ok(());
+            }
+        };
+        let uniforms = uniforms.evaluate(|scalar| scalars.get(scalar.index()).copied());
+        let uniforms = uniforms.ok_or_else(|| error!("a scalar argument is missing"))?;
+        let launch_all = |scratch: u64| {
+            for launch in launches {
+                let value = |slot: &Slot| match *slot {
+                    Slot::Fixed(value) => value,
+                    Slot::Uniform(number) => uniforms[number].bits(),
+                    Slot::Field { field, offset } => addresses[field].wrapping_add(offset),
+                    Slot::Scratch { offset } => scratch.wrapping_add(offset),
+                };
+                let mut arguments: Vec<_> = launch.slots.iter().map(value).collect();
+                let Launch { blocks, points, threads, tile_bytes, .. } = *launch;
+                // SAFETY: the values are the plan's, and the caller vouches for the addresses.
+                unsafe {
+                    match &launch.kernel {
+                        Loaded::Host(kernel) => kernel.run(&arguments, blocks, points, tile_bytes)?,
+                        &Loaded::Device { function, overlap } => function.launch(
+                            &mut arguments,
+                            [blocks as u32, threads, tile_bytes as u32],
+                            overlap,
+                            stream,
+                        )?,
+                    }
+                }
+                LAUNCHES.add(1);
+            }
+            Ok(())
+        };
+        match device {
+            Some(device) => device.with_scratch(stream, scratch_bytes, launch_all),
+            None => host::with_scratch(scratch_bytes, launch_all),
+        }
+    }
+}
+
+fn field_slot(plan: &Plan, id: FieldId) -> Slot {
+    let field = plan.program.field(id);
+    let offset = field.origin_offset().wrapping_mul(-(field.ty.bytes() as i64)) as u64;
+    match id.index().checked_sub(plan.first_scratch.index()) {
+        Some(number) => Slot::Scratch { offset: offset.wrapping_add(plan.scratch_offsets[number] as u64) },
+        None => Slot::Field { field: id.index(), offset },
+    }
+}
+
+/// Made only by [`Compiled::run`], whose caller vouches for the addresses.
+struct RawMemory<'a> {
+    program: &'a Program,
+    addresses: &'a [u64],
+}
+
+impl RawMemory<'_> {
+    fn element(&self, field: FieldId, offset: i64) -> (*mut u8, usize) {
+        let bytes = self.program.field(field).ty.bytes();
+        (self.addresses[field.index()].wrapping_add_signed(offset * bytes as i64) as *mut u8, bytes)
+    }
+}
+
+impl interpret::Memory for RawMemory<'_> {
+    fn read(&self, field: FieldId, offset: i64) -> Value {
+        let ((address, bytes), mut bits) = (self.element(field, offset), [0; 8]);
+        // SAFETY: the interpreter reads only inside a field's ranges.
+        unsafe { address.copy_to(bits.as_mut_ptr(), bytes) };
+        Value::from_bits(self.program.field(field).ty, u64::from_le_bytes(bits))
+    }
+
+    fn write(&mut self, field: FieldId, offset: i64, value: Value) {
+        let (address, bytes) = self.element(field, offset);
+        // SAFETY: the interpreter writes only inside a field's ranges.
+        unsafe { address.copy_from(value.bits().to_le_bytes().as_ptr(), bytes) };
+    }
+}

@@ -1,0 +1,205 @@
+//! The CUDA driver: devices, loaded kernels, launches and scratch memory.
+//!
+//! Everything happens in a device's primary context, which CuPy uses too. The only wait is when scratch memory grows.
+
+use crate::statistics::SCRATCH_BYTES;
+use crate::{Binary, cache};
+use bise_ir::{Result, error, refuse};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use rustc_hash::FxHashMap;
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+use std::sync::Mutex;
+use std::thread::ThreadId;
+
+/// So many streams keep scratch memory of their own.
+const ARENAS: usize = 4;
+const PER_THREAD_STREAM: usize = 2;
+
+/// A `CUstream`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stream(pub usize);
+
+pub struct Device {
+    pub ordinal: i32,
+    /// As in `sm_90`.
+    pub capability: u32,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: u32,
+    context: usize,
+    process: u32,
+    functions: Mutex<FxHashMap<cache::Key, Function>>,
+    /// The one that was used last comes last.
+    arenas: Mutex<Vec<Arena>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Function(usize);
+
+struct Arena {
+    owner: (Stream, Option<ThreadId>),
+    address: u64,
+    bytes: usize,
+}
+
+fn check(status: CUresult, doing: &str) -> Result<()> {
+    use CUresult::*;
+    let advice = match status {
+        CUDA_SUCCESS => return Ok(()),
+        CUDA_ERROR_NO_DEVICE | CUDA_ERROR_INVALID_DEVICE => {
+            "no such GPU is visible; check CUDA_VISIBLE_DEVICES, or use bise.cpu"
+        }
+        CUDA_ERROR_OUT_OF_MEMORY => {
+            "the GPU is out of memory; free some, as with cupy.get_default_memory_pool().free_all_blocks()"
+        }
+        CUDA_ERROR_INVALID_IMAGE | CUDA_ERROR_NO_BINARY_FOR_GPU | CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
+            "the NVIDIA driver is older than NVRTC; update it, or install the extra for its CUDA version"
+        }
+        CUDA_ERROR_NOT_INITIALIZED => "CUDA does not survive a fork; start processes with the 'spawn' method",
+        _ => "run 'bise doctor'",
+    };
+    refuse!("cannot {doing} ({status:?}): {advice}")
+}
+
+impl Device {
+    pub fn get(ordinal: i32) -> Result<&'static Self> {
+        static DEVICES: Mutex<Vec<&'static Device>> = Mutex::new(Vec::new());
+        let mut devices = crate::lock(&DEVICES);
+        if let Some(device) = devices.iter().find(|device| device.ordinal == ordinal) {
+            return Ok(device);
+        }
+        let device = &*Box::leak(Box::new(Self::open(ordinal)?));
+        devices.push(device);
+        Ok(device)
+    }
+
+    fn open(ordinal: i32) -> Result<Self> {
+        let (mut version, mut device, mut context) = (0, 0, null_mut());
+        // SAFETY: the library is there before any function of it is called, and each pointer is to a local.
+        unsafe {
+            if !sys::is_culib_present() {
+                refuse!("no NVIDIA driver was found (libcuda.so); install one, or use bise.cpu");
+            }
+            check(sys::cuDriverGetVersion(&mut version), "ask the NVIDIA driver for its version")?;
+            if version < 12000 {
+                refuse!("the NVIDIA driver is for CUDA {}; update it to one for CUDA 12 or later", version / 1000);
+            }
+            check(sys::cuInit(0), "start CUDA")?;
+            check(sys::cuDeviceGet(&mut device, ordinal), &format!("open GPU {ordinal}"))?;
+            check(sys::cuDevicePrimaryCtxRetain(&mut context, device), &format!("open GPU {ordinal}"))?;
+        }
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: `value` is a valid place for the result.
+            check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device) }, "query the GPU")?;
+            Ok(value as u32)
+        };
+        Ok(Self {
+            ordinal,
+            capability: 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+                + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            context: context as usize,
+            process: std::process::id(),
+            functions: Mutex::default(),
+            arenas: Mutex::default(),
+        })
+    }
+
+    /// Makes the device this thread's current one.
+    fn enter(&self) -> Result<()> {
+        if self.process != std::process::id() {
+            return check(CUresult::CUDA_ERROR_NOT_INITIALIZED, "use the GPU");
+        }
+        // SAFETY: the context is retained for good.
+        check(unsafe { sys::cuCtxSetCurrent(self.context as sys::CUcontext) }, "use the GPU")
+    }
+
+    /// Kernels stay loaded, since a launch may be pending at any time.
+    pub fn load(&self, name: &str, binary: &Binary) -> Result<Function> {
+        self.enter()?;
+        if let Some(&function) = crate::lock(&self.functions).get(&binary.key) {
+            return Ok(function);
+        }
+        let doing = format!("load {name}");
+        let symbol = CString::new(name).map_err(|_| error!("a kernel's name holds a zero byte"))?;
+        let (mut module, mut function) = (null_mut(), null_mut());
+        let dynamic_shared = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the image is a whole cubin, and each other pointer is to a local.
+        unsafe {
+            check(sys::cuModuleLoadData(&mut module, binary.image.as_ptr().cast()), &doing)?;
+            check(sys::cuModuleGetFunction(&mut function, module, symbol.as_ptr()), &doing)?;
+            check(sys::cuFuncSetAttribute(function, dynamic_shared, self.shared_bytes as i32), &doing)?;
+        }
+        crate::lock(&self.functions).insert(binary.key, Function(function as usize));
+        Ok(Function(function as usize))
+    }
+
+    /// Lends `work` the address of the stream's scratch memory. No other call launches in the meantime.
+    pub fn with_scratch(&self, stream: Stream, bytes: usize, work: impl FnOnce(u64) -> Result<()>) -> Result<()> {
+        self.enter()?;
+        let mut arenas = crate::lock(&self.arenas);
+        if bytes == 0 {
+            return work(0);
+        }
+        let owner = (stream, (stream.0 == PER_THREAD_STREAM).then(|| std::thread::current().id()));
+        let own = arenas.iter().position(|arena| arena.owner == owner);
+        let arena = match own.or((arenas.len() == ARENAS).then_some(0)).map(|position| arenas.remove(position)) {
+            Some(arena) if arena.owner == owner && arena.bytes >= bytes => arena,
+            old => {
+                let mut address = 0;
+                // SAFETY: the old memory is freed after all work that uses it, and `address` is a local.
+                unsafe {
+                    if let Some(old) = old {
+                        check(sys::cuCtxSynchronize(), "wait for the GPU")?;
+                        check(sys::cuMemFree_v2(old.address), "free scratch memory")?;
+                        SCRATCH_BYTES.subtract(old.bytes as u64);
+                    }
+                    check(sys::cuMemAlloc_v2(&mut address, bytes), &format!("allocate {bytes} bytes of scratch"))?;
+                }
+                SCRATCH_BYTES.add(bytes as u64);
+                Arena { owner, address, bytes }
+            }
+        };
+        let address = arena.address;
+        arenas.push(arena);
+        work(address)
+    }
+}
+
+impl Function {
+    /// With `overlap`, the blocks may start while the kernel before them ends, and must wait for it themselves.
+    ///
+    /// # Safety
+    /// The other values are those of the kernel's plan, and the fields' memory stays valid until the kernel has run.
+    pub unsafe fn launch(
+        self,
+        arguments: &mut [u64],
+        [blocks, threads, shared_bytes]: [u32; 3],
+        overlap: bool,
+        stream: Stream,
+    ) -> Result<()> {
+        let mut pointers: Vec<*mut c_void> = arguments.iter_mut().map(|slot| std::ptr::from_mut(slot).cast()).collect();
+        let mut attribute = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        let config = sys::CUlaunchConfig {
+            gridDimX: blocks,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: shared_bytes,
+            hStream: stream.0 as sys::CUstream,
+            attrs: &mut attribute,
+            numAttrs: overlap.into(),
+        };
+        // SAFETY: the driver copies the arguments before it returns, and the caller vouches for their values.
+        let status =
+            unsafe { sys::cuLaunchKernelEx(&config, self.0 as sys::CUfunction, pointers.as_mut_ptr(), null_mut()) };
+        check(status, "launch a kernel")
+    }
+}

@@ -1,0 +1,94 @@
+//! Loads and runs kernels on the CPU, and keeps their scratch memory.
+
+use crate::statistics::SCRATCH_BYTES;
+use crate::{Binary, cache, pool};
+use bise_codegen::HOST_ENTRY;
+use bise_ir::{Result, error};
+use libloading::Library;
+use std::cell::RefCell;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Mutex;
+
+/// Fewer points than this are not worth waking a thread for.
+const POINTS_FOR_A_THREAD: i64 = 8192;
+
+type Entry = unsafe extern "C" fn(*const u64, i64, i64, *mut u8);
+
+pub struct HostKernel {
+    entry: Entry,
+    _library: Library,
+}
+
+impl HostKernel {
+    /// Loads a private copy, so that nothing that happens to the cache can reach running code.
+    pub fn load(binary: &Binary) -> Result<Self> {
+        let load_in = |folder: &Path| -> std::result::Result<Self, Box<dyn std::error::Error>> {
+            let mut file = tempfile::Builder::new().prefix("bise-").rand_bytes(16).suffix(".so").tempfile_in(folder)?;
+            file.write_all(&binary.image)?;
+            // SAFETY: the image is Bise's generated C, which has no initialiser and exports an `Entry`.
+            unsafe {
+                let library = Library::new(file.path())?;
+                Ok(Self { entry: *library.get(HOST_ENTRY)?, _library: library })
+            }
+        };
+        let temporary = std::env::temp_dir();
+        load_in(&temporary).or_else(|fault| {
+            let cause = fault.source().map_or_else(|| fault.to_string(), ToString::to_string);
+            load_in(&cache::kernels())
+                .map_err(|_| error!("cannot load a kernel from {} ({cause}); set TMPDIR", temporary.display()))
+        })
+    }
+
+    /// # Safety
+    /// `arguments`, `blocks` and `tile_bytes` are those of the kernel's plan, and the fields' memory is valid.
+    pub unsafe fn run(&self, arguments: &[u64], blocks: i64, points: i64, tile_bytes: usize) -> Result<()> {
+        thread_local!(static TILES: RefCell<Buffer> = RefCell::default());
+        let grain = (POINTS_FOR_A_THREAD.saturating_mul(blocks) / points.max(1)).max(1);
+        let fault = Mutex::new(Ok(()));
+        pool::for_each(blocks, grain, |blocks| {
+            TILES.with_borrow_mut(|tiles| match tiles.reserve(tile_bytes) {
+                // SAFETY: the caller vouches for the arguments, and different blocks write different points.
+                Ok(tiles) => unsafe { (self.entry)(arguments.as_ptr(), blocks.start, blocks.end, tiles) },
+                Err(cause) => *crate::lock(&fault) = Err(cause),
+            });
+        })?;
+        crate::lock(&fault).clone()
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct CacheLine(#[expect(dead_code, reason = "only kernels read it")] [u8; 64]);
+
+/// Memory that grows when asked, and keeps no content.
+#[derive(Default)]
+pub struct Buffer(Vec<CacheLine>);
+
+impl Buffer {
+    fn bytes(&self) -> usize {
+        self.0.capacity() * size_of::<CacheLine>()
+    }
+
+    fn reserve(&mut self, bytes: usize) -> Result<*mut u8> {
+        if self.bytes() < bytes {
+            *self = Self::default();
+            let outcome = self.0.try_reserve_exact(bytes.div_ceil(size_of::<CacheLine>()));
+            outcome.map_err(|_| error!("out of memory: {bytes} bytes of scratch are needed; use smaller fields"))?;
+            SCRATCH_BYTES.add(self.bytes() as u64);
+        }
+        Ok(self.0.as_mut_ptr().cast())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        SCRATCH_BYTES.subtract(self.bytes() as u64);
+    }
+}
+
+/// Lends `work` the address of scratch memory. Each thread that calls programs keeps its own.
+pub fn with_scratch(bytes: usize, work: impl FnOnce(u64) -> Result<()>) -> Result<()> {
+    thread_local!(static SCRATCH: RefCell<Buffer> = RefCell::default());
+    SCRATCH.with_borrow_mut(|scratch| work(scratch.reserve(bytes)? as u64))
+}

@@ -1,0 +1,113 @@
+//! From a kernel's source to its machine code, through the cache.
+
+use crate::cc::Cc;
+use crate::nvrtc::{self, Nvrtc};
+use crate::statistics::{self, KERNELS_COMPILED, KERNELS_FROM_CACHE};
+use crate::{Cancel, cache, pool};
+use bise_codegen::Code;
+use bise_ir::{Result, error};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+#[derive(Clone)]
+pub enum Toolchain {
+    C(Arc<Cc>),
+    /// With a compute capability such as 90.
+    Cuda(Arc<Nvrtc>, u32),
+}
+
+pub struct Binary {
+    pub key: cache::Key,
+    pub image: Vec<u8>,
+    /// What the assembler says of a CUDA kernel.
+    pub report: String,
+}
+
+impl Binary {
+    /// The number before `words` in the report.
+    fn reported(&self, words: &str) -> Option<u32> {
+        self.report[..self.report.find(words)?].split_whitespace().next_back()?.parse().ok()
+    }
+
+    pub fn registers(&self) -> Option<u32> {
+        self.reported(" registers")
+    }
+
+    pub fn spilled_bytes(&self) -> Option<u32> {
+        self.reported(" bytes spill stores")
+    }
+}
+
+impl Toolchain {
+    pub fn c() -> Result<Self> {
+        Cc::find().map(Self::C)
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::C(cc) => cc.describe(),
+            Self::Cuda(nvrtc, _) => format!("NVRTC {}.{}", nvrtc.version.0, nvrtc.version.1),
+        }
+    }
+
+    /// Everything besides the source that decides the machine code.
+    pub fn identity(&self) -> String {
+        match self {
+            Self::C(cc) => cc.identity.clone(),
+            Self::Cuda(nvrtc, capability) => {
+                format!("{} {} sm_{capability} {}", self.describe(), nvrtc.file_size, nvrtc::FLAGS.join(" "))
+            }
+        }
+    }
+
+    fn key(&self, code: &Code) -> cache::Key {
+        cache::key([self.identity().as_bytes(), code.source.as_bytes()])
+    }
+
+    /// An entry is the report, a zero byte, and the image.
+    fn cached(&self, code: &Code) -> Option<Binary> {
+        let key = self.key(code);
+        let entry = cache::get(&key)?;
+        let (report, image) = entry.split_at(entry.iter().position(|&byte| byte == 0)?);
+        KERNELS_FROM_CACHE.add(1);
+        Some(Binary { key, image: image[1..].to_vec(), report: String::from_utf8_lossy(report).into_owned() })
+    }
+
+    fn compile(&self, code: &Code) -> Result<Binary> {
+        let (image, report) = match self {
+            Self::C(cc) => (cc.compile(&code.name, &code.source)?, String::new()),
+            Self::Cuda(nvrtc, capability) => nvrtc.compile(&code.name, &code.source, *capability)?,
+        };
+        let key = self.key(code);
+        cache::put(&key, &[report.replace('\0', "").as_bytes(), &[0], &image].concat());
+        KERNELS_COMPILED.add(1);
+        Ok(Binary { key, image, report })
+    }
+
+    /// Compiles those that the cache lacks, side by side.
+    pub fn build(&self, codes: &[Code], cancel: &Cancel) -> Result<Vec<Binary>> {
+        let mut binaries: Vec<_> = codes.iter().map(|code| self.cached(code)).collect();
+        let missing: Vec<_> = (0..codes.len()).filter(|&number| binaries[number].is_none()).collect();
+        if !missing.is_empty() {
+            let (limit, taken) = (cache::limit_bytes()?, AtomicUsize::new(0));
+            let work = || -> Result<Vec<(usize, Binary)>> {
+                let numbers = std::iter::from_fn(|| missing.get(taken.fetch_add(1, Relaxed)));
+                let compile =
+                    |&number: &usize| cancel.check().and_then(|()| Ok((number, self.compile(&codes[number])?)));
+                numbers.map(compile).collect()
+            };
+            let done = std::thread::scope(|scope| {
+                let helper = || {
+                    std::thread::Builder::new().stack_size(1 << 26).spawn_scoped(scope, || statistics::compiling(work))
+                };
+                let helpers: Vec<_> = (1..pool::cores().min(missing.len())).filter_map(|_| helper().ok()).collect();
+                let joined =
+                    helpers.into_iter().map(|helper| helper.join().map_err(|_| error!("a compiler thread failed"))?);
+                [work()].into_iter().chain(joined).collect::<Result<Vec<_>>>()
+            })?;
+            done.into_iter().flatten().for_each(|(number, binary)| binaries[number] = Some(binary));
+            cache::trim(limit).ok();
+        }
+        Ok(binaries.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,25 @@
+"""Bise: an optimizing compiler and runtime for GT4Py.
+
+`bise.cpu` and `bise.gpu` are backends for `gt4py.next`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bise._core import VERSION, BiseError
+from bise.counters import Statistics, statistics
+
+if TYPE_CHECKING:
+    from bise.backend import cpu, gpu
+
+__version__ = VERSION
+__all__ = ["BiseError", "Statistics", "cpu", "gpu", "statistics"]
+
+# Importing GT4Py takes seconds, which `bise --help` should not.
+_LAZY = {"cpu": "bise.backend", "gpu": "bise.backend"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'bise' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name]), name)

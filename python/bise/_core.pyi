@@ -1,0 +1,98 @@
+"""The compiler and the runtime. This module is not public."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, final
+
+from bise.fields import Description
+
+type _Cuda = tuple[str, int]
+"""NVRTC's path, and a compute capability such as 90."""
+
+VERSION: str
+
+class BiseError(RuntimeError): ...
+
+def read_program(program: Any, types: Sequence[Any], scan_axis: Any) -> bytes:
+    """A GTIR program with its arguments' types, as a source for `Executable`."""
+
+def compile_ahead(
+    source: bytes,
+    offset_provider: dict[str, Any],
+    describe: Callable[[Any], Description],
+    cuda: _Cuda | None = None,
+) -> None:
+    """Fills the cache with the kernels that a call will probably need."""
+
+@final
+class Executable:
+    def __init__(
+        self,
+        source: bytes,
+        engine: str,
+        describe: Callable[[Any], Description],
+        nvrtc: str | None = None,
+        schedule: str | None = None,
+    ) -> None:
+        """`engine` is `cpu`, `gpu`, `interpreter` or `emulated_gpu`."""
+    @property
+    def name(self) -> str: ...
+    @property
+    def offsets(self) -> list[str]: ...
+    @property
+    def parameters(self) -> list[str]: ...
+    def run(
+        self,
+        given: Sequence[Any],
+        offset_provider: Mapping[str, Any],
+        device: int = 0,
+        stream: int = 0,
+    ) -> None: ...
+    def prepare(
+        self, given: Sequence[Any], offset_provider: Mapping[str, Any], device: int = 0
+    ) -> None:
+        """Checks the arguments and compiles for them, as `run` does first."""
+    def inspect(self, given: Sequence[Any], offset_provider: Mapping[str, Any]) -> Inspection: ...
+
+@final
+class Inspection:
+    ir: str
+    bytes_read: int
+    bytes_written: int
+
+@final
+class KernelReport:
+    name: str
+    source: str
+    threads: int
+    tile_bytes: int
+    tiles_spilled: bool
+    registers: int | None
+    spilled_bytes: int | None
+
+@final
+class PlanReport:
+    outline: str
+    kernels: list[KernelReport]
+    scratch_bytes: int
+
+def report_plan(
+    ir: str, *, gpu: bool, schedule: str | None = None, cuda: _Cuda | None = None
+) -> PlanReport:
+    """With `cuda` the kernels are compiled, which gives their registers and spills."""
+
+def counters() -> tuple[int, int, int, int, int]:
+    """Launches, nanoseconds of compiling, kernels compiled and from the cache, scratch bytes."""
+
+def count_compilation(nanoseconds: int, compiled: int) -> None: ...
+def host_copy_bandwidth() -> float:
+    """Bytes read plus bytes written per second."""
+
+def thread_count() -> int: ...
+def describe_toolchain(cuda: _Cuda | None = None) -> str: ...
+def compute_capability(ordinal: int) -> int: ...
+def cache_directory() -> Path: ...
+def cache_usage() -> tuple[int, int, int]:
+    """The entries, their bytes, and the limit on those."""
+
+def clear_cache() -> None: ...

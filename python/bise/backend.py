@@ -1,0 +1,125 @@
+"""The GT4Py backends."""
+
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from gt4py.next import backend as gt4py_backend
+from gt4py.next.instrumentation import metrics
+
+from bise import _core, allocators, fields, toolchain
+
+
+@dataclasses.dataclass(frozen=True)
+class Compiler:
+    """What GT4Py calls with each variant of a program, usually in a worker process."""
+
+    engine: str
+    schedule: str | None = None
+
+    def __call__(self, definition: Any) -> "Artifact":
+        before = _core.counters()
+        source = read(definition)
+        if self.engine in ("cpu", "gpu") and self.schedule is None:
+            cuda = (toolchain.nvrtc_path(), _capability()) if self.engine == "gpu" else None
+            _core.compile_ahead(source, dict(definition.args.offset_provider), fields.describe, cuda)
+        after = _core.counters()
+        return Artifact(self, source, (os.getpid(), after[1] - before[1], after[2] - before[2]))
+
+
+@dataclasses.dataclass
+class Artifact:
+    compiler: Compiler
+    source: bytes
+    work: tuple[int, int, int]
+    """The process that made it, with the nanoseconds and the kernels that this took."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.work[0] != os.getpid():
+            _core.count_compilation(*self.work[1:])
+
+    def load(self) -> "Program":
+        kind = GpuProgram if self.compiler.engine == "gpu" else Program
+        return kind(self.source, self.compiler.engine, self.compiler.schedule)
+
+
+class Program:
+    """A compiled program, as GT4Py calls it."""
+
+    def __init__(self, source: bytes, engine: str, schedule: str | None = None) -> None:
+        nvrtc = toolchain.nvrtc_path() if engine == "gpu" else None
+        self.source, self.engine = source, engine
+        self.executable = _core.Executable(source, engine, fields.describe, nvrtc, schedule)
+
+    def __call__(self, *args: Any, offset_provider: Mapping[str, Any], **keywords: Any) -> None:
+        if keywords:
+            args = (*args, *(keywords[name] for name in self._keyword_order(keywords)))
+        if metrics.is_level_enabled(metrics.PERFORMANCE):
+            seconds = self.timed(args, offset_provider)
+            metrics.add_sample_to_current_source(metrics.COMPUTE_METRIC, seconds)
+        else:
+            self.run(args, offset_provider)
+
+    def _keyword_order(self, keywords: Mapping[str, Any]) -> list[str]:
+        """A field operator's `out` is the last parameter, under another name."""
+        named = [name for name in self.executable.parameters if name in keywords]
+        return named + [name for name in keywords if name not in named]
+
+    def run(self, args: Sequence[Any], offset_provider: Mapping[str, Any]) -> None:
+        self.executable.run(args, offset_provider)
+
+    def timed(self, args: Sequence[Any], offset_provider: Mapping[str, Any]) -> float:
+        """Runs the program, and returns the seconds that its kernels took."""
+        self.executable.prepare(args, offset_provider)
+        began = time.perf_counter()
+        self.run(args, offset_provider)
+        return time.perf_counter() - began
+
+
+class GpuProgram(Program):
+    """Runs on CuPy's current device and stream."""
+
+    def run(self, args: Sequence[Any], offset_provider: Mapping[str, Any]) -> None:
+        cuda = toolchain.cupy().cuda
+        device = cuda.runtime.getDevice()
+        self.executable.run(args, offset_provider, device, cuda.get_current_stream(device).ptr)
+
+    def timed(self, args: Sequence[Any], offset_provider: Mapping[str, Any]) -> float:
+        cuda = toolchain.cupy().cuda
+        self.executable.prepare(args, offset_provider, cuda.runtime.getDevice())
+        begin, end = cuda.Event(), cuda.Event()
+        begin.record()
+        self.run(args, offset_provider)
+        end.record()
+        end.synchronize()
+        return float(cuda.get_elapsed_time(begin, end)) / 1e3
+
+
+def _capability() -> int:
+    """GT4Py hides the GPU from its workers, and tells them its architecture."""
+    told = os.environ.get("CUDAARCHS", "")
+    if told.isdigit():
+        return int(told)
+    return _core.compute_capability(toolchain.cupy().cuda.runtime.getDevice())
+
+
+def read(definition: Any) -> bytes:
+    """A program that GT4Py has lowered to GTIR, in the form that the runtime takes."""
+    args = definition.args
+    return _core.read_program(definition.data, [*args.args, *args.kwargs.values()], args.column_axis)
+
+
+def make(name: str, executor: Callable[[Any], Any], allocator: Any = allocators.cpu) -> Any:
+    return gt4py_backend.Backend(
+        name=name,
+        executor=executor,
+        allocator=allocator,
+        transforms=gt4py_backend.DEFAULT_TRANSFORMS,
+    )
+
+
+cpu = make("bise_cpu", Compiler("cpu"))
+gpu = make("bise_gpu", Compiler("gpu"), allocators.gpu)
