@@ -144,11 +144,11 @@ impl Body {
         tainted
     }
 
-    /// For each value, whether it changes along `axis`.
+    /// For each value, whether it may change along `axis`.
     pub fn varying(&self, along: Option<Axis>) -> Vec<bool> {
         self.tainted(|inst| match *inst {
             Inst::Coord { axis, .. } => Some(axis) == along,
-            Inst::Carry(_) => true,
+            Inst::Carry(_) | Inst::Tile { .. } => true,
             _ => false,
         })
     }
