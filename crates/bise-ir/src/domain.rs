@@ -62,6 +62,8 @@ impl Range {
     pub const INFINITY: i64 = 1 << 48;
     pub const ALL: Self = Self::new(-Self::INFINITY, Self::INFINITY);
     pub const EMPTY: Self = Self::new(0, 0);
+    /// A gather's index counts as the nearest of these. They reach past every field, and leave int32 room for a shift.
+    pub const INDICES: Self = Self::new(-(3 << 29), 3 << 29);
 
     pub const fn new(start: i64, end: i64) -> Self {
         Self { start, end }

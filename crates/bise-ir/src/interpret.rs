@@ -117,7 +117,7 @@ impl<M: Memory> Interpreter<'_, M> {
             }
             Node::At { axis, index, operand } => {
                 let index = self.value(index, place, step).int();
-                point[axis.index()] = index.clamp(Range::ALL.start.into(), Range::ALL.end.into()) as i64;
+                point[axis.index()] = index.clamp(Range::INDICES.start.into(), (Range::INDICES.end - 1).into()) as i64;
                 self.at(operand, point)
             }
             Node::Region { axis, bound, below, above } => {

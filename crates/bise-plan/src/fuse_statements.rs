@@ -8,7 +8,7 @@ use bise_ir::{FieldId, Node, Program, Store};
 
 pub fn run(program: &mut Program, schedule: &Schedule) {
     let mut phases: Vec<Vec<Store>> = Vec::new();
-    for mut stores in std::mem::take(&mut program.statements) {
+    for mut stores in std::mem::take(&mut program.statements).into_iter().filter(|stores| !stores.is_empty()) {
         let mut phase = match phases.pop_if(|phase| schedule.fuse_statements != 0 && can_join(program, phase, &stores))
         {
             Some(phase) => {

@@ -46,6 +46,8 @@ pub struct Lowering<'a> {
     facts: Vec<(Ty, NodeId)>,
     positions: IndexSet<Position, FxBuildHasher>,
     lowered: FxHashMap<(NodeId, usize), ValueId>,
+    /// The index that each confined coordinate comes from. A clamp can take it as it is, which costs less.
+    unconfined: FxHashMap<ValueId, ValueId>,
     current: NodeId,
     writes: Vec<Write>,
 }
@@ -60,6 +62,7 @@ impl<'a> Lowering<'a> {
             facts: Vec::new(),
             positions: [[None; MAX_AXES]].into_iter().collect(),
             lowered: FxHashMap::default(),
+            unconfined: FxHashMap::default(),
             current: NodeId(0),
             writes: Vec::new(),
         }
@@ -122,6 +125,23 @@ impl<'a> Lowering<'a> {
         self.positions[position][axis.index()].unwrap_or_else(|| self.add(Inst::Coord { axis, offset: 0 }, Ty::I32))
     }
 
+    /// A gather's index as an int32 within [`Range::INDICES`], so that no shift of it wraps around.
+    fn confined(&mut self, index: ValueId) -> ValueId {
+        if self.interval(index).is_bounded() {
+            return index;
+        }
+        let (ty, mut coord) = (self.ty(index), index);
+        for (op, limit) in [(BinaryOp::Min, Range::INDICES.end - 1), (BinaryOp::Max, Range::INDICES.start)] {
+            if (ty.limits().0..=ty.limits().1).contains(&limit.into()) {
+                let limit = self.add(Inst::Const(Value::from_int(ty, limit.into())), ty);
+                coord = self.add(Inst::Binary(op, coord, limit), ty);
+            }
+        }
+        let coord = self.cast(coord, Ty::I32);
+        self.unconfined.extend(matches!(ty, Ty::I32 | Ty::I64).then_some((coord, index)));
+        coord
+    }
+
     fn shifted(&mut self, coord: ValueId, by: i64) -> ValueId {
         let ty = self.ty(coord);
         let (base, by) = match self.insts[coord.index()] {
@@ -156,7 +176,8 @@ impl<'a> Lowering<'a> {
         }
         // Whether two fields have equally many levels is not known ahead of the call, so the code must not show it.
         let owner = field.filter(|_| self.sources.program.is_vertical(axis));
-        self.add(Inst::Clamp { value: coord, range, owner }, Ty::I32)
+        let value = self.unconfined.get(&coord).copied().unwrap_or(coord);
+        self.add(Inst::Clamp { value, range, owner }, Ty::I32)
     }
 
     /// A coordinate at which to read a stored node. The store will cover it, if it has bounds.
@@ -233,7 +254,7 @@ impl<'a> Lowering<'a> {
             }
             Node::At { axis, index, operand } => {
                 let coord = self.node(index, position)?;
-                let coord = self.cast(coord, if self.ty(coord) <= Ty::I32 { Ty::I32 } else { Ty::I64 });
+                let coord = self.confined(coord);
                 let position = self.moved(position, axis, coord, operand);
                 return self.node(operand, position);
             }
