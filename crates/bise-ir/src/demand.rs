@@ -169,6 +169,12 @@ pub fn check_ranges(program: &Program) -> Result<()> {
     Ok(())
 }
 
+/// The reads that [`check_ranges`] holds against the fields' ranges. A gathered axis has no limit.
+pub fn checked_reads(program: &Program) -> Vec<(FieldId, Domain)> {
+    let reads = program.statements.iter().flat_map(|stores| loads(&program.graph, stores, GuardedShifts::Forgive));
+    reads.map(|(field, _, domain)| (field, domain)).collect()
+}
+
 /// The fields that the program reads or writes anywhere.
 pub fn used_fields(program: &Program) -> BTreeSet<FieldId> {
     let read = program.statements.iter().flat_map(|stores| loads(&program.graph, stores, GuardedShifts::Follow));

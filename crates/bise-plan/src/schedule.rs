@@ -23,6 +23,8 @@ macro_rules! schedule {
 
         impl Schedule {
             const NAMES: &[&str] = &[$(stringify!($name)),*];
+            /// Each option's name, and the values that it takes.
+            pub const OPTIONS: &[(&str, std::ops::RangeInclusive<u32>)] = &[$((stringify!($name), $allowed)),*];
 
             fn set(&mut self, name: &str, value: u32) -> Result<()> {
                 match name {
@@ -61,6 +63,10 @@ schedule! {
     early_loads = 1 in 0..=1,
     /// Lets a kernel's blocks take their places while the kernel before it ends, on GPUs that can.
     overlap_launches = 1 in 0..=1,
+    /// How many levels ahead a thread starts to bring its inputs into the second-level cache.
+    prefetch = 0 in 0..=64,
+    prefetch_gathers = 1 in 0..=2,
+    hints = 0 in 0..=255,
     /// How many values stay in a tile during the sweeps, so that their inputs are not read twice.
     keep = 3 in 0..=16,
     /// A bit for each gathered value: the cost model's decision on it is reversed.
@@ -75,8 +81,8 @@ schedule! {
     unroll = 0 in 0..=16,
     /// Blocks that must fit on a multiprocessor together, which limits registers.
     resident = 0 in 0..=32,
-    /// Whether consecutive blocks take the same columns' next levels, not the same levels' next columns.
-    levels_first = 1 in 0..=1,
+    /// Neighbouring columns, in units of 1024, whose levels all run before the next columns start.
+    band = 0 in 0..=1 << 20,
     /// Kibibytes of shared memory that a block may use.
     shared = 96 in 0..=227,
 }

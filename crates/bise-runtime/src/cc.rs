@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 /// Nothing here changes a result: no contraction, no reordering, no flush to zero.
-const FLAGS: &str = "-O2 -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \
-                     -pipe -w -shared -fPIC";
+pub const FLAGS: &str = "-O2 -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \
+                         -pipe -w -shared -fPIC";
 /// Each is used if the compiler takes it.
 const OPTIONAL_FLAGS: &[&str] = &["-march=native", "-mprefer-vector-width=512"];
 

@@ -39,6 +39,9 @@ impl Binary {
 }
 
 impl Toolchain {
+    /// What every C compiler is given, whatever the processor.
+    pub const C_FLAGS: &str = crate::cc::FLAGS;
+
     pub fn c() -> Result<Self> {
         Cc::find().map(Self::C)
     }

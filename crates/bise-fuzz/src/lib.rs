@@ -1,0 +1,20 @@
+//! Differential testing: random programs, data and schedules, run on each engine and compared with the interpreter.
+//!
+//! [`generate`] makes a [`Case`] from a seed, [`check`] runs it, and [`shrink`] makes a failing one small.
+
+mod case;
+mod check;
+mod data;
+mod expressions;
+mod foreign;
+mod generate;
+mod image;
+mod layouts;
+mod memory;
+mod shrink;
+
+pub use case::Case;
+pub use check::{Outcome, Runner, check};
+pub use foreign::Foreign;
+pub use generate::{Size, generate};
+pub use shrink::shrink;

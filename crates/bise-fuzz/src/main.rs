@@ -1,0 +1,151 @@
+//! The command line. `docs/testing.md` has examples.
+
+mod campaign;
+
+use bise_fuzz::{Case, Foreign, Outcome, Runner, Size, check, generate, shrink};
+use bise_plan::Target;
+use bise_runtime::{Device, Engine, Nvrtc};
+use campaign::Campaign;
+use lexopt::prelude::*;
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+const USAGE: &str = "\
+Compares Bise's engines with its interpreter. A CASE is a seed or a file.
+
+  bise-fuzz run [options]             check random cases, and save those that fail
+  bise-fuzz check CASE... [options]   check the given cases
+  bise-fuzz shrink CASE [options]     print a small case that fails, or crashes, in the same way
+  bise-fuzz show CASE                 print the case
+  bise-fuzz c CASE, cuda CASE         print its plan and kernels
+
+  --engines LIST   of cpu, emulated, gpu and foreign (default: cpu,emulated); gpu needs NVRTC's path in BISE_NVRTC
+  --compiler CMD   for foreign (default: aarch64-linux-gnu-gcc)
+  --emulator CMD   for foreign (default: qemu-aarch64)
+  --large          seeds give cases that are large enough for several CPU threads
+  --first SEED     default: 0
+  --count N        default: 1000
+  --seconds N      start no case after this time
+  --jobs N         cases at a time (default: the cores)
+  --out FOLDER     for the cases that fail (default: findings)";
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+struct Options {
+    words: Vec<String>,
+    engines: String,
+    foreign: Foreign,
+    campaign: Campaign,
+}
+
+fn main() -> ExitCode {
+    match options().and_then(run) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(fault) => {
+            eprintln!("bise-fuzz: {fault}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn options() -> Fallible<Options> {
+    let (mut words, mut engines) = (Vec::new(), "cpu,emulated".to_owned());
+    let mut foreign = Foreign { compiler: "aarch64-linux-gnu-gcc".into(), emulator: "qemu-aarch64".into() };
+    let jobs = std::thread::available_parallelism()?;
+    let mut campaign =
+        Campaign { first: 0, count: 1000, size: Size::Small, time: Duration::MAX, jobs, out: "findings".into() };
+    let mut parser = lexopt::Parser::from_env();
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("engines") => engines = parser.value()?.string()?,
+            Long("compiler") => foreign.compiler = parser.value()?.string()?,
+            Long("emulator") => foreign.emulator = parser.value()?.string()?,
+            Long("large") => campaign.size = Size::Large,
+            Long("first") => campaign.first = parser.value()?.parse()?,
+            Long("count") => campaign.count = parser.value()?.parse()?,
+            Long("seconds") => campaign.time = Duration::from_secs(parser.value()?.parse()?),
+            Long("jobs") => campaign.jobs = parser.value()?.parse()?,
+            Long("out") => campaign.out = parser.value()?.into(),
+            Long("help") | Short('h') => words.insert(0, "help".into()),
+            Value(word) => words.push(word.string()?),
+            _ => return Err(argument.unexpected().into()),
+        }
+    }
+    Ok(Options { words, engines, foreign, campaign })
+}
+
+/// Whether all went well.
+fn run(options: Options) -> Fallible<bool> {
+    match options.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["run"] => return Ok(options.campaign.run(&options.runners()?)),
+        ["check", ref names @ ..] if !names.is_empty() => {
+            let (runners, mut all_agree) = (options.runners()?, true);
+            for name in names {
+                let outcome = check(&options.case(name)?, &runners);
+                all_agree &= !matches!(outcome, Outcome::Failed(_));
+                match outcome {
+                    Outcome::Agreed => println!("{name}: agreed"),
+                    Outcome::Refused => println!("{name}: refused"),
+                    Outcome::Failed(fault) => println!("{name}: {fault}"),
+                }
+            }
+            return Ok(all_agree);
+        }
+        ["shrink", name] => {
+            let case = options.case(name)?;
+            let kind = options.failure(&case)?.ok_or_else(|| format!("{name} does not fail"))?;
+            print!("{}", shrink(case, |case| options.failure(case).is_ok_and(|found| found.as_ref() == Some(&kind))));
+        }
+        ["show", name] => print!("{}", options.case(name)?),
+        ["c", name] => print!("{}", options.case(name)?.code(Target::Cpu)?),
+        ["cuda", name] => print!("{}", options.case(name)?.code(Target::Gpu)?),
+        ["help", ..] => println!("{USAGE}"),
+        _ => return Err(USAGE.into()),
+    }
+    Ok(true)
+}
+
+impl Options {
+    fn case(&self, name: &str) -> Fallible<Case> {
+        if let Ok(seed) = name.parse() {
+            return Ok(generate(seed, self.campaign.size));
+        }
+        let text = std::fs::read_to_string(name).map_err(|fault| format!("cannot read {name}: {fault}"))?;
+        Ok(Case::parse(&text).map_err(|fault| format!("{name}: {fault}"))?)
+    }
+
+    fn runners(&self) -> Fallible<Vec<Runner>> {
+        let runner = |name| -> Fallible<Runner> {
+            Ok(Runner::Engine(match name {
+                "cpu" => Engine::Cpu,
+                "emulated" => Engine::EmulatedGpu,
+                "gpu" => {
+                    let path = std::env::var_os("BISE_NVRTC").ok_or("set BISE_NVRTC to the path of libnvrtc.so")?;
+                    Engine::Gpu(Nvrtc::load(&PathBuf::from(path))?, Device::get(0)?)
+                }
+                "foreign" => return Ok(Runner::Foreign(self.foreign.clone())),
+                _ => return Err(format!("'{name}' is not an engine; they are cpu, emulated, gpu, foreign").into()),
+            }))
+        };
+        self.engines.split(',').map(runner).collect()
+    }
+
+    /// How the case fails, if it does. It runs in a process of its own, since it may crash.
+    fn failure(&self, case: &Case) -> Fallible<Option<String>> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, case.to_string())?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("check").arg(file.path()).args(["--engines", &self.engines]);
+        let output =
+            command.args(["--compiler", &self.foreign.compiler, "--emulator", &self.foreign.emulator]).output()?;
+        Ok(match output.status.code() {
+            Some(0) => None,
+            Some(1) => String::from_utf8_lossy(&output.stdout).split(": ").nth(1).map(str::to_owned),
+            Some(_) => return Err(String::from_utf8_lossy(&output.stderr).trim().into()),
+            None => Some("crash".into()),
+        })
+    }
+}
