@@ -15,9 +15,14 @@ const MOST_FINDINGS: u64 = 20;
 const SHRINKING_TIME: Duration = Duration::from_secs(15);
 const PROGRESS_EVERY: u64 = 1000;
 
-thread_local!(static SEED: Cell<Option<u64>> = const { Cell::new(None) });
+thread_local! {
+    static SEED: Cell<Option<u64>> = const { Cell::new(None) };
+    static SHRINKING: Cell<bool> = const { Cell::new(false) };
+}
 
 pub struct Campaign {
+    /// Valid settings, which go on top of each case's schedule.
+    pub overrides: String,
     pub first: u64,
     pub count: u64,
     pub size: Size,
@@ -27,9 +32,24 @@ pub struct Campaign {
 }
 
 impl Campaign {
+    pub fn case(&self, seed: u64) -> Case {
+        self.overridden(generate(seed, self.size))
+    }
+
+    pub fn overridden(&self, case: Case) -> Case {
+        Case { schedule: case.schedule.changed(&self.overrides).expect("the settings are valid"), ..case }
+    }
+
     /// Whether no case failed.
     pub fn run(&self, runners: &[Runner]) -> bool {
         name_the_seed_on_a_crash();
+        // A check reports a panic itself, and shrinking meets it hundreds of times.
+        let report_panic = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            if !SHRINKING.get() {
+                report_panic(panic);
+            }
+        }));
         let (began, [taken, agreed, refused, failed]) = (Instant::now(), [0; 4].map(AtomicU64::new));
         let report = || {
             let [agreed, refused, failed] = [&agreed, &refused, &failed].map(|count| count.load(Relaxed));
@@ -51,13 +71,15 @@ impl Campaign {
                 }
                 let seed = self.first.wrapping_add(number);
                 SEED.set(Some(seed));
-                let case = generate(seed, self.size);
+                let case = self.case(seed);
                 let count = match check(&case, runners) {
                     Outcome::Agreed => &agreed,
                     Outcome::Refused => &refused,
                     Outcome::Failed(fault) => {
                         println!("seed {seed}: {fault:.500}");
+                        SHRINKING.set(true);
                         self.save(seed, case, &fault, runners);
+                        SHRINKING.set(false);
                         &failed
                     }
                 };

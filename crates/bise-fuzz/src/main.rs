@@ -2,8 +2,8 @@
 
 mod campaign;
 
-use bise_fuzz::{Case, Foreign, Outcome, Runner, Size, check, generate, shrink};
-use bise_plan::Target;
+use bise_fuzz::{Case, Foreign, Outcome, Runner, Size, check, shrink};
+use bise_plan::{Schedule, Target};
 use bise_runtime::{Device, Engine, Nvrtc};
 use campaign::Campaign;
 use lexopt::prelude::*;
@@ -25,6 +25,7 @@ Compares Bise's engines with its interpreter. A CASE is a seed or a file.
   --compiler CMD   for foreign (default: aarch64-linux-gnu-gcc)
   --emulator CMD   for foreign (default: qemu-aarch64)
   --large          seeds give cases that are large enough for several CPU threads
+  --schedule TEXT  name=number pairs that override each case's schedule
   --first SEED     default: 0
   --count N        default: 1000
   --seconds N      start no case after this time
@@ -55,8 +56,15 @@ fn options() -> Fallible<Options> {
     let (mut words, mut engines) = (Vec::new(), "cpu,emulated".to_owned());
     let mut foreign = Foreign { compiler: "aarch64-linux-gnu-gcc".into(), emulator: "qemu-aarch64".into() };
     let jobs = std::thread::available_parallelism()?;
-    let mut campaign =
-        Campaign { first: 0, count: 1000, size: Size::Small, time: Duration::MAX, jobs, out: "findings".into() };
+    let mut campaign = Campaign {
+        overrides: String::new(),
+        first: 0,
+        count: 1000,
+        size: Size::Small,
+        time: Duration::MAX,
+        jobs,
+        out: "findings".into(),
+    };
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -64,6 +72,10 @@ fn options() -> Fallible<Options> {
             Long("compiler") => foreign.compiler = parser.value()?.string()?,
             Long("emulator") => foreign.emulator = parser.value()?.string()?,
             Long("large") => campaign.size = Size::Large,
+            Long("schedule") => {
+                campaign.overrides = parser.value()?.string()?;
+                Schedule::default().changed(&campaign.overrides)?;
+            }
             Long("first") => campaign.first = parser.value()?.parse()?,
             Long("count") => campaign.count = parser.value()?.parse()?,
             Long("seconds") => campaign.time = Duration::from_secs(parser.value()?.parse()?),
@@ -111,10 +123,10 @@ fn run(options: Options) -> Fallible<bool> {
 impl Options {
     fn case(&self, name: &str) -> Fallible<Case> {
         if let Ok(seed) = name.parse() {
-            return Ok(generate(seed, self.campaign.size));
+            return Ok(self.campaign.case(seed));
         }
         let text = std::fs::read_to_string(name).map_err(|fault| format!("cannot read {name}: {fault}"))?;
-        Ok(Case::parse(&text).map_err(|fault| format!("{name}: {fault}"))?)
+        Ok(self.campaign.overridden(Case::parse(&text).map_err(|fault| format!("{name}: {fault}"))?))
     }
 
     fn runners(&self) -> Fallible<Vec<Runner>> {

@@ -175,6 +175,14 @@ pub fn checked_reads(program: &Program) -> Vec<(FieldId, Domain)> {
     reads.map(|(field, _, domain)| (field, domain)).collect()
 }
 
+/// The fields that a statement may read outside their ranges: in a gather, or in a branch of a select.
+pub fn read_outside(program: &Program, stores: &[Store]) -> Vec<FieldId> {
+    let is_inside =
+        |field, at: &Domain| program.field(field).dims.iter().all(|dim| dim.range.covers(at.range(dim.axis)));
+    let reads = loads(&program.graph, stores, GuardedShifts::Follow).into_iter();
+    reads.filter(|(field, _, domain)| !is_inside(*field, domain)).map(|(field, ..)| field).collect()
+}
+
 /// The fields that the program reads or writes anywhere.
 pub fn used_fields(program: &Program) -> BTreeSet<FieldId> {
     let read = program.statements.iter().flat_map(|stores| loads(&program.graph, stores, GuardedShifts::Follow));

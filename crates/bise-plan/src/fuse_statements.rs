@@ -4,7 +4,7 @@
 //! copy or the recomputation would. In the result, no two stores of a statement write the same element of a field.
 
 use crate::Schedule;
-use bise_ir::{FieldId, Node, Program, Store};
+use bise_ir::{FieldId, Node, Program, Store, demand};
 
 pub fn run(program: &mut Program, schedule: &Schedule) {
     let mut phases: Vec<Vec<Store>> = Vec::new();
@@ -36,6 +36,8 @@ fn can_join(program: &Program, phase: &[Store], next: &[Store]) -> bool {
         && !phase.iter().chain(next).any(is_aliased)
         && !gathers(next, phase)
         && !gathers(phase, next)
+        // A read outside a field gives the value at its edge, which `forward` would not replace.
+        && !demand::read_outside(program, next).iter().any(|&field| phase.iter().any(|store| store.field == field))
 }
 
 /// The fields that are read in other columns, or at computed levels.

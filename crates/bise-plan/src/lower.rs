@@ -259,8 +259,11 @@ impl<'a> Lowering<'a> {
                 return self.node(operand, position);
             }
             Node::Region { axis, bound, below, above } => return self.region(axis, bound, below, above, position),
-            Node::Scan(scan, _) => {
+            Node::Scan(scan, component) => {
                 let scan = program.graph.scan(scan);
+                if scan.range.is_empty() {
+                    return self.node(scan.inits[component as usize], position);
+                }
                 if !self.options.read_tiles
                     || Some(scan.axis) != self.sources.level
                     || !self.is_own_column(id, position)
