@@ -14,7 +14,7 @@ END
 echo 'typedef unsigned long size_t; void *malloc(size_t), free(void *);' > "$folder/stdlib.h"
 echo 'void *memset(void *, int, unsigned long);' > "$folder/string.h"
 echo '#include <ucontext.h>' | tcc -E -P - > "$folder/ucontext.h"
-ar rc "$folder/libm.a"
+echo "/* No library. */" > "$folder/libm.so"
 runtime=$(tcc -print-search-dirs | grep -o '/.*/libtcc1\.a')
 mkdir -p "$folder/runtime" && (cd "$folder/runtime" && ar x "$runtime" libtcc1.o)
 echo "tcc -D_Thread_local= -D__builtin_memcpy=memcpy -nostdlib -I$folder -L$folder $folder/runtime/libtcc1.o"

@@ -35,8 +35,16 @@ pub fn value(rng: &mut Rng, ty: Ty, percent_extreme: u32) -> Value {
     }
 }
 
+/// How many times the numbering of a mesh passes over its surface. With none, neighbours are anywhere.
+pub fn passes(seed: u64) -> u32 {
+    pick(&mut source(seed, "passes"), &[0, 0, 1, 2, 3, 4])
+}
+
 /// An entry of a neighbour table: usually a point of `targets`, else the skip value or a bad index.
-pub fn entry(rng: &mut Rng, ty: Ty, targets: Range, percent_extreme: u32) -> Value {
+/// `place` says how far across the surface the entry's own point is, from 0 to 1.
+pub fn entry(rng: &mut Rng, ty: Ty, targets: Range, place: Option<f64>, percent_extreme: u32) -> Value {
+    let near = place.map(|place| targets.start + (place * targets.len() as f64) as i64);
+    let targets = near.map_or(targets, |near| Range::new(near - 1, near + 2).clamped(targets));
     match rng.u8(0..20) {
         _ if chance(rng, percent_extreme) => value(rng, ty, 100),
         0 | 1 => Value::from_int(ty, -1),

@@ -8,6 +8,9 @@ use bise_ir::{Axis, AxisDecl, AxisSet, Domain, FieldId, Node, Program, Range, St
 use bise_plan::Schedule;
 use fastrand::Rng;
 
+/// Of [`inlined_size`]. The few programs beyond it would take most of a run's time.
+const LARGEST: u64 = 1500;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
     /// Tens of points for most programs, and a few thousand at most.
@@ -124,6 +127,9 @@ fn program(rng: &mut Rng, size: Size) -> Option<Program> {
     }
 
     let Builder { mut program, extents, scans_follow_demand, .. } = builder;
+    if inlined_size(&program) > LARGEST {
+        return None;
+    }
     if scans_follow_demand {
         for stores in program.statements.clone() {
             demand::resolve_scan_ranges(&mut program, &stores).ok()?;
@@ -131,6 +137,28 @@ fn program(rng: &mut Rng, size: Size) -> Option<Program> {
     }
     layouts::choose(rng, &mut program, &extents);
     Some(program)
+}
+
+/// About how many operations there are if every shift and gather makes a copy of its operand.
+fn inlined_size(program: &Program) -> u64 {
+    let graph = &program.graph;
+    // The copies for pointwise uses, which share theirs, and for all others.
+    let mut copies = vec![(1u64, 0u64); graph.len()];
+    let mut total = 0u64;
+    for id in graph.reachable(program.stores().map(|store| store.value)).into_iter().rev() {
+        let count = copies[id.index()].0.saturating_add(copies[id.index()].1);
+        total = total.saturating_add(count);
+        for operand in graph.operands(id) {
+            let (shared, own) = &mut copies[operand.index()];
+            match graph[id] {
+                Node::Shift { operand: moved, .. } | Node::At { operand: moved, .. } if moved == operand => {
+                    *own = own.saturating_add(count);
+                }
+                _ => *shared = count.max(*shared),
+            }
+        }
+    }
+    total
 }
 
 fn store(builder: &mut Builder, field: FieldId, budget: u32) -> Store {

@@ -50,12 +50,14 @@ impl Image {
         let mut bytes = vec![0; fences[fences.len() - 1] + page_bytes()];
         data::source(case.data, "noise").fill(&mut bytes);
 
-        let tables = data::tables(program);
+        let (tables, passes) = (data::tables(program), data::passes(case.data));
         for (number, field) in program.fields.iter().enumerate() {
             let mut rng = data::source(case.data, &field.name);
-            for offset in offsets(field) {
+            let offsets = offsets(field);
+            for (position, &offset) in offsets.iter().enumerate() {
+                let place = (passes > 0).then(|| (f64::from(passes) * position as f64 / offsets.len() as f64).fract());
                 let bits = match tables.get(&FieldId::new(number)) {
-                    Some(&targets) => data::entry(&mut rng, field.ty, targets, extreme).bits(),
+                    Some(&targets) => data::entry(&mut rng, field.ty, targets, place, extreme).bits(),
                     // Any byte but zero is true.
                     None if field.ty == Ty::Bool && extreme > 0 && rng.bool() => rng.u64(0..256),
                     None => data::value(&mut rng, field.ty, extreme).bits(),
