@@ -8,6 +8,7 @@ use bise_runtime::{Device, Engine, Nvrtc};
 use campaign::Campaign;
 use lexopt::prelude::*;
 use std::error::Error;
+use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
@@ -111,9 +112,9 @@ fn run(options: Options) -> Fallible<bool> {
             let kind = options.failure(&case)?.ok_or_else(|| format!("{name} does not fail"))?;
             print!("{}", shrink(case, |case| options.failure(case).is_ok_and(|found| found.as_ref() == Some(&kind))));
         }
-        ["show", name] => print!("{}", options.case(name)?),
-        ["c", name] => print!("{}", options.case(name)?.code(Target::Cpu)?),
-        ["cuda", name] => print!("{}", options.case(name)?.code(Target::Gpu)?),
+        ["show", name] => write!(stdout(), "{}", options.case(name)?)?,
+        ["c", name] => write!(stdout(), "{}", options.case(name)?.code(Target::Cpu)?)?,
+        ["cuda", name] => write!(stdout(), "{}", options.case(name)?.code(Target::Gpu)?)?,
         ["help", ..] => println!("{USAGE}"),
         _ => return Err(USAGE.into()),
     }

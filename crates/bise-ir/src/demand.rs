@@ -3,6 +3,7 @@
 
 use crate::{Axis, BinaryOp, Domain, FieldId, Graph, Node, NodeId, Program, Range, Result, Store, refuse};
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 /// The box around the points at which a node is needed. A gathered axis has no limit.
@@ -94,15 +95,24 @@ fn loads(graph: &Graph, stores: &[Store], shifts: GuardedShifts) -> Vec<(FieldId
     found
 }
 
+/// What [`support_among`] has found for one program. Without it a chain of gathers takes quadratic time.
+#[derive(Default)]
+pub struct Supports(RefCell<FxHashMap<Axis, FxHashMap<NodeId, Range>>>);
+
 /// A range outside which `root` repeats its value at the nearest point inside, if there is one.
 pub fn support(program: &Program, root: NodeId, axis: Axis) -> Option<Range> {
-    let graph = &program.graph;
-    let mut ranges: FxHashMap<NodeId, Range> = FxHashMap::default();
-    for id in graph.reachable_until([root], |id| !graph.axes(id).contains(axis)) {
+    support_among(program, &Supports::default(), root, axis)
+}
+
+/// Like [`support`], for many nodes of one program.
+pub fn support_among(program: &Program, known: &Supports, root: NodeId, axis: Axis) -> Option<Range> {
+    let (graph, mut known) = (&program.graph, known.0.borrow_mut());
+    let ranges = known.entry(axis).or_default();
+    for id in graph.reachable_until([root], |id| !graph.axes(id).contains(axis) || ranges.contains_key(&id)) {
         let of = |operand| ranges.get(&operand).copied().unwrap_or(Range::EMPTY);
         let operands = || graph.operands(id).into_iter().map(of).fold(Range::EMPTY, Range::hull);
         let range = match graph[id] {
-            _ if !graph.axes(id).contains(axis) => continue,
+            _ if !graph.axes(id).contains(axis) || ranges.contains_key(&id) => continue,
             Node::Load { field, .. } => program.field(field).domain().range(axis),
             Node::Index(_) => Range::ALL,
             Node::Shift { axis: along, by, operand } if along == axis => of(operand).shifted(-by),
