@@ -1,0 +1,45 @@
+//! Data that a forked child finds unlocked and whole, whatever its parent's other threads were doing.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, Once};
+
+/// Held by a thread that uses such data, and by one that forks.
+static GATE: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn close() {
+    while GATE.swap(true, Acquire) {
+        std::thread::yield_now();
+    }
+}
+
+extern "C" fn open() {
+    GATE.store(false, Release);
+}
+
+struct Closed;
+
+impl Drop for Closed {
+    fn drop(&mut self) {
+        open();
+    }
+}
+
+#[derive(Default)]
+pub struct ForkSafe<T>(Mutex<T>);
+
+impl<T> ForkSafe<T> {
+    pub const fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    /// `work` must be brief, and must use no other `ForkSafe`.
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        static HANDLERS: Once = Once::new();
+        // SAFETY: the handlers touch one atomic, which is allowed around a fork.
+        HANDLERS.call_once(|| _ = unsafe { libc::pthread_atfork(Some(close), Some(open), Some(open)) });
+        close();
+        let _closed = Closed;
+        work(&mut crate::lock(&self.0))
+    }
+}
