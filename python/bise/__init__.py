@@ -6,20 +6,28 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from bise import releases
 from bise._core import VERSION, BiseError
 from bise.counters import Statistics, statistics
 
 if TYPE_CHECKING:
     from bise.backend import cpu, gpu
+    from bise.checking.cross import Mismatch, cross_check
 
 __version__ = VERSION
-__all__ = ["BiseError", "Statistics", "cpu", "gpu", "statistics"]
+__all__ = ["BiseError", "Mismatch", "Statistics", "cpu", "cross_check", "gpu", "statistics"]
 
 # Importing GT4Py takes seconds, which `bise --help` should not.
-_LAZY = {"cpu": "bise.backend", "gpu": "bise.backend"}
+_LAZY = {
+    "cpu": "bise.backend",
+    "gpu": "bise.backend",
+    "cross_check": "bise.checking.cross",
+    "Mismatch": "bise.checking.cross",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'bise' has no attribute {name!r}")
+    releases.gt4py_version()
     return getattr(importlib.import_module(_LAZY[name]), name)

@@ -16,6 +16,9 @@ class BiseError(RuntimeError): ...
 def read_program(program: Any, types: Sequence[Any], scan_axis: Any) -> bytes:
     """A GTIR program with its arguments' types, as a source for `Executable`."""
 
+def check_source(source: bytes) -> None:
+    """Refuses bytes from a file that are not a source of this format."""
+
 def compile_ahead(
     source: bytes,
     offset_provider: dict[str, Any],

@@ -1,41 +1,55 @@
 """Field allocators, with the layouts that Bise's kernels are fastest on."""
 
 import dataclasses
-from collections.abc import Sequence
+import math
+import types
 from typing import Any
 
+import numpy as np
 from gt4py._core import definitions
 from gt4py.next import custom_layout_allocators
-from gt4py.storage import allocators
 
 from bise import toolchain
 
+# GT4Py's allocators count bytes in 32 bits. This leaves room for their padding.
+_LARGE_BYTES = 2**30
 
-def _last_is_fastest(dims: Sequence[Any]) -> tuple[int, ...]:
-    return tuple(range(len(dims)))
+
+def _dense(library: types.ModuleType, domain: Any, dtype: Any, layout: tuple[int, ...]) -> Any:
+    """`layout` ranks the dimensions, from 0 for the slowest. GT4Py takes the result's `ndarray`."""
+    shape = [int(domain.shape[layout.index(rank)]) for rank in range(len(layout))]
+    return types.SimpleNamespace(ndarray=library.empty(shape, dtype.scalar_type).transpose(layout))
+
+
+@dataclasses.dataclass(frozen=True)
+class _CpuAllocator:
+    """A column is contiguous, so that a gather reads whole vectors."""
+
+    # ICON4Py reads `device_type`.
+    device_type = __gt_device_type__ = definitions.DeviceType.CPU
+
+    def __gt_allocate__(
+        self, domain: Any, dtype: Any, device_id: int = 0, aligned_index: Any = None
+    ) -> Any:
+        return _dense(np, domain, dtype, tuple(range(domain.ndim)))
 
 
 @dataclasses.dataclass(frozen=True)
 class _GpuAllocator:
     """GT4Py's own, looked up late so that `bise.gpu` exists without CuPy."""
 
-    device_type: Any = definitions.DeviceType.CUDA
+    device_type = __gt_device_type__ = definitions.DeviceType.CUDA
 
-    @property
-    def __gt_device_type__(self) -> Any:
-        return self.device_type
+    def __gt_allocate__(
+        self, domain: Any, dtype: Any, device_id: int = 0, aligned_index: Any = None
+    ) -> Any:
+        cupy = toolchain.cupy()
+        standard = custom_layout_allocators.device_allocators[self.__gt_device_type__]
+        if math.prod(map(int, domain.shape)) * dtype.byte_size < _LARGE_BYTES:
+            return standard.__gt_allocate__(domain, dtype, device_id, aligned_index)
+        with cupy.cuda.Device(device_id):
+            return _dense(cupy, domain, dtype, standard.layout_mapper(domain.dims))
 
-    def __gt_allocate__(self, *args: Any, **kwargs: Any) -> Any:
-        toolchain.cupy()
-        standard = custom_layout_allocators.device_allocators[self.device_type]
-        return standard.__gt_allocate__(*args, **kwargs)
 
-
-# A column is contiguous, so that a gather reads whole vectors. Rows are not padded.
-cpu = custom_layout_allocators.BaseFieldBufferAllocator(
-    device_type=definitions.DeviceType.CPU,
-    array_utils=allocators.numpy_array_utils,
-    layout_mapper=_last_is_fastest,
-    byte_alignment=8,
-)
+cpu = _CpuAllocator()
 gpu = _GpuAllocator()

@@ -9,7 +9,12 @@ from typing import Any
 from gt4py.next import backend as gt4py_backend
 from gt4py.next.instrumentation import metrics
 
-from bise import _core, allocators, fields, toolchain
+from bise import _core, allocators, fields, releases, sparse_outputs, toolchain
+
+TRANSFORMS = dataclasses.replace(
+    gt4py_backend.DEFAULT_TRANSFORMS,
+    past_to_itir=sparse_outputs.Lowering(gt4py_backend.DEFAULT_TRANSFORMS.past_to_itir),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +29,9 @@ class Compiler:
         source = read(definition)
         if self.engine in ("cpu", "gpu") and self.schedule is None:
             cuda = (toolchain.nvrtc_path(), _capability()) if self.engine == "gpu" else None
-            _core.compile_ahead(source, dict(definition.args.offset_provider), fields.describe, cuda)
+            _core.compile_ahead(
+                source, dict(definition.args.offset_provider), fields.describe, cuda
+            )
         after = _core.counters()
         return Artifact(self, source, (os.getpid(), after[1] - before[1], after[2] - before[2]))
 
@@ -42,8 +49,7 @@ class Artifact:
             _core.count_compilation(*self.work[1:])
 
     def load(self) -> "Program":
-        kind = GpuProgram if self.compiler.engine == "gpu" else Program
-        return kind(self.source, self.compiler.engine, self.compiler.schedule)
+        return load(self.source, self.compiler.engine, self.compiler.schedule)
 
 
 class Program:
@@ -56,17 +62,12 @@ class Program:
 
     def __call__(self, *args: Any, offset_provider: Mapping[str, Any], **keywords: Any) -> None:
         if keywords:
-            args = (*args, *(keywords[name] for name in self._keyword_order(keywords)))
+            args = in_order(self.executable.parameters, args, keywords)
         if metrics.is_level_enabled(metrics.PERFORMANCE):
             seconds = self.timed(args, offset_provider)
             metrics.add_sample_to_current_source(metrics.COMPUTE_METRIC, seconds)
         else:
             self.run(args, offset_provider)
-
-    def _keyword_order(self, keywords: Mapping[str, Any]) -> list[str]:
-        """A field operator's `out` is the last parameter, under another name."""
-        named = [name for name in self.executable.parameters if name in keywords]
-        return named + [name for name in keywords if name not in named]
 
     def run(self, args: Sequence[Any], offset_provider: Mapping[str, Any]) -> None:
         self.executable.run(args, offset_provider)
@@ -98,6 +99,19 @@ class GpuProgram(Program):
         return float(cuda.get_elapsed_time(begin, end)) / 1e3
 
 
+def load(source: bytes, engine: str, schedule: str | None = None) -> Program:
+    return (GpuProgram if engine == "gpu" else Program)(source, engine, schedule)
+
+
+def in_order(
+    parameters: Sequence[str], args: Sequence[Any], keywords: Mapping[str, Any]
+) -> tuple[Any, ...]:
+    """A field operator's `out` is the last parameter, under another name."""
+    names = [name for name in parameters if name in keywords]
+    names += [name for name in keywords if name not in names]
+    return (*args, *(keywords[name] for name in names))
+
+
 def _capability() -> int:
     """GT4Py hides the GPU from its workers, and tells them its architecture."""
     told = os.environ.get("CUDAARCHS", "")
@@ -109,15 +123,18 @@ def _capability() -> int:
 def read(definition: Any) -> bytes:
     """A program that GT4Py has lowered to GTIR, in the form that the runtime takes."""
     args = definition.args
-    return _core.read_program(definition.data, [*args.args, *args.kwargs.values()], args.column_axis)
+    return _core.read_program(
+        definition.data, [*args.args, *args.kwargs.values()], args.column_axis
+    )
 
 
 def make(name: str, executor: Callable[[Any], Any], allocator: Any = allocators.cpu) -> Any:
+    releases.gt4py_version()
     return gt4py_backend.Backend(
         name=name,
         executor=executor,
         allocator=allocator,
-        transforms=gt4py_backend.DEFAULT_TRANSFORMS,
+        transforms=TRANSFORMS,
     )
 
 

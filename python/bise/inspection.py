@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gt4py.next import backend as gt4py_backend
-from gt4py.next.otf import arguments, toolchain
+from gt4py.next.otf import arguments, toolchain, workflow
 from gt4py.next.type_system import type_translation
 
 from bise import _core, backend
+
+# It moved between GT4Py's releases.
+_Definition = getattr(workflow, "ConcreteArtifact", None) or toolchain.ConcreteArtifact
 
 
 def inspect_call(
@@ -18,8 +20,6 @@ def inspect_call(
     ordered = [*args, *(kwargs[name] for name in names[len(args) :])]
     types = tuple(type_translation.from_value(value) for value in ordered)
     known = arguments.CompileTimeArgs(types, {}, offset_provider, None, {})
-    lowered = gt4py_backend.DEFAULT_TRANSFORMS(
-        toolchain.ConcreteArtifact(data=program.definition_stage, args=known)
-    )
+    lowered = backend.TRANSFORMS(_Definition(program.definition_stage, known))
     executable = backend.Program(backend.read(lowered), "interpreter").executable
     return executable.inspect([arguments.extract(value) for value in ordered], offset_provider)

@@ -3,7 +3,7 @@
 use crate::Offset;
 use crate::evaluate::Evaluator;
 use crate::object::{Item, Object, Step};
-use bise_ir::{Axis, BinaryOp, FieldId, Node, NodeId, Result, Ty, error, refuse};
+use bise_ir::{Axis, BinaryOp, FieldId, Node, NodeId, Result, Ty, demand, error, refuse};
 use std::rc::Rc;
 
 /// A neighbour table among the program's fields.
@@ -114,6 +114,25 @@ impl<'a> Evaluator<'a> {
             Object::Repeated(value) => Item { value: Object::clone(value), present: None },
             value => Item { value: value.clone(), present: None },
         })
+    }
+
+    /// What a sparse output gets. As in embedded execution, a missing neighbour stands for the last point.
+    pub fn stored(&mut self, item: Item<'a>) -> Result<Object<'a>> {
+        let Some(present) = item.present else { return Ok(item.value) };
+        let (value, tests) = (item.value.node()?, self.program.graph.reachable([present]));
+        let mut redirected = Vec::new();
+        for id in self.program.graph.reachable([value]) {
+            if let Node::At { axis, index, operand } = self.program.graph[id]
+                && tests.contains(&index)
+                && let Some(range) = demand::support(&self.program, operand, axis)
+            {
+                let last = self.integer(self.program.graph.ty(index), range.end - 1);
+                let index = self.add(Node::Select(present, index, last));
+                redirected.push((id, self.add(Node::At { axis, index, operand })));
+            }
+        }
+        let new = |id| redirected.iter().find(|(old, _)| *old == id).map_or(id, |&(_, new)| new);
+        Ok(Object::Node(self.program.graph.rewrite(&[value], |_, id| new(id))[0]))
     }
 
     pub fn list_get(&mut self, index: &Object<'a>, list: &Object<'a>) -> Result<Object<'a>> {

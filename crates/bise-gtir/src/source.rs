@@ -1,4 +1,6 @@
 //! A GTIR program as GT4Py hands it over, in flat tables so that depth costs no stack.
+//!
+//! Saved calls hold these types, so a change to them needs a new format number in `bise/checking/recording.py`.
 
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +97,33 @@ impl Dimension {
 }
 
 impl Source {
+    /// Whether every index is inside its table, and each expression comes after its parts.
+    pub fn is_well_formed(&self) -> bool {
+        fn roots_exist(statements: &[Statement], exists: &impl Fn(&ExprId) -> bool) -> bool {
+            statements.iter().all(|statement| match statement {
+                Statement::Set { value, domain, target } => [value, domain, target].into_iter().all(exists),
+                Statement::If { condition, then, otherwise } => {
+                    exists(condition) && roots_exist(then, exists) && roots_exist(otherwise, exists)
+                }
+            })
+        }
+        let is_named = |name: &Name| (name.0 as usize) < self.names.len();
+        let exists = |id: &ExprId| (id.0 as usize) < self.exprs.len();
+        let is_sound = |(expr, own): (&Expr, u32)| match expr {
+            Expr::Symbol(name) => is_named(name),
+            Expr::Offset(offset) => *offset < self.offsets.len(),
+            Expr::Lambda { parameters, body } => parameters.iter().all(is_named) && body.0 < own,
+            Expr::Call { function, arguments, line } => {
+                line.iter().all(is_named) && arguments.iter().chain([function]).all(|part| part.0 < own)
+            }
+            _ => true,
+        };
+        self.exprs.iter().zip(0..).all(is_sound)
+            && self.functions.iter().all(|(name, function)| is_named(name) && exists(function))
+            && self.parameters.iter().all(|parameter| is_named(&parameter.name))
+            && roots_exist(&self.body, &exists)
+    }
+
     pub fn text(&self, name: Name) -> &str {
         &self.names[name.0 as usize]
     }

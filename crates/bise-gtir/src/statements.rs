@@ -168,7 +168,8 @@ impl<'a> Evaluator<'a> {
                 (0..targets.len()).try_for_each(|i| self.assign(&targets[i], &domains[i], &values[i], stores))
             }
             (Object::List(slots), _) => slots.iter().enumerate().try_for_each(|(slot, target)| {
-                self.assign(&target.value, domain, &Self::item(value, slot, slots.len())?.value, stores)
+                let value = self.stored(Self::item(value, slot, slots.len())?)?;
+                self.assign(&target.value, domain, &value, stores)
             }),
             (_, Object::Set(set)) => {
                 let ((field, slot), domain, mut value) = (self.target(target)?, set.as_box()?, value.node()?);

@@ -45,7 +45,7 @@ mod _core {
     #[pymodule_export]
     use super::executable::{Executable, compile_ahead};
     #[pymodule_export]
-    use super::read_gtir::read_program;
+    use super::read_gtir::{check_source, read_program};
     #[pymodule_export]
     use super::report::{Inspection, KernelReport, PlanReport, report_plan};
 

@@ -37,6 +37,12 @@ pub fn read_program(program: &Object, types: Vec<Object>, scan_axis: Option<Obje
     })
 }
 
+#[pyfunction]
+pub fn check_source(source: &[u8]) -> PyResult<()> {
+    let is_whole = postcard::from_bytes::<Source>(source).is_ok_and(|source| source.is_well_formed());
+    if is_whole { Ok(()) } else { Err(raise("its program is damaged")) }
+}
+
 fn text(object: &Object, attribute: &str) -> PyResult<String> {
     object.getattr(attribute)?.extract()
 }

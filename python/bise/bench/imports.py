@@ -34,11 +34,16 @@ class _Absent(types.ModuleType):
         return type(member, (), {"__new__": refuse})
 
 
+def stand_ins() -> dict[str, types.ModuleType]:
+    """Entries of `sys.modules` for those of the libraries that are not installed."""
+    return {name: _Absent(name) for name in _UNUSED if importlib.util.find_spec(name) is None}
+
+
 @contextlib.contextmanager
 def icon4py_extra() -> Iterator[None]:
     """Surround imports of the `icon4py` extra's packages; one that is missing is named."""
-    absent = [name for name in _UNUSED if importlib.util.find_spec(name) is None]
-    sys.modules.update({name: _Absent(name) for name in absent})
+    absent = stand_ins()
+    sys.modules.update(absent)
     try:
         yield
     except ModuleNotFoundError as error:

@@ -10,7 +10,6 @@ from typing import Any
 from gt4py.next.instrumentation import hooks
 
 import bise
-
 from bise.bench.devices import Device
 from bise.bench.result import Cost, Traffic
 from bise.inspection import inspect_call

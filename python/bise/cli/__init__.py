@@ -9,7 +9,7 @@ import sys
 import typer
 
 import bise
-from bise.cli import bench, upstream
+from bise.cli import bench, cache, doctor, replay, upstream
 
 _app = typer.Typer(
     help="Bise, a GT4Py backend for ICON4Py.",
@@ -19,6 +19,9 @@ _app = typer.Typer(
     rich_markup_mode=None,
 )
 _app.command("bench", help=bench.HELP)(bench.command)
+_app.command("cache", help=cache.HELP)(cache.command)
+_app.command("doctor", help=doctor.HELP)(doctor.command)
+_app.command("replay", help=replay.HELP)(replay.command)
 _app.command("upstream", help=upstream.HELP)(upstream.command)
 
 

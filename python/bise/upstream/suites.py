@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import bise
+from bise import releases
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +43,7 @@ _PROJECTS = {
         default_suites=("dycore", "diffusion"),
         import_path="model/testing/src",
         modules=("pytest", "pytest_benchmark", "pooch"),
-        options=("--benchmark-disable",),
+        options=("--benchmark-disable", "-p", "bise.upstream.icon4py_plugin"),
     ),
     "gt4py": _Project(
         title="GT4Py",
@@ -128,8 +129,7 @@ def _setting(settings: Any, *keys: str) -> str:
 
 
 def _release(version: str) -> str:
-    """`1.2.1` of `1.2.1.post3+abcdef`, as an editable installation reports it."""
-    return ".".join(version.partition("+")[0].split(".")[:3])
+    return releases.dotted(releases.release(version))
 
 
 def _folders(checkout: Path, project: _Project, suites: Sequence[str]) -> list[Path]:

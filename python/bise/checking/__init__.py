@@ -1,0 +1,1 @@
+"""Finds a wrong number: `bise.cross_check` and `bise replay`."""

@@ -1,0 +1,70 @@
+"""Finds the first point at which a call's fields differ from the reference's."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gt4py.next as gtx
+import numpy as np
+import numpy.typing as npt
+
+from bise.checking import snapshot
+
+type Values = Mapping[str, npt.NDArray[Any]]
+
+# Backends differ in fused multiply-adds and in their mathematical libraries.
+_DEFAULT_TOLERANCES = {"float32": 1e-4, "float64": 1e-10}
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    field: str
+    index: dict[str, int]
+    """Each dimension's coordinate."""
+    value: float
+    expected: float
+    count: int
+    """How many of the field's points differ."""
+
+    def describe(self, backend: str, reference: str) -> str:
+        place = ", ".join(f"{dimension} {at}" for dimension, at in self.index.items())
+        return (
+            f"'{self.field}' at [{place}] is {self.value!r} on {backend}, but {self.expected!r} on "
+            f"{reference} ({self.count:,} of its points differ)"
+        )
+
+
+def named_fields(parameters: Sequence[str], args: Sequence[Any]) -> dict[str, Any]:
+    """The fields among the arguments, under names such as `out[1]`."""
+    return {
+        name: leaf
+        for parameter, value in zip(parameters, args, strict=True)
+        for name, leaf in snapshot.named_leaves(parameter, value)
+        if isinstance(leaf, gtx.Field)
+    }
+
+
+def first_difference(
+    fields: Mapping[str, Any], expected: Values, tolerance: float | None
+) -> Difference | None:
+    for name, field in fields.items():
+        values, wanted = np.asarray(field.asnumpy()), expected[name]
+        wrong = _differs(values, wanted, tolerance)
+        if wrong.any():
+            at = np.unravel_index(wrong.argmax(), wrong.shape)
+            index = {
+                dim.value: int(offset) + (points.start if isinstance(points.start, int) else 0)
+                for (dim, points), offset in zip(field.domain, at, strict=True)
+            }
+            return Difference(name, index, values[at].item(), wanted[at].item(), int(wrong.sum()))
+    return None
+
+
+def _differs(values: Any, wanted: Any, tolerance: float | None) -> npt.NDArray[np.bool_]:
+    if values.dtype.name not in _DEFAULT_TOLERANCES:
+        return np.asarray(values != wanted)
+    if tolerance is None:
+        tolerance = _DEFAULT_TOLERANCES[values.dtype.name]
+    scale = float(np.abs(wanted).max(initial=0, where=np.isfinite(wanted)))
+    with np.errstate(all="ignore"):
+        return ~np.asarray(np.isclose(values, wanted, 0, tolerance * scale, equal_nan=True))

@@ -1,0 +1,86 @@
+"""`bise doctor`."""
+
+import functools
+import importlib.metadata
+import platform
+import tempfile
+from collections.abc import Callable
+
+import typer
+
+import bise
+from bise import _core, releases, toolchain
+from bise.cli import cache
+
+HELP = """Print what Bise finds on this machine.
+
+Compiles and runs a small program on each backend. Fails if neither backend works."""
+
+
+def command() -> None:
+    _report("Bise", lambda: bise.__version__)
+    _report("Python", lambda: f"{platform.python_version()} on {platform.machine()}")
+    _report("GT4Py", releases.gt4py_version)
+    _report("ICON4Py", _icon4py)
+    _report("cache", _cache)
+    _report("C compiler", _core.describe_toolchain)
+    _report("threads", lambda: str(_core.thread_count()))
+    _report("NVRTC", _nvrtc)
+    _report("GPU", _gpu)
+    working = [_report(f"bise.{name}", functools.partial(_try, name)) for name in ("cpu", "gpu")]
+    raise typer.Exit(0 if any(working) else 1)
+
+
+def _report(subject: str, find: Callable[[], str]) -> bool:
+    try:
+        finding, is_fine = find(), True
+    except (RuntimeError, MemoryError) as error:  # Bise's errors, and CuPy's.
+        finding, is_fine = f"NO: {error}", False
+    print(f"{subject:<12}{finding}", flush=True)
+    return is_fine
+
+
+def _icon4py() -> str:
+    try:
+        return importlib.metadata.version("icon4py-common")
+    except importlib.metadata.PackageNotFoundError:
+        return "not installed; 'bise bench' needs Bise's 'icon4py' extra"
+
+
+def _cache() -> str:
+    folder = _core.cache_directory() / "kernels"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+            file.write(b"\0")
+    except OSError as error:
+        raise bise.BiseError(
+            f"cannot write to {folder} ({error.strerror}), so new kernels are not kept; "
+            "BISE_CACHE_DIR names another folder"
+        ) from None
+    return cache.summary()
+
+
+def _nvrtc() -> str:
+    path = toolchain.nvrtc_path()
+    return f"{_core.describe_toolchain((path, 0)).removeprefix('NVRTC ')} at {path}"
+
+
+def _gpu() -> str:
+    cupy = toolchain.cupy()
+    runtime = cupy.cuda.runtime
+    device = runtime.getDevice()
+    properties, driver = runtime.getDeviceProperties(device), runtime.driverGetVersion()
+    return (
+        f"{properties['name'].decode()}, sm_{_core.compute_capability(device)}, "
+        f"{properties['totalGlobalMem'] / 1e9:.0f} GB, driver for CUDA {driver // 1000}."
+        f"{driver % 1000 // 10}, CuPy {cupy.__version__}"
+    )
+
+
+def _try(name: str) -> str:
+    releases.gt4py_version()
+    from bise import trial
+
+    trial.run(getattr(bise, name))
+    return "works"
