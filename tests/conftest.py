@@ -1,6 +1,22 @@
+import os
 from pathlib import Path
 
 import pytest
+
+import bise
+from bise import toolchain
+
+# GT4Py's compile workers take seconds to start. The test of `bise bench` has them.
+os.environ["GT4PY_BUILD_JOBS_MODE"] = "serial"
+os.environ.pop("BISE_CHECK", None)
+
+
+def _gpu():
+    try:
+        toolchain.cupy()
+    except bise.BiseError:
+        return []
+    return [pytest.param("gpu", marks=pytest.mark.gpu)]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -14,3 +30,26 @@ def _empty_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def data():
     return Path(__file__).parent / "data"
+
+
+def _on(engine):
+    import toy  # Imports GT4Py, which reads the environment.
+
+    return toy.On(engine)
+
+
+@pytest.fixture(params=["cpu", "interpreter", "emulated_gpu", *_gpu()])
+def on(request):
+    """Each of Bise's backends that this machine can run."""
+    return _on(request.param)
+
+
+@pytest.fixture(params=["cpu", *_gpu()])
+def on_device(request):
+    """Each of those that users have."""
+    return _on(request.param)
+
+
+@pytest.fixture
+def on_cpu():
+    return _on("cpu")
