@@ -2,7 +2,7 @@
 
 use crate::signature::stored_type;
 use crate::writer::Writer;
-use crate::{Code, HOST_ENTRY};
+use crate::{Argument, Code, HOST_ENTRY};
 use bise_plan::{Listing, Part, Piece, Plan, Sweep};
 
 pub const PRELUDE: &str = "#include <math.h>\n#include <stdbool.h>\n#define BISE_HELPER static inline\n";
@@ -20,7 +20,8 @@ pub fn c(plan: &Plan, number: usize) -> Code {
     w.carry_index = "[column]";
     if kernel.shape.tile_bytes > 0 {
         let height = w.signature.integer("tile_levels", kernel.shape.tile_levels);
-        w.line(format!("const long long height = {height}, size = height * {};", kernel.shape.columns));
+        let rows = if kernel.shape.levels_inside { "height" } else { "1" };
+        w.line(format!("const long long height = {height}, size = {rows} * {};", kernel.shape.columns));
     }
     w.block("for (long long task = first; task < end; ++task)", |w| {
         w.line("unsigned block = task;");
@@ -40,7 +41,13 @@ fn part(w: &mut Writer, part: &Part) {
     let [start, end] = w.bounds("lane", kernel.lanes(part));
     let (first, base) =
         (w.signature.integer("first_lane", blocks.first_lane), w.signature.integer("level", part.levels().start));
-    w.line(format!("const int origin = {first} + strip * {columns}, base = {base};"));
+    let mut strip = "strip".to_owned();
+    if kernel.strips(&w.plan.program, part).is_some() {
+        let number = kernel.parts.iter().position(|other| std::ptr::eq(other, part)).unwrap_or(0);
+        strip =
+            format!("({0} ? {0}[strip] : strip)", w.signature.name("order", Argument::Order(number), "const int *"));
+    }
+    w.line(format!("const int origin = {first} + {strip} * {columns}, base = {base};"));
     w.line(format!("const int left = BISE_MAX({start} - origin, 0), right = BISE_MIN({end} - origin, {columns});"));
     w.declare_tiles(part, "(unsigned long long *)memory", "size");
     stage(w, &part.prologue);

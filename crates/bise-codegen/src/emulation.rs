@@ -11,6 +11,8 @@ const SHIM: &str = "#include <stdlib.h>
 #include <ucontext.h>
 #define BISE_KERNEL(...) static
 #define BISE_SHARED(name) unsigned long long *const name = shared
+#define BISE_PREFETCH(element) (void)*(volatile const char *)&element
+#define BISE_PUT_AWAY(element, value) element = value
 enum { STACK = 1 << 17 };
 static _Thread_local struct { unsigned x; } threadIdx, blockIdx;
 static _Thread_local void *shared;

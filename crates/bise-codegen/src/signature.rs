@@ -9,6 +9,8 @@ pub enum Argument {
     Field(FieldId),
     Uniform(NodeId),
     Integer(i64),
+    /// The address of a part's order of strips, or null.
+    Order(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -57,9 +59,9 @@ impl Signature {
         if let Some(known) = self.parameters.get(&key) {
             return known.name.clone();
         }
-        let role = identifier(role);
+        let (role, taken) = (identifier(role), self.parameters.keys().filter(|known| known.0 == key.0).count());
         let names = [format!("{role}_")].into_iter().chain((1..).map(|number| format!("{role}_{number}")));
-        let name = names.into_iter().find(|name| self.parameters.values().all(|known| known.name != *name));
+        let name = names.skip(taken).find(|name| self.parameters.values().all(|known| known.name != *name));
         let name = name.unwrap_or_default();
         self.parameters.insert(key, Parameter { name: name.clone(), ty: ty.to_owned() });
         name

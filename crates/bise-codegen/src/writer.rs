@@ -2,8 +2,9 @@
 
 use crate::expression::{self, Helpers};
 use crate::signature::{Argument, Signature, c_type, identifier, stored_type};
-use bise_ir::{Axis, FieldId, Node, NodeId, Range};
+use bise_ir::{Axis, FieldId, Node, NodeId, Range, Ty};
 use bise_plan::{Body, Inst, Kernel, Part, Place, Plan, Step, Target, TileId, ValueId};
+use rustc_hash::FxHashMap;
 
 pub struct Writer<'a> {
     pub plan: &'a Plan,
@@ -13,7 +14,15 @@ pub struct Writer<'a> {
     pub text: String,
     /// What follows the name of a carry: on the CPU there is one for each column of a block.
     pub carry_index: &'static str,
-    written: Vec<FieldId>,
+    /// Fields whose loads and stores go through a macro, and its name.
+    pub wrapped_loads: FxHashMap<FieldId, &'static str>,
+    pub wrapped_stores: Option<&'static str>,
+    pub written: Vec<FieldId>,
+    /// What the names of values start with.
+    pub prefix: char,
+    /// For values of the body that is being written, the equal ones that the part has computed already.
+    pub known: Vec<Option<ValueId>>,
+    tiles: Vec<Ty>,
     /// Whether offsets need 64 bits.
     wide: bool,
     depth: usize,
@@ -37,8 +46,24 @@ impl<'a> Writer<'a> {
         };
         let read = kernel.all_reads(&plan.program).into_iter().map(|read| read.field);
         let wide = plan.target == Target::Cpu || read.chain(written.iter().copied()).any(is_far);
-        let (signature, helpers, text) = Default::default();
-        Self { plan, kernel, signature, helpers, text, carry_index: "", written, wide, depth: 1, origin: None }
+        let (signature, helpers, text, wrapped_loads, wrapped_stores, tiles) = Default::default();
+        Self {
+            plan,
+            kernel,
+            signature,
+            helpers,
+            text,
+            carry_index: "",
+            prefix: 'v',
+            known: Vec::new(),
+            wrapped_loads,
+            wrapped_stores,
+            written,
+            tiles,
+            wide,
+            depth: 1,
+            origin: None,
+        }
     }
 
     pub fn kernel_name(&self, number: usize) -> String {
@@ -117,8 +142,9 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Declares the part's tiles in `memory`, each `size` times eight bytes long.
+    /// Declares the part's tiles in `memory`, each `size` times eight bytes after the one before.
     pub fn declare_tiles(&mut self, part: &Part, memory: &str, size: &str) {
+        self.tiles.clone_from(&part.tiles);
         for (number, &ty) in part.tiles.iter().enumerate() {
             let ty = stored_type(ty);
             self.line(format!("{ty} *const tile{number} = ({ty} *)({memory} + {number} * {size});"));
@@ -174,7 +200,11 @@ impl<'a> Writer<'a> {
     fn tile(&mut self, tile: TileId, level: &str) -> String {
         match self.kernel.shape.levels_inside {
             true => format!("tile{}[column * height + ({level} - base)]", tile.0),
-            false => format!("tile{}[({level} - base) * {} + column]", tile.0, self.kernel.shape.columns),
+            // The tiles' rows for one level lie together, so that the distance between any two is a constant.
+            false => {
+                let row = self.kernel.shape.columns as usize * self.tiles.len() * 8 / self.tiles[tile.index()].bytes();
+                format!("tile{}[({level} - base) * {row} + column]", tile.0)
+            }
         }
     }
 
@@ -198,11 +228,17 @@ impl<'a> Writer<'a> {
             Inst::Coord { axis, offset } => {
                 format!("({} {} {})", self.coord(Some(axis), ""), if offset < 0 { '-' } else { '+' }, offset.abs())
             }
-            _ => format!("v{}", id.0),
+            _ => match self.known.get(id.index()) {
+                Some(Some(known)) => format!("c{}", known.0),
+                _ => format!("{}{}", self.prefix, id.0),
+            },
         }
     }
 
     pub fn value(&mut self, body: &Body, id: ValueId) {
+        if self.known.get(id.index()).is_some_and(Option::is_some) {
+            return;
+        }
         let operands: Vec<_> = body[id].operands().into_iter().map(|operand| self.operand(body, operand)).collect();
         let expression = match (&body[id], &operands[..]) {
             (&Inst::Clamp { range, owner, .. }, [at]) => {
@@ -211,7 +247,10 @@ impl<'a> Writer<'a> {
                 let last = self.signature.integer(&format!("{owner}_last"), range.end - 1);
                 format!("BISE_CLAMP({at}, {first}, {last})")
             }
-            (&Inst::Load { field, slot, .. }, coords) => self.element(field, slot, coords),
+            (&Inst::Load { field, slot, .. }, coords) => match self.wrapped_loads.get(&field) {
+                Some(&wrapper) => format!("{wrapper}({})", self.element(field, slot, coords)),
+                None => self.element(field, slot, coords),
+            },
             (&Inst::Tile { tile, .. }, [level]) => self.tile(tile, level),
             (Inst::Carry(component), _) => format!("carry{component}{}", self.carry_index),
             (&Inst::Unary(op, a), [x]) => expression::unary(op, body.ty(a), x),
@@ -223,7 +262,13 @@ impl<'a> Writer<'a> {
         let origin = self.plan.program.graph.origin(body.nodes[id.index()]);
         let note = origin.filter(|_| origin != self.origin).map(|line| format!("  // {}", comment(line)));
         self.origin = origin.or(self.origin);
-        self.line(format!("const {} v{} = {expression};{}", c_type(body.ty(id)), id.0, note.unwrap_or_default()));
+        self.line(format!(
+            "const {} {}{} = {expression};{}",
+            c_type(body.ty(id)),
+            self.prefix,
+            id.0,
+            note.unwrap_or_default()
+        ));
     }
 
     pub fn values(&mut self, body: &Body, ids: impl IntoIterator<Item = ValueId>) {
@@ -260,7 +305,12 @@ impl<'a> Writer<'a> {
                 Place::Carry(component) => format!("carry{component}{}", self.carry_index),
             };
             let value = self.operand(body, write.value);
-            self.line(format!("{place} = {value};"));
+            match (write.place, self.wrapped_stores) {
+                (Place::Field(..), Some(wrapper)) if body.ty(write.value).is_float() => {
+                    self.line(format!("{wrapper}({place}, {value});"))
+                }
+                _ => self.line(format!("{place} = {value};")),
+            }
         }
     }
 

@@ -135,6 +135,18 @@ impl Body {
         self[id].interval(domain, &|id| &self[id])
     }
 
+    /// The values themselves and all that they are computed from, in order.
+    pub fn needed_for(&self, values: impl IntoIterator<Item = ValueId>) -> Vec<ValueId> {
+        let mut needed = vec![false; self.insts.len()];
+        values.into_iter().for_each(|id| needed[id.index()] = true);
+        for id in self.values().rev() {
+            if needed[id.index()] {
+                self[id].operands().iter().for_each(|operand| needed[operand.index()] = true);
+            }
+        }
+        self.values().filter(|id| needed[id.index()]).collect()
+    }
+
     /// For each value, whether it or anything that it is computed from satisfies `seed`.
     pub fn tainted(&self, seed: impl Fn(&Inst) -> bool) -> Vec<bool> {
         let mut tainted: Vec<bool> = Vec::with_capacity(self.insts.len());

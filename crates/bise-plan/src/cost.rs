@@ -15,7 +15,7 @@ struct Prices {
     run: f64,
 }
 
-const GPU: Prices = Prices { launch: 8e6, load: 0.5, gather: 1.6, operation: 0.1, run: 6.0 };
+const GPU: Prices = Prices { launch: 8e6, load: 0.5, gather: 1.0, operation: 0.1, run: 6.0 };
 const CPU: Prices = Prices { launch: 1e5, load: 0.6, gather: 1.2, operation: 0.3, run: 40.0 };
 
 pub fn of_phase(phase: &Phase, target: Target) -> f64 {
@@ -47,7 +47,7 @@ fn work(kernel: &Kernel, prices: &Prices) -> f64 {
                     prices.gather
                 }
                 Inst::Load { .. } | Inst::Tile { .. } => prices.load,
-                inst => prices.operation * operations(inst),
+                inst => prices.operation * inst.operations(),
             };
             let times = if varying[id.index()] { levels } else { (levels / prices.run).ceil() };
             total += price * times * part.columns.volume() as f64;
@@ -56,12 +56,22 @@ fn work(kernel: &Kernel, prices: &Prices) -> f64 {
     total
 }
 
-fn operations(inst: &Inst) -> f64 {
-    match inst {
-        Inst::Unary(UnaryOp::Neg | UnaryOp::Not | UnaryOp::Abs, _) => 1.0,
-        Inst::Unary(UnaryOp::Sqrt, _) | Inst::Binary(BinaryOp::Div, ..) => 12.0,
-        Inst::Unary(..) | Inst::Binary(BinaryOp::Pow | BinaryOp::Mod | BinaryOp::Fmod | BinaryOp::FloorDiv, ..) => 50.0,
-        Inst::Binary(..) | Inst::Cast(..) | Inst::Select(..) | Inst::Clamp { .. } => 1.0,
-        _ => 0.0,
+impl Inst {
+    /// Its cost in additions.
+    fn operations(&self) -> f64 {
+        match self {
+            Inst::Unary(UnaryOp::Neg | UnaryOp::Not | UnaryOp::Abs, _) => 1.0,
+            Inst::Unary(UnaryOp::Sqrt, _) | Inst::Binary(BinaryOp::Div, ..) => 12.0,
+            Inst::Unary(..) | Inst::Binary(BinaryOp::Pow | BinaryOp::Mod | BinaryOp::Fmod | BinaryOp::FloorDiv, ..) => {
+                50.0
+            }
+            Inst::Binary(..) | Inst::Cast(..) | Inst::Select(..) | Inst::Clamp { .. } => 1.0,
+            _ => 0.0,
+        }
+    }
+
+    /// Whether it is a routine, not an instruction.
+    pub fn is_slow(&self) -> bool {
+        self.operations() > 1.0
     }
 }

@@ -33,7 +33,7 @@ pub fn cheapest(context: Context) -> Result<Phase> {
         failed_in_a_row += 1;
         if !stored.is_disjoint(inlined) {
             budget -= 1;
-            let trial = phase::lower(context, &stored - inlined)?;
+            let Ok(trial) = phase::lower(context, &stored - inlined) else { continue };
             let cost = cost::of_phase(&trial, context.target);
             if cost <= lowest {
                 (stored, best, lowest, failed_in_a_row) = (&stored - inlined, trial, cost, 0);
@@ -60,7 +60,7 @@ fn candidates(context: Context, nodes: &[NodeId]) -> BTreeMap<NodeId, BTreeSet<O
             && !is_plain_read(graph, operand)
             && (index.is_none()
                 || candidates.contains_key(&operand)
-                || demand::support(program, operand, axis).is_some())
+                || demand::support_among(program, context.supports, operand, axis).is_some())
         {
             candidates.entry(operand).or_default().insert(index);
         }

@@ -46,6 +46,8 @@ pub fn choose(sources: &Sources, roots: &[Root], parts: &[Part], budget: usize) 
     };
     let is_candidate = |id: &NodeId| graph.axes(*id).contains(level) && !after_scans.contains(id);
     let candidates: Vec<_> = visited.difference(&gathered).copied().filter(is_candidate).collect();
+    // Each trial walks the whole kernel, so a huge one tries only its last values.
+    let candidates = &candidates[candidates.len().saturating_sub(500)..];
     let mut kept = Vec::new();
     while kept.len() < budget {
         let with = |id: NodeId| reread(&[&kept[..], &[id]].concat());

@@ -59,7 +59,7 @@ pub fn run(context: Context, stored: &mut BTreeSet<NodeId>) -> Result<()> {
         let is_bounded = |axis| {
             let is_gather = |step: &Move| step.axis == axis && step.gather.is_some();
             !places.iter().any(|&place| positions[place].moves.iter().any(is_gather))
-                || demand::support(program, id, axis).is_some()
+                || demand::support_among(program, context.supports, id, axis).is_some()
         };
         if is_too_often && !graph.is_open(id) && graph.axes(id).iter().all(is_bounded) {
             stored.insert(id);

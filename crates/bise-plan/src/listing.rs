@@ -99,7 +99,7 @@ impl Listing {
 
 impl Order<'_> {
     fn steps(&mut self, scope: Scope) -> Vec<Step> {
-        let members: Vec<_> =
+        let mut members: Vec<_> =
             self.body.values().filter(|id| self.scopes[id.index()] == scope && self.wanted[id.index()]).collect();
         // How many loads must arrive, one after the other, before each value is known.
         let mut waits = vec![0; self.body.insts.len()];
@@ -110,6 +110,14 @@ impl Order<'_> {
         }
         let mut loads: Vec<_> = members.iter().copied().filter(|&id| self.early_loads && is_load(id)).collect();
         loads.sort_by_key(|id| waits[id.index()]);
+        // A slow operation has a branch, and the compiler moves a load past it unless its value is used before.
+        let mut stalls = vec![0; self.body.insts.len()];
+        for &id in members.iter().filter(|_| self.early_loads) {
+            let longest = self.body[id].operands().iter().map(|operand| stalls[operand.index()]).max();
+            stalls[id.index()] =
+                longest.unwrap_or(0) + usize::from(self.body[id].is_slow() || self.lazy.contains_key(&id));
+        }
+        members.sort_by_key(|id| stalls[id.index()]);
         let mut steps = Vec::new();
         loads.into_iter().chain(members).for_each(|id| self.place(id, scope, &mut steps));
         steps
@@ -172,23 +180,27 @@ fn scopes(body: &Body, lazy: &FxHashMap<ValueId, bool>) -> Vec<Scope> {
     scopes.into_iter().map(Option::flatten).collect()
 }
 
-/// The selects with one branch that needs loads of its own, and one that needs none: `where(rare, x + extra, x)`.
+/// The selects with one branch that needs loads or slow operations of its own, and one that needs none: `where(rare, x + extra, x)`.
 fn lazy_selects(body: &Body, varying: &[bool]) -> FxHashMap<ValueId, bool> {
     let is_skip_guard = |condition: ValueId| {
         matches!(body[condition], Inst::Binary(BinaryOp::Ne, entry, _) if body.ty(entry).is_integer())
             && !varying[condition.index()]
     };
-    let mut lazy = FxHashMap::default();
+    let mut lazy: FxHashMap<ValueId, bool> = FxHashMap::default();
     for id in body.values().filter(|id| varying[id.index()]) {
         let Inst::Select(condition, ..) = body[id] else { continue };
-        let own_loads = |when: bool| {
-            let scopes = scopes(body, &[(id, when)].into_iter().collect());
-            let is_own = |value: &ValueId| scopes[value.index()].is_some() && varying[value.index()];
-            body.values().filter(is_own).filter(|&value| matches!(body[value], Inst::Load { .. })).count()
+        let own_work = |when: bool| {
+            let scopes = scopes(body, &lazy.clone().into_iter().chain([(id, when)]).collect());
+            let own = body.values().filter(|value| scopes[value.index()] == Some(id) && varying[value.index()]);
+            let work = |value: ValueId| match body[value] {
+                Inst::Load { .. } => 1,
+                ref inst => 2 * usize::from(inst.is_slow()),
+            };
+            own.map(work).sum::<usize>()
         };
         // The search is quadratic, so the selects of a huge body stay eager.
         if body.insts.len() < 4000 && !is_skip_guard(condition) {
-            match (own_loads(true), own_loads(false)) {
+            match (own_work(true), own_work(false)) {
                 (2.., 0) => lazy.insert(id, true),
                 (0, 2..) => lazy.insert(id, false),
                 _ => None,

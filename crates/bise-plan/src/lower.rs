@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Where a kernel's values come from.
 pub struct Sources<'a> {
     pub program: &'a Program,
+    pub supports: &'a demand::Supports,
     pub level: Option<Axis>,
     /// The nodes that earlier kernels have stored.
     pub scratch: &'a BTreeMap<NodeId, FieldId>,
@@ -186,7 +187,8 @@ impl<'a> Lowering<'a> {
         if self.interval(coord).is_bounded() && !matches!(self.sources.program.graph[node], Node::Load { .. }) {
             return Some(coord);
         }
-        Some(self.clamp(coord, axis, demand::support(self.sources.program, node, axis)?, field))
+        let support = demand::support_among(self.sources.program, self.sources.supports, node, axis)?;
+        Some(self.clamp(coord, axis, support, field))
     }
 
     fn node(&mut self, id: NodeId, position: usize) -> Result<ValueId, Obstacle> {

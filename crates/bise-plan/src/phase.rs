@@ -7,13 +7,14 @@
 use crate::group_roots::{self, Group};
 use crate::lower::Sources;
 use crate::split_regions::{self, Root};
-use crate::{Kernel, Place, Schedule, Shape, Target, hazards, keep_values, tiles};
+use crate::{Kernel, Place, Schedule, Shape, Target, hazards, keep_values, shape, tiles};
 use bise_ir::{Axis, Dim, Field, FieldId, Node, NodeId, Program, Range, Slots, Store, refuse};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub program: &'a Program,
+    pub supports: &'a bise_ir::demand::Supports,
     pub stores: &'a [Store],
     pub target: Target,
     pub schedule: Schedule,
@@ -43,6 +44,7 @@ pub fn lower(context: Context, stored: BTreeSet<NodeId>) -> bise_ir::Result<Phas
         };
         copies.in_scratch.extend(must_store.then_some(id));
     }
+    crate::limit_copies::run(context, &mut copies.in_scratch)?;
     loop {
         match attempt(context, &copies) {
             Ok(phase) => return Ok(phase),
@@ -128,14 +130,23 @@ fn lower_group(
     if !group.outputs.is_empty() {
         tiled.extend(copies.in_tiles.iter().filter(|id| nodes.binary_search(id).is_ok()));
     }
-    let mut sources = Sources { program, level, scratch: &scratch, tiled };
-    let mut parts = split_regions::run(&sources, roots, &context.schedule)?;
-    let kept = keep_values::choose(&sources, roots, &parts, context.schedule.keep as usize);
-    if !kept.is_empty() {
-        sources.tiled.extend(kept);
-        parts = split_regions::run(&sources, roots, &context.schedule)?;
+    let mut sources = Sources { program, supports: context.supports, level, scratch: &scratch, tiled };
+    let lower = |sources: &Sources| {
+        let mut parts = split_regions::run(sources, roots, &context.schedule)?;
+        parts.iter_mut().for_each(|part| tiles::share(&program.graph, part, level));
+        Ok(parts)
+    };
+    let mut parts = lower(&sources)?;
+    let (needed, kept) =
+        (sources.tiled.clone(), keep_values::choose(&sources, roots, &parts, context.schedule.keep as usize));
+    for count in (1..=kept.len()).rev() {
+        sources.tiled = needed.iter().chain(&kept[..count]).copied().collect();
+        let keeping = lower(&sources)?;
+        if context.target == Target::Cpu || shape::has_room(&keeping, &context.schedule) {
+            parts = keeping;
+            break;
+        }
     }
-    parts.iter_mut().for_each(|part| tiles::share(&program.graph, part, level));
     Ok(Kernel { lane, level, parts, shape: Shape::default() })
 }
 

@@ -25,7 +25,8 @@ pub fn plan(mut program: Program, target: Target, schedule: Schedule) -> Result<
     let mut kernels = Vec::new();
     for stores in program.statements.clone() {
         // Lowers the phase several times, since what is worth storing shows only in the lowered code.
-        let phase = inline_gathers::cheapest(Context { program: &program, stores: &stores, target, schedule })?;
+        let context = Context { program: &program, supports: &Default::default(), stores: &stores, target, schedule };
+        let phase = inline_gathers::cheapest(context)?;
         program.fields = phase.fields;
         kernels.extend(phase.kernels);
     }

@@ -61,14 +61,18 @@ schedule! {
     lazy_loads = 1 in 0..=1,
     /// Starts a level's loads before its arithmetic.
     early_loads = 1 in 0..=1,
+    /// On the CPU, runs columns that gather the same memory together, however they are numbered.
+    order_columns = 1 in 0..=1,
     /// Lets a kernel's blocks take their places while the kernel before it ends, on GPUs that can.
     overlap_launches = 1 in 0..=1,
-    /// How many levels ahead a thread starts to bring its inputs into the second-level cache.
-    prefetch = 0 in 0..=64,
-    prefetch_gathers = 1 in 0..=2,
-    hints = 0 in 0..=255,
-    /// How many values stay in a tile during the sweeps, so that their inputs are not read twice.
-    keep = 3 in 0..=16,
+    /// Brings the next level's inputs into the second-level cache: 1 in kernels with tiles, 2 in all.
+    prefetch = 1 in 0..=2,
+    /// Tells the second-level cache what will not be used again, and what is worth fetching in larger pieces.
+    cache_hints = 1 in 0..=1,
+    /// At most so many values stay in tiles during the sweeps, so that their inputs are not read twice.
+    keep = 6 in 0..=16,
+    /// How often inlining may compute a value, at different points or in different kernels, before it is stored.
+    copies = 48 in 1..=256,
     /// A bit for each gathered value: the cost model's decision on it is reversed.
     flip = 0 in 0..=u32::MAX,
     /// Columns in a block.
@@ -84,7 +88,7 @@ schedule! {
     /// Neighbouring columns, in units of 1024, whose levels all run before the next columns start.
     band = 0 in 0..=1 << 20,
     /// Kibibytes of shared memory that a block may use.
-    shared = 96 in 0..=227,
+    shared = 112 in 0..=227,
 }
 
 impl Schedule {

@@ -10,6 +10,17 @@ use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refu
 /// About as many threads as a large GPU runs at once.
 const RESIDENT_THREADS: i64 = 200_000;
 
+/// Columns in a GPU block with sweeps: one cache line of each level.
+const SWEPT_COLUMNS: i64 = 16;
+/// Beyond this, two blocks' tiles leave too little of the first-level cache for the loads under way.
+const COMFORTABLE_TILE_BYTES: i64 = 96 * 1024;
+
+/// Whether the parts' tiles leave a GPU's blocks their usual shape.
+pub fn has_room(parts: &[Part], schedule: &Schedule) -> bool {
+    let bytes = |part: &Part| 8 * SWEPT_COLUMNS * part.tiles.len() as i64 * part.levels().len();
+    parts.iter().all(|part| bytes(part) <= COMFORTABLE_TILE_BYTES.min(1024 * i64::from(schedule.shared)))
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Shape {
     /// Columns in a block.
@@ -18,6 +29,12 @@ pub struct Shape {
     pub rows: i64,
     /// The most levels that a thread walks, unless the block takes whole columns.
     pub run: Option<i64>,
+    /// The most blocks along the lanes that take their first levels before any takes its next ones.
+    pub band: i64,
+    /// On the CPU: whether the blocks may run in the order of [`crate::Strips`].
+    pub ordered: bool,
+    /// Blocks that must fit on a multiprocessor together.
+    pub resident: i64,
     /// On the CPU: whether the vector loop runs along levels, not across columns.
     pub levels_inside: bool,
     /// Elements in each tile, from one column to the next on the CPU with levels inside.
@@ -33,7 +50,9 @@ pub struct Shape {
 pub struct Blocks {
     /// The first lane of the first block. It is aligned, so it may lie before the part.
     pub first_lane: i64,
+    /// In one band.
     pub along_lanes: i64,
+    pub bands: i64,
     pub along_levels: i64,
     /// Levels for each thread.
     pub run: i64,
@@ -54,11 +73,13 @@ impl Kernel {
         let divide = |a: i64, b: i64| (a + b - 1) / b;
         let (shape, lanes, levels) = (self.shape, self.lanes(part), part.levels().len());
         let first_lane = lanes.start - lanes.start.rem_euclid(shape.columns.min(ROW_ALIGNMENT));
-        let along_lanes = divide(lanes.end - first_lane, shape.columns);
+        let strips = divide(lanes.end - first_lane, shape.columns);
+        let bands = if shape.run.is_some() { divide(strips, shape.band) } else { 1 };
+        let along_lanes = divide(strips, bands);
         let along_levels = shape.run.map_or(1, |run| divide(levels, run * shape.rows));
         let outer = self.outer_axes(part).iter().fold(1i64, |count, (_, range)| count.saturating_mul(range.len()));
-        let total = outer.saturating_mul(along_lanes).saturating_mul(along_levels);
-        Blocks { first_lane, along_lanes, along_levels, run: divide(levels, along_levels * shape.rows), total }
+        let total = outer.saturating_mul(along_lanes * bands).saturating_mul(along_levels);
+        Blocks { first_lane, along_lanes, bands, along_levels, run: divide(levels, along_levels * shape.rows), total }
     }
 
     pub fn total_blocks(&self) -> i64 {
@@ -74,6 +95,7 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
     // Every tile has room for the widest type.
     let tile_bytes = |columns: i64, levels: i64| (8 * tiles * columns * levels) as usize;
     let mut shape = Shape { rows: 1, tile_levels: levels, ..Shape::default() };
+    let mut resident = 1;
     match target {
         Target::Cpu => {
             let accesses = kernel.all_reads(program).into_iter().chain(kernel.all_writes());
@@ -86,20 +108,30 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
                 (false, _) => 64,
             };
             shape.columns = if kernel.lane.is_none() { 1 } else { or(schedule.columns, columns) };
+            shape.ordered = schedule.order_columns != 0 && shape.levels_inside;
             shape.tile_levels = (levels + 7) / 8 * 8;
         }
         Target::Gpu if tiles == 0 => {
             shape.columns = or(schedule.columns, 128);
             shape.rows = or(schedule.rows, 1).min(1024 / shape.columns);
-            shape.run = Some(or(schedule.run, (points as i64 / (2 * RESIDENT_THREADS)).clamp(1, 8)));
+            shape.band = 1024 * or(schedule.band, 72) / shape.columns;
+            // Long runs load a column's coefficients less often, and short ones leave fewer threads idle at the end.
+            let each = points as i64 / RESIDENT_THREADS;
+            shape.run = Some(or(schedule.run, (each / 2).clamp(1, 6).max(each / 12).min(10)));
         }
         Target::Gpu => {
             let limit = schedule.shared as usize * 1024;
-            let fitting = [16, 8].into_iter().find(|&columns| tile_bytes(columns, levels) <= limit);
+            // Two blocks take turns in sweeping, and twelve warps have all the registers that they can use.
+            let sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
+            let widths = if sweeps { [SWEPT_COLUMNS, 8, 4] } else { [32, 16, 8] };
+            let fitting = widths.into_iter().find(|&columns| tile_bytes(columns, levels) <= limit);
             shape.columns = or(schedule.columns, fitting.unwrap_or(32));
-            shape.rows = or(schedule.rows, 256 / shape.columns).clamp(1, 1024 / shape.columns);
+            let threads = if sweeps { 192 } else { 128 };
+            shape.rows = or(schedule.rows, threads / shape.columns).clamp(1, 1024 / shape.columns);
+            resident = if sweeps { 2 } else { 1 };
         }
     }
+    shape.resident = or(schedule.resident, resident).min(1024 / shape.threads()).clamp(1, 16);
     shape.tile_bytes = tile_bytes(shape.columns, shape.tile_levels);
 
     let blocks = Kernel { shape, ..kernel.clone() }.total_blocks();

@@ -13,6 +13,8 @@ use std::collections::BTreeMap;
 /// Each cut makes more code to compile.
 const COLUMN_CUTS: usize = 12;
 const LEVEL_CUTS: usize = 12;
+/// Once a kernel has so many instructions, its other parts select between regions.
+const INSTRUCTIONS: usize = 5000;
 
 /// A value that a stage writes.
 #[derive(Clone)]
@@ -43,7 +45,8 @@ pub fn run(sources: &Sources, roots: &[Root], schedule: &Schedule) -> Result<Vec
         let edge = roots.iter().find_map(|root| {
             columns.iter().find_map(|(axis, range)| Some((axis, bound_inside(range, root.domain.range(axis))?)))
         });
-        let cut_levels = schedule.split_regions != 0;
+        let size: usize = parts.iter().flat_map(Part::pieces).map(|piece| piece.body.insts.len()).sum();
+        let cut_levels = schedule.split_regions != 0 && size < INSTRUCTIONS;
         let options = Options { read_tiles: true, cut_levels, cut_columns: cut_levels && cuts < COLUMN_CUTS };
         let lowered = match edge {
             _ if roots.is_empty() => continue,

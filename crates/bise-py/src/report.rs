@@ -53,18 +53,22 @@ pub fn report_plan(
         let program = bise_ir::parse(&ir)?;
         bise_ir::verify(&program)?;
         let schedule = self::schedule(schedule.as_deref(), &program)?;
-        let plan = bise_plan::plan(program, if gpu { Target::Gpu } else { Target::Cpu }, schedule)?;
+        let mut plan = bise_plan::plan(program, if gpu { Target::Gpu } else { Target::Cpu }, schedule)?;
         let write = if gpu { bise_codegen::cuda } else { bise_codegen::c };
-        let codes: Vec<_> = (0..plan.kernels.len()).map(|number| write(&plan, number)).collect();
-        let binaries = if gpu && cuda.is_some() { crate::toolchain(cuda)?.build(&codes, cancel)? } else { Vec::new() };
-        let kernels = codes.into_iter().zip(&plan.kernels).enumerate().map(|(number, (code, kernel))| KernelReport {
+        let built: Vec<_> = if gpu && cuda.is_some() {
+            let built = crate::toolchain(cuda)?.build_plan(&mut plan, cancel)?;
+            built.into_iter().map(|(code, binary)| (code, Some(binary))).collect()
+        } else {
+            (0..plan.kernels.len()).map(|number| (write(&plan, number), None)).collect()
+        };
+        let kernels = built.into_iter().zip(&plan.kernels).map(|((code, binary), kernel)| KernelReport {
             name: code.name,
             source: code.source,
-            threads: kernel.shape.columns * kernel.shape.rows,
+            threads: kernel.shape.threads(),
             tile_bytes: kernel.shape.tile_bytes,
             tiles_spilled: kernel.shape.spilled_tiles.is_some(),
-            registers: binaries.get(number).and_then(|binary| binary.registers()),
-            spilled_bytes: binaries.get(number).and_then(|binary| binary.spilled_bytes()),
+            registers: binary.as_ref().and_then(|binary| binary.registers()),
+            spilled_bytes: binary.as_ref().and_then(|binary| binary.spilled_bytes()),
         });
         Ok(PlanReport { outline: plan.to_string(), kernels: kernels.collect(), scratch_bytes: plan.scratch_bytes })
     })

@@ -30,9 +30,8 @@ pub fn compile_ahead(
     if let Some(program) = guess(source, offsets, tables, &sizes, target) {
         let schedule = schedule(&program)?;
         // A fault may be the guess's, so reporting it is left to the call.
-        if let Ok(plan) = bise_plan::plan(program, target, schedule) {
-            let write = if target == Target::Gpu { bise_codegen::cuda } else { bise_codegen::c };
-            toolchain.build(&(0..plan.kernels.len()).map(|number| write(&plan, number)).collect::<Vec<_>>(), cancel)?;
+        if let Ok(mut plan) = bise_plan::plan(program, target, schedule) {
+            toolchain.build_plan(&mut plan, cancel)?;
             cache::put(&done, &[]);
         }
     }

@@ -1,10 +1,11 @@
 //! The system's C compiler.
 
+use crate::fork::ForkSafe;
 use crate::statistics::COMPILE_NANOSECONDS;
 use bise_ir::{Result, error, refuse};
 use std::fs;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// Nothing here changes a result: no contraction, no reordering, no flush to zero.
 pub const FLAGS: &str = "-O2 -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \
@@ -21,14 +22,14 @@ pub struct Cc {
 impl Cc {
     /// The compiler that `BISE_CC` or `CC` names, or else `cc`.
     pub fn find() -> Result<Arc<Self>> {
-        static FOUND: Mutex<Option<(String, Arc<Cc>)>> = Mutex::new(None);
+        static FOUND: ForkSafe<Option<(String, Arc<Cc>)>> = ForkSafe::new(None);
         let named = ["BISE_CC", "CC"].into_iter().filter_map(|name| std::env::var(name).ok());
         let name = named.into_iter().find(|name| !name.trim().is_empty()).unwrap_or_else(|| "cc".into());
-        if let Some((_, cc)) = crate::lock(&FOUND).as_ref().filter(|(known, _)| *known == name) {
-            return Ok(cc.clone());
+        if let Some((_, cc)) = FOUND.with(|found| found.clone()).filter(|(known, _)| *known == name) {
+            return Ok(cc);
         }
         let cc = Arc::new(Self::probe(&name)?);
-        *crate::lock(&FOUND) = Some((name, cc.clone()));
+        FOUND.with(|found| *found = Some((name, cc.clone())));
         Ok(cc)
     }
 

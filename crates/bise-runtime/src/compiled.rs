@@ -2,9 +2,10 @@
 
 use crate::device::Function;
 use crate::host::{self, HostKernel};
+use crate::order::Order;
 use crate::statistics::LAUNCHES;
 use crate::{Cancel, Device, Nvrtc, Stream, Toolchain};
-use bise_codegen::{Argument, Code};
+use bise_codegen::Argument;
 use bise_ir::{FieldId, Program, Result, Uniforms, Value, error, interpret};
 use bise_plan::{Plan, Schedule, Target};
 use std::sync::Arc;
@@ -47,6 +48,7 @@ enum Slot {
     Uniform(usize),
     Field { field: usize, offset: u64 },
     Scratch { offset: u64 },
+    Order(Box<Order>),
 }
 
 impl Engine {
@@ -63,24 +65,27 @@ impl Engine {
 impl Compiled {
     /// `program` is verified, and passes the range check.
     pub fn new(program: Program, engine: &Engine, mut schedule: Schedule, cancel: &Cancel) -> Result<Self> {
-        let (target, write, toolchain): (_, fn(&Plan, usize) -> Code, _) = match engine {
+        let (target, toolchain) = match engine {
             Engine::Interpreter => return Ok(Self(Form::Interpreted(program))),
-            Engine::Cpu => (Target::Cpu, bise_codegen::c, Toolchain::c()?),
-            Engine::EmulatedGpu => (Target::Gpu, bise_codegen::emulated_cuda, Toolchain::c()?),
+            Engine::Cpu => (Target::Cpu, Toolchain::c()?),
+            Engine::EmulatedGpu => (Target::Gpu, Toolchain::c()?),
             Engine::Gpu(nvrtc, device) => {
                 schedule.shared = schedule.shared.min(device.shared_bytes / 1024);
-                (Target::Gpu, bise_codegen::cuda, Toolchain::Cuda(nvrtc.clone(), device.capability))
+                (Target::Gpu, Toolchain::Cuda(nvrtc.clone(), device.capability))
             }
         };
-        let plan = bise_plan::plan(program, target, schedule)?;
-        let codes: Vec<_> = (0..plan.kernels.len()).map(|number| write(&plan, number)).collect();
-        let binaries = toolchain.build(&codes, cancel)?;
+        let mut plan = bise_plan::plan(program, target, schedule)?;
+        let built = toolchain.build_plan(&mut plan, cancel)?;
 
         let (mut launches, mut uniforms) = (Vec::new(), Vec::new());
-        for ((kernel, code), binary) in plan.kernels.iter().zip(&codes).zip(&binaries) {
+        for (kernel, (code, binary)) in plan.kernels.iter().zip(&built) {
             let slot = |argument: &Argument| match *argument {
                 Argument::Integer(value) => Slot::Fixed(value as u64),
                 Argument::Field(field) => field_slot(&plan, field),
+                Argument::Order(part) => match kernel.strips(&plan.program, &kernel.parts[part]) {
+                    Some(strips) => Slot::Order(Box::new(Order::new(&plan.program, strips))),
+                    None => Slot::Fixed(0),
+                },
                 Argument::Uniform(node) => {
                     uniforms.push(node);
                     Slot::Uniform(uniforms.len() - 1)
@@ -98,7 +103,7 @@ impl Compiled {
                 slots: code.arguments.iter().map(slot).collect(),
                 blocks: kernel.total_blocks(),
                 points: kernel.points(),
-                threads: (shape.columns * shape.rows) as u32,
+                threads: shape.threads() as u32,
                 tile_bytes: if shape.spilled_tiles.is_some() && engine.device().is_some() {
                     0
                 } else {
@@ -127,13 +132,17 @@ impl Compiled {
         let uniforms = uniforms.ok_or_else(|| error!("a scalar argument is missing"))?;
         let launch_all = |scratch: u64| {
             for launch in launches {
-                let value = |slot: &Slot| match *slot {
-                    Slot::Fixed(value) => value,
-                    Slot::Uniform(number) => uniforms[number].bits(),
-                    Slot::Field { field, offset } => addresses[field].wrapping_add(offset),
-                    Slot::Scratch { offset } => scratch.wrapping_add(offset),
-                };
-                let mut arguments: Vec<_> = launch.slots.iter().map(value).collect();
+                let mut arguments = Vec::with_capacity(launch.slots.len());
+                for slot in &launch.slots {
+                    arguments.push(match *slot {
+                        Slot::Fixed(value) => value,
+                        Slot::Uniform(number) => uniforms[number].bits(),
+                        Slot::Field { field, offset } => addresses[field].wrapping_add(offset),
+                        Slot::Scratch { offset } => scratch.wrapping_add(offset),
+                        // SAFETY: the caller vouches for the addresses.
+                        Slot::Order(ref order) => unsafe { order.address(addresses) },
+                    });
+                }
                 let Launch { blocks, points, threads, tile_bytes, .. } = *launch;
                 // SAFETY: the values are the plan's, and the caller vouches for the addresses.
                 unsafe {

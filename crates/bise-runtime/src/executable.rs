@@ -1,12 +1,14 @@
 //! A GTIR program, and the variants of it that calls have needed.
 
 use crate::arguments::Alias;
+use crate::checked::{Checked, Mode};
+use crate::fork::ForkSafe;
 use crate::{Arguments, Cancel, Compiled, Engine, Layout, Stream};
 use bise_gtir::{Call, Offset, Source, Specialized};
 use bise_ir::{Program, Result, Uniforms, Value, demand, refuse};
 use bise_plan::Schedule;
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// A program keeps so many variants. One that is dropped comes back from the kernel cache.
 const VARIANTS: usize = 64;
@@ -14,7 +16,7 @@ const VARIANTS: usize = 64;
 pub struct Executable {
     pub source: Source,
     /// The one that was used last comes first.
-    variants: Mutex<Vec<Arc<Variant>>>,
+    variants: ForkSafe<Vec<Arc<Variant>>>,
 }
 
 /// The program for every call whose arguments have the same layouts and aliases, and pass the guards.
@@ -25,6 +27,7 @@ pub struct Variant {
     aliases: Vec<Alias>,
     guards: Uniforms,
     guarded: Vec<Value>,
+    checked: Option<Checked>,
     compiled: Compiled,
 }
 
@@ -70,17 +73,22 @@ fn check_access(program: &Program, arguments: &Arguments, engine: &Engine) -> Re
 
 impl Executable {
     pub fn new(source: Source) -> Self {
-        Self { source, variants: Mutex::default() }
+        Self { source, variants: ForkSafe::default() }
     }
 
     pub fn find(&self, arguments: &Arguments, engine: &Engine) -> Option<Arc<Variant>> {
-        let (aliases, mut variants) = (arguments.aliases(), crate::lock(&self.variants));
+        let (aliases, mode) = (arguments.aliases(), Mode::current().ok()?);
         let fits = |known: &Arc<Variant>| {
-            known.device == engine.ordinal() && known.aliases == aliases && known.fits(arguments)
+            known.device == engine.ordinal()
+                && known.mode() == mode
+                && known.aliases == aliases
+                && known.fits(arguments)
         };
-        let position = variants.iter().position(fits)?;
-        variants[..=position].rotate_right(1);
-        Some(variants[0].clone())
+        self.variants.with(|variants| {
+            let position = variants.iter().position(fits)?;
+            variants[..=position].rotate_right(1);
+            Some(variants[0].clone())
+        })
     }
 
     pub fn compile(
@@ -90,8 +98,9 @@ impl Executable {
         schedule: impl FnOnce(&Program) -> Result<Schedule>,
         cancel: &Cancel,
     ) -> Result<Arc<Variant>> {
-        let Specialized { program, guards } = specialize(&self.source, arguments)?;
+        let Specialized { mut program, guards } = specialize(&self.source, arguments)?;
         check_access(&program, arguments, engine)?;
+        let checked = Checked::new(Mode::current()?, &mut program, engine.device())?;
         let ((nodes, guarded), schedule): ((Vec<_>, _), _) = (guards.into_iter().unzip(), schedule(&program)?);
         let variant = Arc::new(Variant {
             device: engine.ordinal(),
@@ -100,16 +109,22 @@ impl Executable {
             aliases: arguments.aliases(),
             guards: Uniforms::new(&program.graph, &nodes),
             guarded,
+            checked,
             compiled: Compiled::new(program, engine, schedule, cancel)?,
         });
-        let mut variants = crate::lock(&self.variants);
-        variants.truncate(VARIANTS - 1);
-        variants.insert(0, variant.clone());
+        let _oldest = self.variants.with(|variants| {
+            variants.insert(0, variant.clone());
+            variants.split_off(variants.len().min(VARIANTS))
+        });
         Ok(variant)
     }
 }
 
 impl Variant {
+    fn mode(&self) -> Mode {
+        self.checked.as_ref().map_or(Mode::Off, |checked| checked.mode)
+    }
+
     fn fits(&self, arguments: &Arguments) -> bool {
         let same = |known: &Arc<Layout>, given: &Arc<Layout>| Arc::ptr_eq(known, given) || known == given;
         self.offsets == arguments.offsets
@@ -121,8 +136,14 @@ impl Variant {
     /// # Safety
     /// The variant was found or compiled for `arguments`, whose views describe memory that is alive.
     pub unsafe fn run(&self, arguments: &Arguments, stream: Stream) -> Result<()> {
-        let addresses: Vec<_> = arguments.views.iter().map(|view| view.address).collect();
-        // SAFETY: the layouts and aliases are those that the program was checked for.
-        unsafe { self.compiled.run(&addresses, &arguments.scalars, stream) }
+        let run = |flags: Vec<u64>| {
+            let addresses: Vec<_> = arguments.views.iter().map(|view| view.address).chain(flags).collect();
+            // SAFETY: the layouts and aliases are those that the program was checked for.
+            unsafe { self.compiled.run(&addresses, &arguments.scalars, stream) }
+        };
+        match &self.checked {
+            Some(checked) => checked.run(stream, run),
+            None => run(Vec::new()),
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex};
 
 /// Without fused multiply-adds, a result does not depend on how its expression is split between kernels.
-pub const FLAGS: &[&str] = &["--fmad=false", "--ptxas-options=-v", "--generate-line-info", "-w"];
+pub const FLAGS: &[&str] = &["--fmad=false", "--ptxas-options=-v", "-w"];
 
 type Handle = *mut c_void;
 type Size = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
@@ -71,7 +71,15 @@ impl Nvrtc {
     pub fn compile(&self, name: &str, source: &str, capability: u32) -> Result<(Vec<u8>, String)> {
         let text = |text: &str| CString::new(text).map_err(|_| error!("the source of {name} holds a zero byte"));
         let architecture = format!("--gpu-architecture=sm_{capability}");
-        let flags = FLAGS.iter().copied().chain([architecture.as_str()]).map(text).collect::<Result<Vec<_>>>()?;
+        // NVRTC's own cache starts the driver, and serves code without the report.
+        let uncached = (self.version >= (12, 9)).then_some("--no-cache");
+        let flags = FLAGS
+            .iter()
+            .copied()
+            .chain([architecture.as_str()])
+            .chain(uncached)
+            .map(text)
+            .collect::<Result<Vec<_>>>()?;
         let flags: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
         let (source, file, mut program) = (text(source)?, text(&format!("{name}.cu"))?, null_mut());
         // SAFETY: the strings outlive the calls, each buffer has the size that NVRTC asks for, and the program is

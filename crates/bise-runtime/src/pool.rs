@@ -1,9 +1,9 @@
 //! The threads that run CPU kernels. They start once for each process.
 
+use crate::fork::ForkSafe;
 use bise_ir::{Result, error};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 /// The cores that this process may use.
@@ -23,9 +23,9 @@ pub fn thread_count() -> Result<usize> {
 
 /// The threads besides the caller's, if there are any. A forked child has none of its parent's, and starts its own.
 fn helpers() -> Result<Option<&'static ThreadPool>> {
-    static POOL: Mutex<Option<(u32, Option<&'static ThreadPool>)>> = Mutex::new(None);
+    static POOL: ForkSafe<Option<(u32, Option<&'static ThreadPool>)>> = ForkSafe::new(None);
     let process = std::process::id();
-    if let Some((_, pool)) = crate::lock(&POOL).filter(|&(owner, _)| owner == process) {
+    if let Some((_, pool)) = POOL.with(|known| *known).filter(|&(owner, _)| owner == process) {
         return Ok(pool);
     }
     let count = thread_count()? - 1;
@@ -33,7 +33,7 @@ fn helpers() -> Result<Option<&'static ThreadPool>> {
     let pool = (count > 0).then(|| builder.stack_size(1 << 24).build()).transpose();
     let pool = pool.map_err(|fault| error!("cannot start {count} threads ({fault}); set BISE_NUM_THREADS lower"))?;
     let pool = pool.map(|pool| &*Box::leak(Box::new(pool)));
-    *crate::lock(&POOL) = Some((process, pool));
+    POOL.with(|known| *known = Some((process, pool)));
     Ok(pool)
 }
 

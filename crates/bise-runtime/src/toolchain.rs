@@ -6,6 +6,7 @@ use crate::statistics::{self, KERNELS_COMPILED, KERNELS_FROM_CACHE};
 use crate::{Cancel, cache, pool};
 use bise_codegen::Code;
 use bise_ir::{Result, error};
+use bise_plan::{Kernel, Plan, Target};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -85,6 +86,36 @@ impl Toolchain {
         cache::put(&key, &[report.replace('\0', "").as_bytes(), &[0], &image].concat());
         KERNELS_COMPILED.add(1);
         Ok(Binary { key, image, report })
+    }
+
+    /// Writes and compiles a plan's kernels, and settles their register limits.
+    pub fn build_plan(&self, plan: &mut Plan, cancel: &Cancel) -> Result<Vec<(Code, Binary)>> {
+        let write = match (self, plan.target) {
+            (Self::Cuda(..), _) => bise_codegen::cuda,
+            (Self::C(_), Target::Gpu) => bise_codegen::emulated_cuda,
+            (Self::C(_), Target::Cpu) => bise_codegen::c,
+        };
+        let codes: Vec<_> = (0..plan.kernels.len()).map(|number| write(plan, number)).collect();
+        let binaries = self.build(&codes, cancel)?;
+        let mut built: Vec<_> = codes.into_iter().zip(binaries).collect();
+
+        let (mut retried, mut codes) = (Vec::new(), Vec::new());
+        for (number, (_, binary)) in built.iter().enumerate() {
+            let kernel = &mut plan.kernels[number];
+            if let Some(resident) = binary.registers().and_then(|registers| kernel.tighter(registers, &plan.schedule)) {
+                retried.push((number, std::mem::replace(&mut kernel.shape.resident, resident)));
+                codes.push(write(plan, number));
+            }
+        }
+        for ((number, before), (binary, code)) in
+            retried.into_iter().zip(self.build(&codes, cancel)?.into_iter().zip(codes))
+        {
+            match binary.spilled_bytes().is_some_and(Kernel::tolerates) {
+                true => built[number] = (code, binary),
+                false => plan.kernels[number].shape.resident = before,
+            }
+        }
+        Ok(built)
     }
 
     /// Compiles those that the cache lacks, side by side.

@@ -1,0 +1,87 @@
+//! A kernel as CUDA. The text is also C, given the macros of `emulation.rs`.
+
+mod sweep;
+mod walk;
+
+use crate::signature::{Parameter, Signature};
+use crate::writer::Writer;
+use crate::{Argument, Code};
+use bise_plan::{ColumnValues, Part, Plan};
+use walk::Stage;
+
+const PRELUDE: &str = include_str!("prelude.cu");
+
+pub fn cuda(plan: &Plan, number: usize) -> Code {
+    with_signature(plan, number).0
+}
+
+pub fn with_signature(plan: &Plan, number: usize) -> (Code, Signature) {
+    let kernel = &plan.kernels[number];
+    let (mut w, shape) = (Writer::new(plan, kernel), kernel.shape);
+    if plan.schedule.overlap_launches != 0 {
+        w.line("BISE_AWAIT_EARLIER_KERNELS();");
+    }
+    w.line(format!("const int column = threadIdx.x % {0}, row = threadIdx.x / {0};", shape.columns));
+    w.line("unsigned block = blockIdx.x;");
+    if let Some(field) = shape.spilled_tiles {
+        let size = w.signature.name("tiles_size", Argument::Integer(shape.tile_bytes as i64 / 8), "long long");
+        let memory = w.pointer(field, true);
+        w.line(format!("unsigned long long *const tiles = {memory} + {size} * block;"));
+    } else if shape.tile_bytes > 0 {
+        w.line("BISE_SHARED(tiles);");
+    }
+    w.parts(part);
+
+    let name = w.kernel_name(number);
+    let declare =
+        |p: &Parameter| format!("    {}{} {}", p.ty, if p.ty.ends_with('*') { "__restrict__" } else { "" }, p.name);
+    let parameters = w.signature.parameters().map(declare).collect::<Vec<_>>().join(",\n");
+    let head = format!("BISE_KERNEL({}, {}) void {name}(\n{parameters})", shape.threads(), shape.resident);
+    let source = format!("{PRELUDE}{}\n{head}\n{{\n{}}}\n", w.definitions(), w.text);
+    (Code { name, source, arguments: w.signature.arguments() }, w.signature)
+}
+
+fn part(w: &mut Writer, part: &Part) {
+    let (kernel, shape) = (w.kernel, w.kernel.shape);
+    let (blocks, mut strip) = (kernel.blocks(part), "strip".to_owned());
+    w.split_block("strip", "strips", blocks.along_lanes);
+    if shape.run.is_some() {
+        w.split_block("layer", "layers", blocks.along_levels);
+        w.split_block("band", "bands", blocks.bands);
+        strip = format!("(band * {} + strip)", w.signature.integer("strips", blocks.along_lanes));
+    }
+    w.outer_coords(part);
+
+    let (lane, [start, end]) = (w.lane(), w.bounds("lane", kernel.lanes(part)));
+    let first = w.signature.integer("first_lane", blocks.first_lane);
+    let base = w.signature.integer("level", part.levels().start);
+    w.line(format!("const int lane = {first} + {strip} * {} + column, base = {base};", shape.columns));
+    w.line(format!("const bool inside = lane >= {start} && lane < {end};"));
+    if shape.run.is_some() {
+        let (rows, run) = (shape.rows, w.signature.integer("run", blocks.run));
+        w.line(format!("const int {lane} = lane, from = base + (layer * {rows} + row) * {run}, to = from + {run};"));
+        w.block("if (inside)", |w| Stage::main(part, &ColumnValues::default()).walk(w));
+    } else {
+        // Threads outside the part must reach the barriers too.
+        w.line(format!("const int {lane} = BISE_CLAMP(lane, {start}, {end} - 1);"));
+        whole_columns(w, part);
+    }
+}
+
+fn whole_columns(w: &mut Writer, part: &Part) {
+    w.declare_tiles(part, "tiles", &w.kernel.shape.columns.to_string());
+    let values = &ColumnValues::of(part, w.kernel.level, &w.plan.schedule);
+    w.prefix = 'c';
+    w.values(&values.body, values.body.values());
+    w.prefix = 'v';
+    if !part.prologue.is_empty() {
+        w.block("if (inside)", |w| Stage::prologue(part, values).walk(w));
+        w.line("__syncthreads();");
+    }
+    if !part.sweeps.is_empty() {
+        w.block("if (inside)", |w| Stage::main(part, values).prefetch_first_levels(w));
+        w.block("if (inside && row == 0)", |w| part.sweeps.iter().for_each(|s| w.block("", |w| sweep::sweep(w, s))));
+        w.line("__syncthreads();");
+    }
+    w.block("if (inside)", |w| Stage::main(part, values).walk(w));
+}

@@ -1,0 +1,41 @@
+//! The values that a part's pieces need once for each column, collected so that a thread loads them once for all.
+
+use crate::{Body, Inst, Listing, Part, Piece, Schedule, ValueId};
+use bise_ir::Axis;
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub struct ColumnValues {
+    pub body: Body,
+    ids: FxHashMap<Inst, ValueId>,
+}
+
+impl ColumnValues {
+    pub fn of(part: &Part, level: Option<Axis>, schedule: &Schedule) -> Self {
+        let mut all = Self::default();
+        for Piece { body, .. } in part.prologue.iter().chain(&part.main) {
+            let mut new = vec![ValueId(0); body.insts.len()];
+            for id in Listing::walking(body, level, schedule).once {
+                new[id.index()] =
+                    *all.ids.entry(body[id].map(|operand| new[operand.index()])).or_insert_with_key(|inst| {
+                        all.body.insts.push(inst.clone());
+                        all.body.types.push(body.ty(id));
+                        all.body.nodes.push(body.nodes[id.index()]);
+                        ValueId::new(all.body.insts.len() - 1)
+                    });
+            }
+        }
+        all
+    }
+
+    /// For each value of a piece's body, the equal one here.
+    pub fn find(&self, body: &Body) -> Vec<Option<ValueId>> {
+        let mut found: Vec<Option<ValueId>> = Vec::new();
+        for inst in &body.insts {
+            let is_known = inst.operands().iter().all(|operand| found[operand.index()].is_some());
+            let here = inst.map(|operand| found[operand.index()].unwrap_or(operand));
+            found.push(self.ids.get(&here).copied().filter(|_| is_known));
+        }
+        found
+    }
+}

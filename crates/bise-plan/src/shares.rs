@@ -1,0 +1,53 @@
+//! Deals a stage's levels out to the rows of a block that takes whole columns.
+//!
+//! The block waits for its slowest warp, and a warp runs different pieces one after the other. So a long piece is
+//! spread over whole warps, and the short ones at the top and the bottom go to the warps that have least to do.
+
+use crate::{Inst, Piece, Shape};
+
+const WARP: i64 = 32;
+/// The cost of a level that waits for memory, of one that does not, and of starting a run.
+const WAITING: i64 = 10;
+const COMPUTING: i64 = 2;
+const STARTING: i64 = 6;
+
+/// Row `first_row + n` walks the `n`th `run` levels of a piece.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Share {
+    pub first_row: i64,
+    pub run: i64,
+}
+
+impl Shape {
+    pub fn shares(&self, pieces: &[Piece]) -> Vec<Share> {
+        let together = (1..=self.rows).rev().find(|&rows| self.rows % rows == 0 && rows * self.columns <= WARP);
+        let together = together.unwrap_or(1);
+        let longest = pieces.iter().map(|piece| piece.levels.len()).max().unwrap_or(1);
+        let shortest_run = divide(longest, self.rows);
+        let trials = (shortest_run..=2 * shortest_run + 1).map(|run| deal(pieces, self.rows / together, together, run));
+        trials.min_by_key(|&(slowest, _)| slowest).map(|(_, shares)| shares).unwrap_or_default()
+    }
+}
+
+fn divide(a: i64, b: i64) -> i64 {
+    (a + b - 1) / b
+}
+
+/// The slowest warp's cost, and shares with runs of at most `longest_run`.
+fn deal(pieces: &[Piece], warps: i64, rows_in_a_warp: i64, longest_run: i64) -> (i64, Vec<Share>) {
+    let (mut loads, mut shares) = (vec![0; warps as usize], vec![Share::default(); pieces.len()]);
+    let mut order: Vec<_> = (0..pieces.len()).collect();
+    order.sort_by_key(|&number| -pieces[number].levels.len());
+    for number in order {
+        let Piece { levels, body } = &pieces[number];
+        let count = divide(levels.len(), rows_in_a_warp * longest_run);
+        let run = divide(levels.len(), rows_in_a_warp * count);
+        let waits = body.insts.iter().any(|inst| matches!(inst, Inst::Load { .. }));
+        let cost = run * if waits { WAITING } else { COMPUTING } + if run > 1 { STARTING } else { 0 };
+        let busiest = loads.windows(count as usize).map(|window| window.iter().copied().max());
+        let first = busiest.enumerate().min_by_key(|&(_, load)| load).map_or(0, |(first, _)| first);
+        loads[first..][..count as usize].iter_mut().for_each(|load| *load += cost);
+        shares[number] = Share { first_row: first as i64 * rows_in_a_warp, run };
+    }
+    (loads.into_iter().max().unwrap_or(0), shares)
+}

@@ -1,0 +1,52 @@
+//! How a kernel's loads use the GPU's second-level cache: which to start early, and which are not worth keeping.
+
+use crate::kernel::points;
+use crate::{Body, Inst, Kernel, Listing, Part, Step, ValueId};
+use bise_ir::{FieldId, Program};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+impl Kernel {
+    /// One load for each row of memory that a thread reads at every level. Of a field's gathers, the first stands for
+    /// all: neighbouring threads fetch the rest.
+    pub fn worth_prefetching(&self, program: &Program, body: &Body, listing: &Listing) -> Vec<ValueId> {
+        let varying = body.varying(self.level);
+        let mut loads = Vec::new();
+        for step in &listing.each_level {
+            let &Step::Value(id) = step else { continue };
+            let Inst::Load { field, slot, ref coords } = body[id] else { continue };
+            let axes = || program.field(field).dims.iter().map(|dim| dim.axis).zip(coords.iter().copied());
+            let is_computed = |at: ValueId| !matches!(body[at], Inst::Coord { .. } | Inst::Clamp { .. });
+            let is_regular = axes().all(|(axis, at)| match Some(axis) == self.level {
+                true => !is_computed(at) && !body[at].operands().into_iter().any(is_computed),
+                false => !varying[at.index()],
+            });
+            let is_gather = axes().any(|(axis, at)| Some(axis) != self.level && !body[at].is_own(axis));
+            if is_regular && coords.len() > 1 {
+                loads.push((is_gather, field, slot, id));
+            }
+        }
+        loads.sort_by_key(|&(is_gather, ..)| is_gather);
+        let mut seen = FxHashSet::default();
+        loads.retain(|&(_, field, slot, _)| seen.insert((field, slot)));
+        loads.into_iter().map(|(.., id)| id).collect()
+    }
+
+    /// For each field that a part reads, whether a stage is the last to use each element that it reads of it.
+    pub fn last_reads(&self, program: &Program, part: &Part, stage: usize) -> FxHashMap<FieldId, bool> {
+        let mut fields = FxHashMap::default();
+        for (number, pieces) in part.stages().enumerate() {
+            for piece in pieces {
+                let (mut seen, axes) = (FxHashSet::default(), points(&part.columns, self.level, piece.levels).axes());
+                for read in self.reads(program, part, piece) {
+                    // The ends of a run are read by the next layer of blocks too.
+                    let is_shifted = !seen.insert((read.field, read.slot)) && piece.levels.len() > 1;
+                    *fields.entry(read.field).or_insert(true) &= number <= stage
+                        && read.own_column
+                        && read.domain.axes() == axes
+                        && !(is_shifted && self.shape.run.is_some());
+                }
+            }
+        }
+        fields
+    }
+}

@@ -1,0 +1,187 @@
+//! Each optimisation, on a small program from `programs/`, with its switch on and off. The tests count launches,
+//! loads and scratch bytes. `bise-fuzz` runs the same programs against the interpreter.
+
+use bise_plan::{Inst, Listing, Plan, Schedule, Step, Target};
+
+const BOTH: [Target; 2] = [Target::Cpu, Target::Gpu];
+
+fn text(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/tests/programs/{name}.ir", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn plan_text(text: &str, target: Target, schedule: &str) -> Plan {
+    bise_plan::plan(bise_ir::parse(text).unwrap(), target, Schedule::default().changed(schedule).unwrap()).unwrap()
+}
+
+fn plan(name: &str, target: Target, schedule: &str) -> Plan {
+    plan_text(&text(name), target, schedule)
+}
+
+/// The elements of a field that all kernels together read, as if nothing were carried, lazy or cached.
+fn reads(plan: &Plan, name: &str) -> i64 {
+    let pieces = plan.kernels.iter().flat_map(|kernel| kernel.pieces());
+    let count = |(part, piece): (&bise_plan::Part, &bise_plan::Piece)| {
+        let is_read = |inst: &&Inst| matches!(inst, Inst::Load { field, .. } if plan.program.field(*field).name == name);
+        piece.body.insts.iter().filter(is_read).count() as i64 * part.columns.volume() * piece.levels.len()
+    };
+    pieces.map(count).sum()
+}
+
+fn writes(plan: &Plan) -> i64 {
+    plan.kernels.iter().flat_map(|kernel| kernel.all_writes()).map(|write| write.domain.volume()).sum()
+}
+
+/// For a plan of one piece: the loads that a GPU thread makes at each level, and those that it makes in a branch.
+fn loads_at_each_level(plan: &Plan) -> (usize, usize) {
+    let [kernel] = &plan.kernels[..] else { panic!("more than one kernel:\n{plan}") };
+    let [(_, piece)] = kernel.pieces().collect::<Vec<_>>()[..] else { panic!("more than one piece:\n{plan}") };
+    let is_load = |step: &&Step| matches!(step, Step::Value(id) if matches!(piece.body[*id], Inst::Load { .. }));
+    let steps = Listing::walking(&piece.body, kernel.level, &plan.schedule).each_level;
+    let branches = steps.iter().flat_map(|step| if let Step::Branch { steps, .. } = step { &steps[..] } else { &[] });
+    (steps.iter().filter(is_load).count(), branches.filter(is_load).count())
+}
+
+#[test]
+fn fused_statements_take_one_launch_and_read_nothing_back() {
+    for target in BOTH {
+        let counts = |plan: Plan| (plan.kernels.len(), reads(&plan, "a"), reads(&plan, "b"), plan.scratch_bytes);
+        assert_eq!(counts(plan("two_statements", target, "")), (1, 480, 0, 0));
+        assert_eq!(counts(plan("two_statements", target, "fuse_statements=0")), (2, 960, 480, 0));
+    }
+}
+
+#[test]
+fn stores_that_change_nothing_are_dropped() {
+    for target in BOTH {
+        let counts = |plan: Plan| (writes(&plan), reads(&plan, "out"));
+        assert_eq!(counts(plan("unchanged_rows", target, "")), (120, 0));
+        assert_eq!(counts(plan("unchanged_rows", target, "drop_unchanged=0")), (480, 360));
+        let only_a_copy = text("unchanged_rows").replace("region Cell 10", "region Cell 0");
+        assert_eq!(plan_text(&only_a_copy, target, "").kernels.len(), 0);
+    }
+}
+
+#[test]
+fn each_region_reads_only_its_own_inputs() {
+    for target in BOTH {
+        let counts = |plan: Plan| (plan.kernels.len(), ["top", "boundary", "interior"].map(|name| reads(&plan, name)));
+        assert_eq!(counts(plan("regions", target, "")), (1, [40, 4 * 11, 36 * 11]));
+        assert_eq!(counts(plan("regions", target, "split_regions=0")), (1, [480; 3]));
+    }
+}
+
+#[test]
+fn boundary_rows_cost_no_launch() {
+    for target in BOTH {
+        let counts = |plan: Plan| (plan.kernels.len(), reads(&plan, "a"), reads(&plan, "tendency"), writes(&plan));
+        assert_eq!(counts(plan("boundary_rows", target, "")), (1, 480, 36, 480 + 31 * 11));
+        assert_eq!(counts(plan("boundary_rows", target, "fuse_statements=0")), (3, 480 + 31 * 11, 36, 480 + 31 * 11));
+    }
+}
+
+#[test]
+fn values_are_inlined_across_vertical_shifts() {
+    for target in BOTH {
+        let inlined = plan("vertical_difference", target, "");
+        assert_eq!((inlined.kernels.len(), inlined.scratch_bytes), (1, 0));
+        let stored = plan("vertical_difference", target, "copies=1");
+        assert_eq!((stored.kernels.len(), reads(&stored, "a")), (2, 40 * 13));
+        assert!(stored.scratch_bytes >= 8 * 40 * 13);
+    }
+}
+
+#[test]
+fn a_thread_that_walks_a_column_loads_each_level_once() {
+    assert_eq!(loads_at_each_level(&plan("vertical_difference", Target::Gpu, "")), (2, 0));
+    assert_eq!(loads_at_each_level(&plan("vertical_difference", Target::Gpu, "walk_columns=0")), (4, 0));
+}
+
+#[test]
+fn cheap_values_are_inlined_across_gathers() {
+    for target in BOTH {
+        let inlined = plan("cheap_gather", target, "");
+        assert_eq!((inlined.kernels.len(), reads(&inlined, "a"), inlined.scratch_bytes), (1, 2 * 60 * 12, 0));
+        for schedule in ["inline_gathers=0", "flip=1"] {
+            let stored = plan("cheap_gather", target, schedule);
+            assert_eq!((stored.kernels.len(), reads(&stored, "a")), (2, 480));
+            assert!(stored.scratch_bytes >= 8 * 480);
+        }
+    }
+}
+
+#[test]
+fn costly_values_are_stored_before_they_are_gathered() {
+    let costly = format!("%square = multiplies %a, %a\n{}", "%square = power %square, %a\n".repeat(30));
+    let large = text("cheap_gather").replace("0..40", "0..400000").replace("0..60", "0..600000");
+    for target in BOTH {
+        let plan = plan_text(&large.replace("%square = multiplies %a, %a\n", &costly), target, "");
+        assert_eq!((plan.kernels.len(), reads(&plan, "a")), (2, 400_000 * 12));
+    }
+}
+
+#[test]
+fn a_thread_loads_its_neighbours_once_for_all_its_levels() {
+    assert_eq!(loads_at_each_level(&plan("cheap_gather", Target::Gpu, "")), (2, 0));
+}
+
+#[test]
+fn loads_of_a_rare_branch_are_lazy() {
+    assert_eq!(loads_at_each_level(&plan("rare_branch", Target::Gpu, "")), (2, 2));
+    assert_eq!(loads_at_each_level(&plan("rare_branch", Target::Gpu, "lazy_loads=0")), (4, 0));
+}
+
+#[test]
+fn a_solver_is_one_kernel_without_scratch_from_40_to_191_levels() {
+    for levels in 40..=191 {
+        for target in BOTH {
+            let plan = plan_text(&text("solver").replace("..80", &format!("..{levels}")), target, "");
+            assert_eq!((plan.kernels.len(), plan.scratch_bytes, writes(&plan)), (1, 0, 2 * 40 * levels), "{plan}");
+            // An A100's block can have 163 KiB.
+            assert!(target == Target::Cpu || plan.kernels[0].shape.tile_bytes <= 163 * 1024, "{plan}");
+        }
+    }
+}
+
+#[test]
+fn without_fusion_each_scan_has_a_launch_and_scratch() {
+    for target in BOTH {
+        let plan = plan("solver", target, "fuse_scans=0");
+        assert_eq!(plan.kernels.len(), 3);
+        assert!(plan.scratch_bytes >= 3 * 8 * 40 * 80);
+    }
+}
+
+#[test]
+fn a_solver_keeps_what_it_needs_again_after_the_sweeps() {
+    for target in BOTH {
+        assert_eq!(reads(&plan("solver", target, ""), "a"), 40 * 80);
+        // What the sweeps need is in a tile anyway, so this needs a value that they do not.
+        let other = text("solver").replace("%divergence, %off", "%divergence, %a");
+        assert_eq!(reads(&plan_text(&other, target, ""), "a"), 40 * 80);
+        assert_eq!(reads(&plan_text(&other, target, "keep=0"), "a"), 2 * 40 * 80);
+    }
+}
+
+#[test]
+fn columns_too_tall_for_shared_memory_still_take_one_launch() {
+    let plan = plan_text(&text("solver").replace("..80", "..20000"), Target::Gpu, "");
+    assert_eq!(plan.kernels.len(), 1);
+    assert!(plan.kernels[0].shape.spilled_tiles.is_some());
+    assert!(plan.scratch_bytes >= 2 * 8 * 40 * 20000);
+}
+
+#[test]
+fn an_update_from_the_own_column_needs_no_scratch() {
+    for target in BOTH {
+        let plan = plan("vertical_update", target, "");
+        assert_eq!((plan.kernels.len(), plan.scratch_bytes), (1, 0));
+    }
+}
+
+#[test]
+fn copies_that_are_never_alive_together_share_scratch() {
+    for target in BOTH {
+        let plan = plan("gathered_update", target, "");
+        assert_eq!((plan.kernels.len(), plan.scratch_bytes), (4, 8 * 64 * 12));
+    }
+}
