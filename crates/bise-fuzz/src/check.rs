@@ -4,8 +4,9 @@ use crate::image::Image;
 use crate::{Case, Foreign, memory};
 use bise_ir::{Result, demand, error, refuse};
 use bise_plan::Target;
-use bise_runtime::{Cancel, Compiled, Engine};
+use bise_runtime::{Cancel, Compiled, Engine, Nvrtc};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 /// The one documented limit of the planner that a small valid program can meet.
 const KNOWN_REFUSAL: &str = "a scan that depends on the index of its column is gathered";
@@ -15,6 +16,8 @@ const KNOWN_REFUSAL: &str = "a scan that depends on the index of its column is g
 pub enum Runner {
     Engine(Engine),
     Foreign(Foreign),
+    /// Only compiles the CUDA, for an H100 or an A100 by turns, which needs no GPU.
+    Nvrtc(Arc<Nvrtc>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,11 +30,6 @@ pub enum Outcome {
 }
 
 impl Runner {
-    /// The CPU code and the emulated CUDA.
-    pub fn on_host() -> [Self; 2] {
-        [Engine::Cpu, Engine::EmulatedGpu].map(Self::Engine)
-    }
-
     pub fn name(&self) -> &'static str {
         match self {
             Self::Engine(Engine::Cpu) => "cpu",
@@ -39,36 +37,45 @@ impl Runner {
             Self::Engine(Engine::EmulatedGpu) => "emulated",
             Self::Engine(Engine::Interpreter) => "interpreter",
             Self::Foreign(_) => "foreign",
+            Self::Nvrtc(_) => "nvrtc",
         }
     }
 
-    fn run(&self, case: &Case, image: &Image) -> Result<Vec<u8>> {
-        let engine = match self {
-            Self::Engine(engine) => engine,
-            Self::Foreign(foreign) => return foreign.run(case, image),
+    fn check(&self, case: &Case, image: &Image, expected: &[u8]) -> Result<()> {
+        let found = match self {
+            Self::Engine(engine) => run(engine, case, image)?,
+            Self::Foreign(foreign) => foreign.run(case, image)?,
+            Self::Nvrtc(nvrtc) => return compile_cuda(nvrtc, case),
         };
-        let compiled = Compiled::new(case.program.clone(), engine, case.schedule, &Cancel::default())?;
-        // SAFETY: the image and the code are made from one case, and the memory is the engine's.
-        unsafe {
-            match engine.ordinal() {
-                Some(ordinal) => memory::run_on_gpu(&compiled, image, ordinal),
-                None => memory::run_on_host(&compiled, image),
-            }
+        image.difference(&case.program, expected, &found).map_or(Ok(()), |difference| Err(error!("{difference}")))
+    }
+}
+
+/// The image's bytes after the run.
+fn run(engine: &Engine, case: &Case, image: &Image) -> Result<Vec<u8>> {
+    let compiled = Compiled::new(case.program.clone(), engine, case.schedule, &Cancel::default())?;
+    // SAFETY: the image and the code are made from one case, and the memory is the engine's.
+    unsafe {
+        match engine.ordinal() {
+            Some(ordinal) => memory::run_on_gpu(&compiled, image, ordinal),
+            None => memory::run_on_host(&compiled, image),
         }
     }
+}
+
+fn compile_cuda(nvrtc: &Nvrtc, case: &Case) -> Result<()> {
+    let plan = bise_plan::plan(case.program.clone(), Target::Gpu, case.schedule)?;
+    let capability = if case.data.is_multiple_of(2) { 90 } else { 80 };
+    let mut codes = (0..plan.kernels.len()).map(|number| bise_codegen::cuda(&plan, number));
+    codes.try_for_each(|code| nvrtc.compile(&code.name, &code.source, capability).map(drop))
 }
 
 pub fn check(case: &Case, runners: &[Runner]) -> Outcome {
     let attempt = || -> Result<()> {
         step("validity", || bise_ir::verify(&case.program).and_then(|()| demand::check_ranges(&case.program)))?;
         let image = Image::new(case);
-        let expected = step("interpreter", || Runner::Engine(Engine::Interpreter).run(case, &image))?;
-        for runner in runners {
-            step(runner.name(), || match image.difference(&case.program, &expected, &runner.run(case, &image)?) {
-                Some(difference) => refuse!("{difference}"),
-                None => Ok(()),
-            })?;
-        }
+        let expected = step("interpreter", || run(&Engine::Interpreter, case, &image))?;
+        runners.iter().try_for_each(|runner| step(runner.name(), || runner.check(case, &image, &expected)))?;
         step("determinism", || same_code_twice(case))
     };
     match attempt() {

@@ -85,8 +85,6 @@ fn argument(plan: &Plan, image: &Image, argument: Argument) -> Result<String> {
             let field = plan.program.field(id);
             format!("(word){base} + {start} - {}ll * {}", field.origin_offset(), field.ty.bytes())
         }
-        // Without an order, strips run as they are numbered.
-        _ => "0".into(),
     })
 }
 

@@ -139,3 +139,27 @@ fn element_name(program: &Program, field: &Field, number: usize) -> String {
     }
     format!("{}[{}]", field.name, coords.join(", "))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_changed_bit_shows_except_within_a_nan() {
+        let case = Case::parse("axis I\nfield f float64 [I 3..5 *-2]").unwrap();
+        let image = Image::new(&case);
+        let with = |offset: isize, value: f64| {
+            let mut bytes = image.bytes.clone();
+            bytes[image.starts[0].wrapping_add_signed(offset)..][..8].copy_from_slice(&value.to_le_bytes());
+            bytes
+        };
+        let difference = |offset, a, b| image.difference(&case.program, &with(offset, a), &with(offset, b));
+        assert_eq!(difference(-16, 0.0, -0.0).unwrap(), "f[I 4] is -0.0, not 0.0");
+        assert_eq!(difference(0, f64::NAN, 1.0).unwrap(), "f[I 3] is 1.0, not NaN");
+        assert_eq!(difference(0, f64::NAN, -f64::NAN), None);
+        assert_eq!(
+            difference(-8, f64::NAN, -f64::NAN).unwrap(),
+            "a stray write lies -1 bytes from the first point of f"
+        );
+    }
+}

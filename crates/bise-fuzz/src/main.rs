@@ -22,7 +22,8 @@ Compares Bise's engines with its interpreter. A CASE is a seed or a file.
   bise-fuzz show CASE                 print the case
   bise-fuzz c CASE, cuda CASE         print its plan and kernels
 
-  --engines LIST   of cpu, emulated, gpu and foreign (default: cpu,emulated); gpu needs NVRTC's path in BISE_NVRTC
+  --engines LIST   of cpu, emulated, gpu, nvrtc and foreign (default: cpu,emulated);
+                   gpu, and nvrtc, which only compiles, need the library's path in BISE_NVRTC
   --compiler CMD   for foreign (default: aarch64-linux-gnu-gcc)
   --emulator CMD   for foreign (default: qemu-aarch64)
   --large          seeds give cases that are large enough for several CPU threads
@@ -131,16 +132,18 @@ impl Options {
     }
 
     fn runners(&self) -> Fallible<Vec<Runner>> {
+        let nvrtc = || -> Fallible<_> {
+            let path = std::env::var_os("BISE_NVRTC").ok_or("set BISE_NVRTC to the path of libnvrtc.so")?;
+            Ok(Nvrtc::load(&PathBuf::from(path))?)
+        };
         let runner = |name| -> Fallible<Runner> {
             Ok(Runner::Engine(match name {
                 "cpu" => Engine::Cpu,
                 "emulated" => Engine::EmulatedGpu,
-                "gpu" => {
-                    let path = std::env::var_os("BISE_NVRTC").ok_or("set BISE_NVRTC to the path of libnvrtc.so")?;
-                    Engine::Gpu(Nvrtc::load(&PathBuf::from(path))?, Device::get(0)?)
-                }
+                "gpu" => Engine::Gpu(nvrtc()?, Device::get(0)?),
+                "nvrtc" => return Ok(Runner::Nvrtc(nvrtc()?)),
                 "foreign" => return Ok(Runner::Foreign(self.foreign.clone())),
-                _ => return Err(format!("'{name}' is not an engine; they are cpu, emulated, gpu, foreign").into()),
+                _ => return Err(format!("'{name}' is not an engine; see --help").into()),
             }))
         };
         self.engines.split(',').map(runner).collect()

@@ -21,7 +21,8 @@ fn plan(name: &str, target: Target, schedule: &str) -> Plan {
 fn reads(plan: &Plan, name: &str) -> i64 {
     let pieces = plan.kernels.iter().flat_map(|kernel| kernel.pieces());
     let count = |(part, piece): (&bise_plan::Part, &bise_plan::Piece)| {
-        let is_read = |inst: &&Inst| matches!(inst, Inst::Load { field, .. } if plan.program.field(*field).name == name);
+        let is_read =
+            |inst: &&Inst| matches!(inst, Inst::Load { field, .. } if plan.program.field(*field).name == name);
         piece.body.insts.iter().filter(is_read).count() as i64 * part.columns.volume() * piece.levels.len()
     };
     pieces.map(count).sum()

@@ -1,0 +1,146 @@
+//! The CPU code and the emulated CUDA against the interpreter. Cases run in the command-line program, so that each
+//! test has its own environment and a crash names its case.
+
+use bise_fuzz::Case;
+use bise_plan::{Schedule, Target};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn fuzz(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_bise-fuzz"));
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    command.args(arguments.split(' ')).env("BISE_CACHE_DIR", folder.join("bise")).current_dir(folder);
+    command
+}
+
+/// The output of a command that must end with this status.
+fn output(command: &mut Command, status: i32) -> String {
+    let output = command.output().unwrap();
+    let [text, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(output.status.code(), Some(status), "{text}{errors}");
+    text
+}
+
+fn files(folder: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    entries.map(|entry| entry.unwrap().path()).collect()
+}
+
+fn program(name: &str) -> String {
+    fs::read_to_string(format!("{}/../bise-plan/tests/programs/{name}.ir", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn assert_files_agree(command: &mut Command, paths: &[PathBuf]) {
+    let text = output(command.args(paths), 0);
+    assert_eq!(text.matches(": agreed\n").count(), paths.len(), "{text}");
+}
+
+fn assert_cases_agree(command: &mut Command, cases: &[Case]) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |(number, case): (usize, &Case)| {
+        let path = folder.path().join(format!("{number} {} {}", case.program.name, case.schedule));
+        fs::write(&path, case.to_string()).unwrap();
+        path
+    };
+    assert_files_agree(command, &cases.iter().enumerate().map(path).collect::<Vec<_>>());
+}
+
+fn case(text: &str, schedule: &str) -> Case {
+    Case { schedule: Schedule::default().changed(schedule).unwrap(), ..Case::parse(text).unwrap() }
+}
+
+/// The same case on fields whose last axis is the fastest, as NumPy lays them out.
+fn levels_inside(mut case: Case) -> Case {
+    for field in &mut case.program.fields {
+        field.dims.iter_mut().rev().fold(1, |stride, dim| {
+            dim.stride = stride;
+            stride * dim.range.len()
+        });
+    }
+    case
+}
+
+#[test]
+fn random_programs_agree() {
+    let text = output(&mut fuzz("run --count 60"), 0);
+    assert!(text.starts_with("60 cases"), "{text}");
+}
+
+#[test]
+fn cases_that_once_failed_agree() {
+    assert_files_agree(&mut fuzz("check"), &files("tests/cases"));
+}
+
+#[test]
+fn each_optimisation_agrees_when_on_and_when_off() {
+    let switches = Schedule::OPTIONS.iter().filter(|(_, allowed)| *allowed == (0..=1));
+    let settings: Vec<_> = switches.flat_map(|(name, _)| [format!("{name}=0"), format!("{name}=1")]).collect();
+    let texts: Vec<_> = files("../bise-plan/tests/programs").iter().map(|f| fs::read_to_string(f).unwrap()).collect();
+    for (target, engine) in [(Target::Cpu, "cpu"), (Target::Gpu, "emulated")] {
+        // Most switches leave most programs' code as it is.
+        let mut seen = BTreeSet::new();
+        let all = texts.iter().flat_map(|text| settings.iter().map(|setting| case(text, setting)));
+        let cases: Vec<_> = all.filter(|case| seen.insert(case.code(target).unwrap())).collect();
+        assert!(cases.len() > texts.len());
+        assert_cases_agree(&mut fuzz(&format!("check --engines {engine}")), &cases);
+    }
+}
+
+#[test]
+fn every_gpu_kernel_shape_agrees() {
+    let solver = |levels: u32| program("solver").replace("..80", &format!("..{levels}"));
+    let mut cases: Vec<_> = [40, 65, 80, 120, 191, 1500].map(|levels| case(&solver(levels), "")).into();
+    cases.extend(["shared=0", "columns=3,rows=7", "columns=64,rows=1"].map(|schedule| case(&solver(80), schedule)));
+    cases.extend(["", "shared=0"].map(|schedule| case(&program("vertical_update"), schedule)));
+    for name in ["vertical_difference", "regions", "cheap_gather"] {
+        cases.extend(["run=1", "run=5", "columns=7,rows=2,run=3"].map(|schedule| case(&program(name), schedule)));
+    }
+
+    let mut shapes = BTreeSet::new();
+    for case in &cases {
+        for kernel in bise_plan::plan(case.program.clone(), Target::Gpu, case.schedule).unwrap().kernels {
+            let sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
+            shapes.insert((kernel.shape.tile_bytes > 0, sweeps, kernel.shape.spilled_tiles.is_some()));
+        }
+    }
+    // No tiles; or tiles with or without sweeps, in shared memory or in scratch.
+    assert_eq!(shapes.len(), 5, "{shapes:?}");
+    assert_cases_agree(&mut fuzz("check --engines emulated"), &cases);
+}
+
+#[test]
+fn any_number_of_threads_gives_the_interpreters_bits() {
+    let sizes = [("solver", "0..700"), ("cheap_gather", "0..5000"), ("boundary_rows", "0..5000")];
+    let large = sizes.map(|(name, cells)| case(&program(name).replace("0..40", cells).replace("0..60", cells), ""));
+    let cases = [large.clone(), large.map(levels_inside)].concat();
+    for threads in ["1", "2", "7"] {
+        assert_cases_agree(fuzz("check --engines cpu").env("BISE_NUM_THREADS", threads), &cases);
+    }
+}
+
+#[test]
+fn two_processes_write_the_same_code() {
+    for seed in 0..30 {
+        for language in ["c", "cuda"] {
+            let [first, second] = [(); 2].map(|()| fuzz(&format!("{language} {seed}")).output().unwrap());
+            assert!(first == second && first.stdout.len() + first.stderr.len() > 0, "{language} of seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_wrong_kernel_is_found_and_shrunk() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("case.ir");
+    fs::write(&path, program("two_statements").replace("multiplies %a, %a", "floor %a")).unwrap();
+    let compiler = format!("{} -Dfloor=ceil", std::env::var("CC").unwrap_or("cc".into()));
+    let run = |command, status| output(fuzz(command).arg(&path).env("BISE_CC", &compiler), status);
+
+    assert!(run("check --engines emulated", 1).contains("emulated: b[Cell 0, K "));
+    assert!(run("check --engines cpu", 1).contains("cpu: b[Cell 0, K "));
+    let small = Case::parse(&run("shrink --engines cpu", 0)).unwrap();
+    assert_eq!(small.program.stores().map(|store| store.domain.volume()).collect::<Vec<_>>(), [1]);
+    assert!(small.program.graph.len() == 2 && small.to_string().contains("floor"), "{small}");
+}
