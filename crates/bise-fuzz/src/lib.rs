@@ -15,6 +15,7 @@ mod shrink;
 
 pub use case::Case;
 pub use check::{Outcome, Runner, check};
+pub use data::percent_extreme;
 pub use foreign::Foreign;
 pub use generate::{Size, generate};
 pub use shrink::shrink;

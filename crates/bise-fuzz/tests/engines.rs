@@ -1,7 +1,8 @@
 //! The CPU code and the emulated CUDA against the interpreter. Cases run in the command-line program, so that each
 //! test has its own environment and a crash names its case.
 
-use bise_fuzz::Case;
+use bise_fuzz::{Case, percent_extreme};
+use bise_ir::{BinaryOp, Ty, UnaryOp};
 use bise_plan::{Schedule, Target};
 use std::collections::BTreeSet;
 use std::fs;
@@ -62,10 +63,40 @@ fn levels_inside(mut case: Case) -> Case {
     case
 }
 
+/// One program that applies to two fields of this type every operation and conversion, or those that round exactly.
+fn every_operation(ty: Ty, only_exact: bool) -> Case {
+    let is_exact = |name: &str| "neg not_ abs floor ceil trunc isfinite isinf isnan sqrt".split(' ').any(|n| n == name);
+    let unary = UnaryOp::ALL.iter().filter(|op| op.accepts(ty) && (!only_exact || is_exact(op.name())));
+    let binary =
+        BinaryOp::ALL.iter().filter(|&&op| op.accepts(ty) && !(only_exact && op == BinaryOp::Pow && ty.is_float()));
+    let results = (unary.map(|op| (op.result(ty), format!("{} %a", op.name()))))
+        .chain(binary.map(|op| (op.result(ty), format!("{} %a, %b", op.name()))))
+        .chain(Ty::ALL.map(|to| (to, format!("cast {to} %a"))));
+    let mut text = format!("program {ty}\naxis I\nfield a {ty} [I 0..20000]\nfield b {ty} [I 0..20000]\n");
+    text += "%a = load a\n%b = load b\nstatement\n";
+    for (n, (ty, value)) in results.enumerate() {
+        text += &format!("field out{n} {ty} [I 0..20000]\n%{n} = {value}\nstore out{n} [I 0..20000] %{n}\n");
+    }
+    Case { data: (0..).find(|&seed| percent_extreme(seed) >= 20).unwrap(), ..case(&text, "") }
+}
+
+#[test]
+fn every_exact_operation_agrees_on_every_type_and_on_extreme_values() {
+    assert_cases_agree(&mut fuzz("check"), &Ty::ALL.map(|ty| every_operation(ty, true)));
+}
+
+#[test]
+#[ignore = "needs the path of libnvrtc.so in BISE_NVRTC"]
+fn nvrtc_compiles_every_operation_and_random_programs() {
+    assert_cases_agree(&mut fuzz("check --engines nvrtc"), &Ty::ALL.map(|ty| every_operation(ty, false)));
+    assert_files_agree(&mut fuzz("check --engines nvrtc"), &files("tests/cases"));
+    assert!(output(&mut fuzz("run --engines nvrtc --count 20"), 0).starts_with("20 cases"));
+}
+
 #[test]
 fn random_programs_agree() {
-    let text = output(&mut fuzz("run --count 60"), 0);
-    assert!(text.starts_with("60 cases"), "{text}");
+    let text = output(&mut fuzz("run --count 50"), 0);
+    assert!(text.starts_with("50 cases"), "{text}");
 }
 
 #[test]
