@@ -14,7 +14,7 @@ INSTALLED := .venv/installed-$(GPU)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: bench test lint format build lock prerequisites
+.PHONY: bench test test-newest-gt4py lint format build lock prerequisites
 .NOTPARALLEL:
 
 bench: build
@@ -23,7 +23,15 @@ bench: build
 test: build lint
 	nvrtc=$$($(BIN)/python -c 'import bise.toolchain as t; print(t.nvrtc_path())') && \
 		BISE_NVRTC="$$nvrtc" cargo test --locked --workspace
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The newest GT4Py goes beside the one that ICON4Py pins.
+NEWEST := .venv/newest-gt4py
+test-newest-gt4py: build
+	$(BIN)/uv pip install --quiet --no-deps --target $(NEWEST) -r requirements/newest-gt4py.txt
+	PYTHONPATH=$(NEWEST) $(BIN)/bise doctor | grep "^GT4Py *$$(sed -n 's/^gt4py==//p' requirements/newest-gt4py.txt)$$"
+	PYTHONPATH=$(NEWEST) $(BIN)/pytest -k 'not interpreter and not emulated_gpu' tests/language \
+		tests/runtime/test_gt4py_interface.py tests/runtime/test_cross_check.py $(ARGS)
 
 lint: $(INSTALLED)
 	@cargo fmt --version >/dev/null 2>&1 || $(call missing,rustfmt,run 'rustup component add rustfmt')
@@ -48,6 +56,8 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-
 lock: $(INSTALLED)
 	$(COMPILE) pyproject.toml --extra icon4py --extra upstream --group dev -o requirements/base.txt
 	$(COMPILE) --group no-gpu -o requirements/no-gpu.txt
+	$(COMPILE) pyproject.toml --no-config --prerelease allow --upgrade | \
+		grep -E '^(dace|gt4py)==' > requirements/newest-gt4py.txt
 	for cuda in cuda12 cuda13; do \
 		$(COMPILE) pyproject.toml --extra $$cuda -c requirements/base.txt -o requirements/$$cuda.txt \
 		$$(sed -n 's/^\([^#=]*\)==.*/--no-emit-package \1/p' requirements/base.txt) || exit; done

@@ -25,7 +25,7 @@ def test_on_gpu(request):
 """,
     f"{DIFFUSION}/test_nabla.py": """
 def test_verifies_only(benchmark):
-    if benchmark.enabled or not __debug__:
+    if benchmark.enabled or not benchmark(lambda: __debug__):
         raise AssertionError
 """,
 }
@@ -114,7 +114,7 @@ def test_gt4py_runs_on_bise_alone(run_bise, checkout):
             [],
             "holds ICON4Py 0.3.0, but 0.4.1 is installed; check out the tag v0.4.1",
         ),
-        (ICON4PY, ["--suite", "ffront"], "no suite 'ffront'; it has dycore, diffusion, common"),
+        (ICON4PY, ["--suite", "ffront"], "no suite 'ffront'; it has dycore, diffusion, advection"),
         (ICON4PY, ["--suite", "common"], "the checkout lacks"),
     ],
 )

@@ -17,7 +17,7 @@ import bise
 _UNUSED = ("cftime", "serialbox", "uxarray", "zarr")
 
 
-class _Absent(types.ModuleType):
+class Absent(types.ModuleType):
     """A module whose members can be imported and named in annotations, but not called."""
 
     def __init__(self, name: str) -> None:
@@ -36,7 +36,7 @@ class _Absent(types.ModuleType):
 
 def stand_ins() -> dict[str, types.ModuleType]:
     """Entries of `sys.modules` for those of the libraries that are not installed."""
-    return {name: _Absent(name) for name in _UNUSED if importlib.util.find_spec(name) is None}
+    return {name: Absent(name) for name in _UNUSED if importlib.util.find_spec(name) is None}
 
 
 @contextlib.contextmanager

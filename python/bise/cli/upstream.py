@@ -24,8 +24,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Of ICON4Py: dycore, diffusion, common. Of GT4Py: ffront. May be repeated. "
-            "[default: dycore and diffusion, or ffront]",
+            help="Of ICON4Py: dycore, diffusion, advection, muphys, common. Of GT4Py: ffront. "
+            "May be repeated. [default: dycore and diffusion, or ffront]",
         ),
     ] = None,
 ) -> None:

@@ -27,14 +27,17 @@ class _Project:
     options: tuple[str, ...]
 
 
+_ATMOSPHERE = "model/atmosphere"
 _GT4PY_TESTS = "tests/next_tests/integration_tests"
 _PROJECTS = {
     "icon4py": _Project(
         title="ICON4Py",
         distribution="icon4py-common",
         suites={
-            "dycore": ("model/atmosphere/dycore/tests/dycore/stencil_tests",),
-            "diffusion": ("model/atmosphere/diffusion/tests/diffusion/stencil_tests",),
+            "dycore": (f"{_ATMOSPHERE}/dycore/tests/dycore/stencil_tests",),
+            "diffusion": (f"{_ATMOSPHERE}/diffusion/tests/diffusion/stencil_tests",),
+            "advection": (f"{_ATMOSPHERE}/tracer_advection/tests/tracer_advection/stencil_tests",),
+            "muphys": (f"{_ATMOSPHERE}/subgrid_scale_physics/muphys/tests/muphys/stencil_tests",),
             "common": (
                 "model/common/tests/common/interpolation/stencil_tests",
                 "model/common/tests/common/math/stencil_tests",
