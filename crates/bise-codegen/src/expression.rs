@@ -74,7 +74,7 @@ pub fn binary(op: BinaryOp, ty: Ty, a: &str, b: &str, helpers: &mut Helpers) -> 
         Fmod if ty.is_float() => return format!("fmod{f}({a}, {b})"),
         Mod if ty.is_float() => {
             return call(format!(
-                "const {t} rest = fmod{f}(x, y);\nreturn rest == 0 ? copysign{f}(0, y) : {differs} ? rest + y : rest;"
+                "const {t} rest = fmod{f}(x, y);\nreturn rest == 0 ? copysign{f}(0.0{f}, y) : {differs} ? rest + y : rest;"
             ));
         }
         FloorDiv if ty.is_float() => {

@@ -34,13 +34,18 @@ pub fn run(program: &Program, stores: &[Store], stored: &BTreeSet<NodeId>) -> Ve
             depths[operand.index()] = depths[operand.index()].max(depth);
         }
     }
-    let mut last: BTreeMap<AxisSet, Group> = BTreeMap::new();
+    // Stores to memory that two outputs share must land in order, so they go to different rounds of kernels.
+    let mut rounds: Vec<BTreeMap<AxisSet, Group>> = Vec::new();
     for store in stores {
-        let group = last.entry(store.domain.axes()).or_default();
+        let shares = |group: &Group| group.outputs.iter().any(|earlier| program.overlap(earlier.field, store.field));
+        let round = rounds.iter().rposition(|round| round.values().any(shares)).map_or(0, |round| round + 1);
+        rounds.resize_with(rounds.len().max(round + 1), BTreeMap::new);
+        let group = rounds[round].entry(store.domain.axes()).or_default();
         group.axes = store.domain.axes();
         group.outputs.push(store.clone());
     }
-    groups.into_values().chain(readers_first(program, last.into_values().collect(), stored)).collect()
+    let last = rounds.into_iter().flat_map(|round| readers_first(program, round.into_values().collect(), stored));
+    groups.into_values().chain(last).collect()
 }
 
 /// Puts a group that reads a field before the one that overwrites it, where that is possible.

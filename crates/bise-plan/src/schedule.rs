@@ -67,8 +67,9 @@ schedule! {
     overlap_launches = 1 in 0..=1,
     /// Brings the next level's inputs into the second-level cache: 1 in kernels with tiles, 2 in all.
     prefetch = 1 in 0..=2,
-    /// Tells the second-level cache what will not be used again, and what is worth fetching in larger pieces.
-    cache_hints = 1 in 0..=1,
+    /// Tells the second-level cache what will not be used again, and what is worth fetching in larger pieces:
+    /// 1 in large kernels, 2 in all.
+    cache_hints = 1 in 0..=2,
     /// At most so many values stay in tiles during the sweeps, so that their inputs are not read twice.
     keep = 6 in 0..=16,
     /// How often inlining may compute a value, at different points or in different kernels, before it is stored.

@@ -4,11 +4,14 @@
 //! kernel with tiles takes whole columns, and so does every block on the CPU.
 
 use crate::scratch::{self, ROW_ALIGNMENT};
-use crate::{Kernel, Part, Schedule, Target};
+use crate::{Inst, Kernel, Listing, Part, Schedule, Target};
 use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refuse};
+use std::collections::BTreeSet;
 
 /// About as many threads as a large GPU runs at once.
-const RESIDENT_THREADS: i64 = 200_000;
+const RESIDENT_THREADS: i64 = 160_000;
+/// The data of fewer points fits in the second-level cache.
+const CACHED_POINTS: i64 = 500_000;
 
 /// Columns in a GPU block with sweeps: one cache line of each level.
 const SWEPT_COLUMNS: i64 = 16;
@@ -31,6 +34,12 @@ pub struct Shape {
     pub run: Option<i64>,
     /// The most blocks along the lanes that take their first levels before any takes its next ones.
     pub band: i64,
+    /// Copies of the body in a loop over levels.
+    pub unroll: i64,
+    /// Whether a thread brings its next level's inputs into the second-level cache.
+    pub prefetch: bool,
+    /// Whether loads and stores say how long the second-level cache should keep their data.
+    pub hints: bool,
     /// On the CPU: whether the blocks may run in the order of [`crate::Strips`].
     pub ordered: bool,
     /// Blocks that must fit on a multiprocessor together.
@@ -87,6 +96,22 @@ impl Kernel {
     }
 }
 
+/// Long runs load a column's coefficients less often. Short ones keep the levels under way within the cache, and
+/// leave fewer threads idle at the end.
+fn run(program: &Program, kernel: &Kernel, schedule: &Schedule, band: i64) -> i64 {
+    let largest = kernel.pieces().max_by_key(|(part, piece)| part.columns.volume().saturating_mul(piece.levels.len()));
+    let Some((part, piece)) = largest else { return 1 };
+    let once = Listing::walking(&piece.body, kernel.level, schedule).once;
+    let coefficients = once.iter().filter(|&&id| matches!(piece.body[id], Inst::Load { .. })).count();
+    let accesses = kernel.reads(program, part, piece).into_iter().chain(kernel.writes(part, piece));
+    let streams = accesses.filter(|access| kernel.level.is_some_and(|level| access.domain.axes().contains(level)));
+    let streams = streams.map(|access| access.field).collect::<BTreeSet<_>>().len().max(1);
+    // Beyond one band, fewer coefficients stay in the cache from one layer to the next.
+    let weight = if kernel.lanes(part).len() > band { 3.5 } else { 1.5 };
+    let run = (1.5 + weight * coefficients as f64 / streams as f64) as i64;
+    run.clamp(3, 10).min(kernel.points() / RESIDENT_THREADS).max(1)
+}
+
 pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: &Schedule) -> Result<Shape> {
     let or = |chosen: u32, default: i64| if chosen == 0 { default } else { chosen.into() };
     let levels = kernel.parts.iter().map(|part| part.levels().len()).max().unwrap_or(1);
@@ -115,9 +140,7 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
             shape.columns = or(schedule.columns, 128);
             shape.rows = or(schedule.rows, 1).min(1024 / shape.columns);
             shape.band = 1024 * or(schedule.band, 72) / shape.columns;
-            // Long runs load a column's coefficients less often, and short ones leave fewer threads idle at the end.
-            let each = points as i64 / RESIDENT_THREADS;
-            shape.run = Some(or(schedule.run, (each / 2).clamp(1, 6).max(each / 12).min(10)));
+            shape.run = Some(or(schedule.run, run(program, kernel, schedule, shape.band * shape.columns)));
         }
         Target::Gpu => {
             let limit = schedule.shared as usize * 1024;
@@ -131,6 +154,10 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
             resident = if sweeps { 2 } else { 1 };
         }
     }
+    // With tiles few threads fit, and their own loads are too few to keep memory busy.
+    shape.prefetch = schedule.prefetch > u32::from(tiles == 0);
+    shape.hints = schedule.cache_hints == 2 || (schedule.cache_hints == 1 && kernel.points() > CACHED_POINTS);
+    shape.unroll = or(schedule.unroll, 1);
     shape.resident = or(schedule.resident, resident).min(1024 / shape.threads()).clamp(1, 16);
     shape.tile_bytes = tile_bytes(shape.columns, shape.tile_levels);
 

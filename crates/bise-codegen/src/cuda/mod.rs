@@ -60,7 +60,10 @@ fn part(w: &mut Writer, part: &Part) {
     if shape.run.is_some() {
         let (rows, run) = (shape.rows, w.signature.integer("run", blocks.run));
         w.line(format!("const int {lane} = lane, from = base + (layer * {rows} + row) * {run}, to = from + {run};"));
-        w.block("if (inside)", |w| Stage::main(part, &ColumnValues::default()).walk(w));
+        w.block("if (inside)", |w| {
+            let values = &column_values(w, part);
+            Stage::main(part, values).walk(w);
+        });
     } else {
         // Threads outside the part must reach the barriers too.
         w.line(format!("const int {lane} = BISE_CLAMP(lane, {start}, {end} - 1);"));
@@ -68,12 +71,17 @@ fn part(w: &mut Writer, part: &Part) {
     }
 }
 
-fn whole_columns(w: &mut Writer, part: &Part) {
-    w.declare_tiles(part, "tiles", &w.kernel.shape.columns.to_string());
-    let values = &ColumnValues::of(part, w.kernel.level, &w.plan.schedule);
+fn column_values(w: &mut Writer, part: &Part) -> ColumnValues {
+    let values = ColumnValues::of(part, w.kernel.level, &w.plan.schedule);
     w.prefix = 'c';
     w.values(&values.body, values.body.values());
     w.prefix = 'v';
+    values
+}
+
+fn whole_columns(w: &mut Writer, part: &Part) {
+    w.declare_tiles(part, "tiles", &w.kernel.shape.columns.to_string());
+    let values = &column_values(w, part);
     if !part.prologue.is_empty() {
         w.block("if (inside)", |w| Stage::prologue(part, values).walk(w));
         w.line("__syncthreads();");

@@ -22,8 +22,8 @@ impl<'a> Stage<'a> {
     }
 
     pub fn walk(&self, w: &mut Writer) {
-        let (program, schedule) = (&w.plan.program, w.plan.schedule);
-        if schedule.cache_hints != 0 {
+        let program = &w.plan.program;
+        if w.kernel.shape.hints {
             let is_hinted = |field: &_| !w.written.contains(field) && program.field(*field).ty.is_float();
             let reads =
                 w.kernel.last_reads(program, self.part, self.number).into_iter().filter(|(field, _)| is_hinted(field));
@@ -32,15 +32,13 @@ impl<'a> Stage<'a> {
             // Scratch is read again at once.
             w.wrapped_stores = w.written.iter().all(|&field| field < w.plan.first_scratch).then_some("BISE_PUT_AWAY");
         }
-        // With tiles few threads fit, and their own loads are too few to keep memory busy.
-        let prefetching = schedule.prefetch > 1 || schedule.prefetch != 0 && !self.part.tiles.is_empty();
-        self.each_piece(w, |w, piece| walk(w, piece, prefetching));
+        self.each_piece(w, walk);
         w.wrapped_loads.clear();
     }
 
     /// Starts to fetch what each thread reads first.
     pub fn prefetch_first_levels(&self, w: &mut Writer) {
-        if w.plan.schedule.prefetch != 0 {
+        if w.kernel.shape.prefetch {
             self.each_piece(w, |w, Piece { body, .. }| {
                 let listing = Listing::walking(body, w.kernel.level, &w.plan.schedule);
                 prefetch(w, body, &listing, "first");
@@ -81,7 +79,7 @@ fn prefetch(w: &mut Writer, body: &Body, listing: &Listing, level: &str) {
     }
 }
 
-fn walk(w: &mut Writer, Piece { levels, body }: &Piece, prefetching: bool) {
+fn walk(w: &mut Writer, Piece { levels, body }: &Piece) {
     let is_loop = levels.len() > 1;
     let schedule = Schedule { walk_columns: w.plan.schedule.walk_columns * u32::from(is_loop), ..w.plan.schedule };
     let listing = Listing::walking(body, w.kernel.level, &schedule);
@@ -94,9 +92,9 @@ fn walk(w: &mut Writer, Piece { levels, body }: &Piece, prefetching: bool) {
             listing.carried.iter().for_each(|(id, _)| w.line(format!("walked{0} = v{0};", id.0)));
         });
     }
-    w.line(format!("#pragma unroll {}", if is_loop { schedule.unroll.max(1) } else { 1 }));
+    w.line(format!("#pragma unroll {}", if is_loop { w.kernel.shape.unroll } else { 1 }));
     w.block(w.level_loop("first", if is_loop { "end" } else { "first + 1" }, true), |w| {
-        if prefetching && is_loop {
+        if w.kernel.shape.prefetch && is_loop {
             w.line(format!("const int next = {} + 1;", w.level()));
             w.block("if (next < end)", |w| prefetch(w, body, &listing, "next"));
         }
