@@ -1,7 +1,7 @@
 //! Gives a random program's fields their ranges and strides, and lets some of them overlap.
 
 use crate::expressions::{chance, pick};
-use bise_ir::{Field, FieldId, Program, Range, Store, demand};
+use bise_ir::{Field, FieldId, Program, Range, demand};
 use fastrand::Rng;
 
 #[derive(Clone, Copy)]
@@ -62,14 +62,10 @@ fn set_strides(rng: &mut Rng, field: &mut Field, order: Order, percent_odd: u32,
     }
 }
 
-/// Makes an output share memory with another field. No statement writes both: which store lands last is not defined.
+/// Makes an output share memory with another field of its type, which may be an output too.
 fn overlap(rng: &mut Rng, program: &mut Program) {
     let output = pick(rng, &program.stores().map(|store| store.field).collect::<Vec<_>>());
-    let writes = |stores: &[Store], field| stores.iter().any(|store| store.field == field);
-    let fits = |&other: &FieldId| {
-        program.field(other).ty == program.field(output).ty
-            && !program.statements.iter().any(|stores| writes(stores, output) && writes(stores, other))
-    };
+    let fits = |&other: &FieldId| other != output && program.field(other).ty == program.field(output).ty;
     let others: Vec<_> = (0..program.fields.len()).map(FieldId::new).filter(fits).collect();
     program.overlaps.extend(rng.choice(others).map(|other| (output, other)));
 }
