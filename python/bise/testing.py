@@ -1,7 +1,8 @@
 """Backends that check Bise itself. They are slow, and need no GPU."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bise import _core, backend, toolchain
@@ -13,30 +14,44 @@ emulated_gpu = backend.make("bise_emulated_gpu", backend.Compiler("emulated_gpu"
 """The CUDA kernels' own text, run thread by thread on the host."""
 
 
-class _CompilingCuda(backend.Program):
-    def __init__(self, source: bytes) -> None:
+class _ReportingProgram(backend.Program):
+    def __init__(self, source: bytes, report: Callable[[str], object]) -> None:
         super().__init__(source, "cpu")
-        self._compiled: set[str] = set()
+        self._report = report
+        self._reported: set[str] = set()
 
     def run(self, args: Sequence[Any], offset_provider: Mapping[str, Any]) -> None:
         ir = self.executable.inspect(args, offset_provider).ir
-        if ir not in self._compiled:
-            _core.report_plan(ir, gpu=True, cuda=(toolchain.nvrtc_path(), 90))
-            self._compiled.add(ir)
+        if ir not in self._reported:
+            self._report(ir)
+            self._reported.add(ir)
         super().run(args, offset_provider)
 
 
 @dataclasses.dataclass(frozen=True)
-class _CudaArtifact:
+class _ReportingArtifact:
+    report: Callable[[str], object]
     source: bytes
 
-    def load(self) -> _CompilingCuda:
-        return _CompilingCuda(self.source)
+    def load(self) -> _ReportingProgram:
+        return _ReportingProgram(self.source, self.report)
 
 
-def _read(definition: Any) -> _CudaArtifact:
-    return _CudaArtifact(backend.read(definition))
+def _read(report: Callable[[str], object], definition: Any) -> _ReportingArtifact:
+    return _ReportingArtifact(report, backend.read(definition))
 
 
-cuda_compile_only = backend.make("bise_cuda_compile_only", _read)
+def reporting_cpu(report: Callable[[str], object], name: str = "bise_reporting_cpu") -> Any:
+    """Hands the IR of each different call to `report`, then runs it as `bise.cpu` does.
+
+    GT4Py's compile workers copy `report`, so one that has state needs GT4PY_BUILD_JOBS_MODE=serial.
+    """
+    return backend.make(name, functools.partial(_read, report))
+
+
+def _compile_cuda(ir: str) -> None:
+    _core.report_plan(ir, gpu=True, cuda=(toolchain.nvrtc_path(), 90))
+
+
+cuda_compile_only = reporting_cpu(_compile_cuda, "bise_cuda_compile_only")
 """Compiles each call's CUDA for an H100 with NVRTC, then runs it as `bise.cpu` does."""

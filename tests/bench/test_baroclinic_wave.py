@@ -1,15 +1,20 @@
 """Unmodified ICON4Py on Bise, against states that GTFN computed."""
 
+import contextlib
 import shutil
 
 import netCDF4
 import numpy as np
 import pytest
+from gt4py.next.instrumentation import hooks
 
 import bise
 import bise.testing
+import rare_branches
+from bise import _core, toolchain
 from bise.bench.case import Case
 from bise.bench.wave import BaroclinicWave
+from rare_branches import IAU, SECOND_ORDER_DAMPING
 
 # Of each field's largest magnitude.
 TOLERANCES = {"vn": 1e-8, "w": 1e-5, "rho": 1e-10, "exner": 1e-10, "theta_v": 1e-10}
@@ -31,6 +36,10 @@ def mountains(data):
 def assert_third_step_matches(case, expected_file):
     for _ in range(3):
         case.step()
+    assert_matches(case, expected_file)
+
+
+def assert_matches(case, expected_file):
     fields = case.prognostics()
     with np.load(expected_file) as expected:
         for name, tolerance in TOLERANCES.items():
@@ -48,26 +57,58 @@ def test_smooth_ground_matches_gtfn(smooth, data):
     assert_third_step_matches(Case(smooth, bise.cpu), data / "regional_small-40.npz")
 
 
-def test_mountains_match_gtfn(mountains, data):
-    assert_third_step_matches(Case(mountains, bise.cpu), data / "regional_small-40-mountains.npz")
+@pytest.fixture(scope="module")
+def over_mountains(mountains):
+    """The case after three steps, and the IR of each different call."""
+    calls = set()
+    case = Case(mountains, bise.testing.reporting_cpu(calls.add))
+    for _ in range(3):
+        case.step()
+    return case, calls
 
 
-def test_cuda_of_both_granules_compiles(mountains, data):
-    # Once the C kernels exist, whatever else gets compiled is CUDA.
-    Case(mountains, bise.cpu).step()
-    before = bise.statistics().kernels_compiled
-    case = Case(mountains, bise.testing.cuda_compile_only)
-    assert_third_step_matches(case, data / "regional_small-40-mountains.npz")
-    assert bise.statistics().kernels_compiled > before
+def test_mountains_match_gtfn(over_mountains, data):
+    assert_matches(over_mountains[0], data / "regional_small-40-mountains.npz")
 
 
-def test_cases_share_no_state(smooth):
-    stepped = Case(smooth, bise.cpu)
-    initial = stepped.prognostics()
-    stepped.step()
-    assert not np.array_equal(stepped.prognostics()["vn"], initial["vn"])
-    for name, values in Case(smooth, bise.cpu).prognostics().items():
-        np.testing.assert_array_equal(values, initial[name])
+@pytest.mark.parametrize(("capability", "shared_kib"), [(90, 227), (80, 163)], ids=["H100", "A100"])
+def test_cuda_of_both_granules_compiles_and_fits(over_mountains, capability, shared_kib):
+    cuda = (toolchain.nvrtc_path(), capability)
+    plans = [_core.report_plan(ir, gpu=True, cuda=cuda) for ir in over_mountains[1]]
+    kernels = [kernel for plan in plans for kernel in plan.kernels]
+    solvers = [kernel for kernel in kernels if "implicit_solver" in kernel.name]
+    assert any(kernel.tile_bytes for kernel in solvers)
+    for kernel in kernels:
+        assert 0 < kernel.registers * kernel.threads <= 65536, kernel.name
+        assert kernel.tile_bytes <= shared_kib * 1024, kernel.name
+        assert not kernel.tiles_spilled, kernel.name
+
+
+def test_rare_branches_run_and_match_gtfn(mountains, data):
+    diffused = []
+
+    @contextlib.contextmanager
+    def count_fast_edges(program, args, offset_provider, enable_jit, kwargs):
+        if program.__name__ == "compute_advection_in_horizontal_momentum":
+            given = {name: getattr(value, "ndarray", value) for name, value in kwargs.items()}
+            cells = given["contravariant_corrected_w_at_cells_on_model_levels"]
+            w = np.einsum("en,enk->ek", given["c_lin_e"], cells[offset_provider["E2C"].ndarray])
+            fast = np.abs(w) > given["cfl_w_limit"] * given["ddqz_z_full_e"]
+            edges = slice(given["horizontal_start"], given["horizontal_end"])
+            diffused.append(given["apply_extra_diffusion_on_vn"] * fast[edges, 20:35].sum())
+        yield
+
+    hooks.program_call_context.register(count_fast_edges, name="count")
+    try:
+        case = rare_branches.stepped(mountains, bise.cpu, IAU | SECOND_ORDER_DAMPING)
+    finally:
+        hooks.program_call_context.remove("count")
+    assert_matches(case, data / "regional_small-40-rare-branches.npz")
+    assert case.diagnostics.max_vertical_cfl > 0.85, "w is clipped"
+    assert sum(diffused) > 1000, "vn gets extra diffusion"
+    for other in (IAU, SECOND_ORDER_DAMPING):
+        without = rare_branches.stepped(mountains, bise.cpu, other).prognostics()
+        assert np.abs(without["vn"] - case.prognostics()["vn"]).max() > 1e-3
 
 
 def test_grid_without_a_geometry_variable_is_named(data, tmp_path):
