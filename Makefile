@@ -22,7 +22,7 @@ bench: build
 
 test: build lint
 	nvrtc=$$($(BIN)/python -c 'import bise.toolchain as t; print(t.nvrtc_path())') && \
-		BISE_NVRTC="$$nvrtc" cargo test --locked --workspace
+		BISE_NVRTC="$$nvrtc" cargo test --locked --workspace -- --include-ignored
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # The newest GT4Py goes beside the one that ICON4Py pins.
