@@ -1,6 +1,7 @@
 """Field allocators, with the layouts that Bise's kernels are fastest on."""
 
 import dataclasses
+import itertools
 import math
 import types
 from typing import Any
@@ -13,6 +14,8 @@ from bise import toolchain
 
 # GT4Py's allocators count bytes in 32 bits. This leaves room for their padding.
 _LARGE_BYTES = 2**30
+_PAGE = 4096
+_starts = itertools.count(step=23 * 64)
 
 
 def _dense(library: types.ModuleType, domain: Any, dtype: Any, layout: tuple[int, ...]) -> Any:
@@ -31,7 +34,13 @@ class _CpuAllocator:
     def __gt_allocate__(
         self, domain: Any, dtype: Any, device_id: int = 0, aligned_index: Any = None
     ) -> Any:
-        return _dense(np, domain, dtype, tuple(range(domain.ndim)))
+        shape = [int(size) for size in domain.shape]
+        size = math.prod(shape) * dtype.byte_size
+        memory = np.empty(size + _PAGE, np.uint8)
+        # Fields start on different cache lines of a page, or one point of each would share a set.
+        start = (next(_starts) - memory.ctypes.data) % _PAGE
+        array = memory[start : start + size].view(dtype.scalar_type).reshape(shape)
+        return types.SimpleNamespace(ndarray=array)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -66,8 +66,8 @@ pub fn binary(op: BinaryOp, ty: Ty, a: &str, b: &str, helpers: &mut Helpers) -> 
     let negated = format!("({t})-({u})x");
     let differs = "rest != 0 && (rest > 0) != (y > 0)";
     let symbol = match op {
-        Min if ty.is_float() => return format!("({a} < {b}) | ({a} != {a}) ? {a} : {b}"),
-        Max if ty.is_float() => return format!("({a} > {b}) | ({a} != {a}) ? {a} : {b}"),
+        Min if ty.is_float() => return format!("{a} != {a} ? {a} : {a} < {b} ? {a} : {b}"),
+        Max if ty.is_float() => return format!("{a} != {a} ? {a} : {a} > {b} ? {a} : {b}"),
         Min => return format!("{a} < {b} ? {a} : {b}"),
         Max => return format!("{a} > {b} ? {a} : {b}"),
         Pow if ty.is_float() => return format!("pow{f}({a}, {b})"),

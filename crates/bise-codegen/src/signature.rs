@@ -9,8 +9,6 @@ pub enum Argument {
     Field(FieldId),
     Uniform(NodeId),
     Integer(i64),
-    /// The address of a part's order of strips, or null.
-    Order(usize),
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use crate::expression::{self, Helpers};
 use crate::signature::{Argument, Signature, c_type, identifier, stored_type};
 use bise_ir::{Axis, FieldId, Node, NodeId, Range, Ty};
-use bise_plan::{Body, Inst, Kernel, Part, Place, Plan, Step, Target, TileId, ValueId};
+use bise_plan::{Body, ColumnValues, Inst, Kernel, Part, Place, Plan, Step, Target, TileId, ValueId};
 use rustc_hash::FxHashMap;
 
 pub struct Writer<'a> {
@@ -18,8 +18,10 @@ pub struct Writer<'a> {
     pub wrapped_loads: FxHashMap<FieldId, &'static str>,
     pub wrapped_stores: Option<&'static str>,
     pub written: Vec<FieldId>,
+    /// Values that are written as something else than their names.
+    pub spelled: FxHashMap<ValueId, String>,
     /// What the names of values start with.
-    pub prefix: char,
+    prefix: char,
     /// For values of the body that is being written, the equal ones that the part has computed already.
     pub known: Vec<Option<ValueId>>,
     tiles: Vec<Ty>,
@@ -56,6 +58,7 @@ impl<'a> Writer<'a> {
             carry_index: "",
             prefix: 'v',
             known: Vec::new(),
+            spelled: FxHashMap::default(),
             wrapped_loads,
             wrapped_stores,
             written,
@@ -221,6 +224,7 @@ impl<'a> Writer<'a> {
     /// A value as an operand. Those that cost nothing have no variable.
     pub fn operand(&mut self, body: &Body, id: ValueId) -> String {
         match body[id] {
+            _ if self.spelled.contains_key(&id) => self.spelled[&id].clone(),
             Inst::Const(value) => expression::constant(value),
             Inst::Uniform(node) => self.uniform(node),
             Inst::Bound(bound) => self.signature.integer("bound", bound),
@@ -273,6 +277,13 @@ impl<'a> Writer<'a> {
 
     pub fn values(&mut self, body: &Body, ids: impl IntoIterator<Item = ValueId>) {
         ids.into_iter().for_each(|id| self.value(body, id));
+    }
+
+    pub fn column_values(&mut self, values: ColumnValues) -> ColumnValues {
+        self.prefix = 'c';
+        self.values(&values.body, values.body.values());
+        self.prefix = 'v';
+        values
     }
 
     pub fn steps(&mut self, body: &Body, steps: &[Step]) {

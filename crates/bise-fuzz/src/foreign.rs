@@ -71,7 +71,6 @@ int main(void) {{
 fn argument(plan: &Plan, image: &Image, argument: Argument) -> Result<String> {
     Ok(match argument {
         Argument::Integer(value) => format!("{value}ll"),
-        Argument::Order(_) => "0".into(),
         Argument::Uniform(node) => {
             let values =
                 Uniforms::new(&plan.program.graph, &[node]).evaluate(|s| image.scalars.get(s.index()).copied());

@@ -13,10 +13,19 @@ pub struct ColumnValues {
 impl ColumnValues {
     /// Without tiles few threads reach the short pieces, so only the longest one counts.
     pub fn of(part: &Part, level: Option<Axis>, schedule: &Schedule) -> Self {
-        let (mut all, longest) = (Self::default(), part.main.iter().max_by_key(|piece| piece.levels.len()));
-        let counts =
-            |piece: &&Piece| !part.tiles.is_empty() || longest.is_some_and(|longest| std::ptr::eq(*piece, longest));
-        for Piece { body, .. } in part.prologue.iter().chain(&part.main).filter(counts) {
+        match part.tiles.is_empty() {
+            true => Self::of_pieces(part.main.iter().max_by_key(|piece| piece.levels.len()), level, schedule),
+            false => Self::of_pieces(part.prologue.iter().chain(&part.main), level, schedule),
+        }
+    }
+
+    pub fn of_pieces<'a>(
+        pieces: impl IntoIterator<Item = &'a Piece>,
+        level: Option<Axis>,
+        schedule: &Schedule,
+    ) -> Self {
+        let mut all = Self::default();
+        for Piece { body, .. } in pieces {
             let mut new = vec![ValueId(0); body.insts.len()];
             for id in Listing::walking(body, level, schedule).once {
                 new[id.index()] =

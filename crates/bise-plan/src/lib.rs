@@ -23,7 +23,6 @@ mod shape;
 mod shares;
 mod split_regions;
 mod streams;
-mod strip_order;
 mod tiles;
 
 pub use body::{Body, Inst, Place, TileId, ValueId, Write};
@@ -34,4 +33,3 @@ pub use pipeline::plan;
 pub use schedule::{Schedule, Target};
 pub use shape::{Blocks, Shape};
 pub use shares::Share;
-pub use strip_order::{Gather, Strips};

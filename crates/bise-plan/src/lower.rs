@@ -245,6 +245,12 @@ impl<'a> Lowering<'a> {
                 match self.insts[condition.index()] {
                     Inst::Const(known) => return Ok(if known.is_true() { a } else { b }),
                     _ if a == b => return Ok(a),
+                    _ if [(a, true), (b, false)]
+                        .iter()
+                        .all(|&(id, truth)| self.insts[id.index()] == Inst::Const(Value::bool(truth))) =>
+                    {
+                        return Ok(condition);
+                    }
                     _ => Inst::Select(condition, a, b),
                 }
             }

@@ -61,11 +61,9 @@ schedule! {
     lazy_loads = 1 in 0..=1,
     /// Starts a level's loads before its arithmetic.
     early_loads = 1 in 0..=1,
-    /// On the CPU, runs columns that gather the same memory together, however they are numbered.
-    order_columns = 1 in 0..=1,
     /// Lets a kernel's blocks take their places while the kernel before it ends, on GPUs that can.
     overlap_launches = 1 in 0..=1,
-    /// Brings the next level's inputs into the second-level cache: 1 in kernels with tiles, 2 in all.
+    /// Starts early to fetch a thread's next level or column. On a GPU: 1 in kernels with tiles, 2 in all.
     prefetch = 1 in 0..=2,
     /// Tells the second-level cache what will not be used again, and what is worth fetching in larger pieces:
     /// 1 in large kernels, 2 in all.

@@ -36,12 +36,10 @@ pub struct Shape {
     pub band: i64,
     /// Copies of the body in a loop over levels.
     pub unroll: i64,
-    /// Whether a thread brings its next level's inputs into the second-level cache.
+    /// Whether a thread starts early to fetch its next level, or on the CPU its next column.
     pub prefetch: bool,
     /// Whether loads and stores say how long the second-level cache should keep their data.
     pub hints: bool,
-    /// On the CPU: whether the blocks may run in the order of [`crate::Strips`].
-    pub ordered: bool,
     /// Blocks that must fit on a multiprocessor together.
     pub resident: i64,
     /// On the CPU: whether the vector loop runs along levels, not across columns.
@@ -133,7 +131,6 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
                 (false, _) => 64,
             };
             shape.columns = if kernel.lane.is_none() { 1 } else { or(schedule.columns, columns) };
-            shape.ordered = schedule.order_columns != 0 && shape.levels_inside;
             shape.tile_levels = (levels + 7) / 8 * 8;
         }
         Target::Gpu if tiles == 0 => {
@@ -154,8 +151,11 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
             resident = if sweeps { 2 } else { 1 };
         }
     }
-    // With tiles few threads fit, and their own loads are too few to keep memory busy.
-    shape.prefetch = schedule.prefetch > u32::from(tiles == 0);
+    shape.prefetch = match target {
+        Target::Cpu => schedule.prefetch != 0 && shape.levels_inside && kernel.lane.is_some(),
+        // With tiles few threads fit, and their own loads are too few to keep memory busy.
+        Target::Gpu => schedule.prefetch > u32::from(tiles == 0),
+    };
     shape.hints = schedule.cache_hints == 2 || (schedule.cache_hints == 1 && kernel.points() > CACHED_POINTS);
     shape.unroll = or(schedule.unroll, 1);
     shape.resident = or(schedule.resident, resident).min(1024 / shape.threads()).clamp(1, 16);

@@ -1,4 +1,4 @@
-//! How a kernel's loads use the GPU's second-level cache: which to start early, and which are not worth keeping.
+//! How a kernel's loads use the caches: which to start early, and which are not worth keeping.
 
 use crate::kernel::points;
 use crate::{Body, Inst, Kernel, Listing, Part, Step, ValueId};
@@ -6,8 +6,8 @@ use bise_ir::{FieldId, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 impl Kernel {
-    /// One load for each row of memory that a thread reads at every level. Of a field's gathers, the first stands for
-    /// all: neighbouring threads fetch the rest.
+    /// One load for each row of memory that a thread reads at every level. Where columns lie side by side, the
+    /// first gather of a field stands for all: neighbouring threads fetch the rest.
     pub fn worth_prefetching(&self, program: &Program, body: &Body, listing: &Listing) -> Vec<ValueId> {
         let varying = body.varying(self.level);
         let mut loads = Vec::new();
@@ -22,12 +22,13 @@ impl Kernel {
             });
             let is_gather = axes().any(|(axis, at)| Some(axis) != self.level && !body[at].is_own(axis));
             if is_regular && coords.len() > 1 {
-                loads.push((is_gather, field, slot, id));
+                let column = axes().filter(|&(axis, _)| Some(axis) != self.level && self.shape.levels_inside);
+                loads.push((is_gather, (field, slot, column.collect::<Vec<_>>()), id));
             }
         }
         loads.sort_by_key(|&(is_gather, ..)| is_gather);
         let mut seen = FxHashSet::default();
-        loads.retain(|&(_, field, slot, _)| seen.insert((field, slot)));
+        loads.retain(|(_, row, _)| seen.insert(row.clone()));
         loads.into_iter().map(|(.., id)| id).collect()
     }
 

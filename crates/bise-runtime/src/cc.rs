@@ -10,8 +10,9 @@ use std::sync::Arc;
 /// Nothing here changes a result: no contraction, no reordering, no flush to zero.
 pub const FLAGS: &str = "-O2 -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing \
                          -pipe -w -shared -fPIC";
-/// Each is used if the compiler takes it.
-const OPTIONAL_FLAGS: &[&str] = &["-march=native", "-mprefer-vector-width=512"];
+/// Each is used if the compiler takes it. The last ones turn off passes of GCC that leave loops unfit to vectorise.
+const OPTIONAL_FLAGS: &[&str] =
+    &["-march=native", "-mprefer-vector-width=512", "-fno-thread-jumps -fno-tree-pre -fno-tree-sink"];
 
 pub struct Cc {
     command: Vec<String>,
@@ -46,20 +47,17 @@ impl Cc {
                 Err(fault) => Err(fault.to_string()),
             }
         };
-        for count in (0..=OPTIONAL_FLAGS.len()).rev() {
-            let command = [&command, &OPTIONAL_FLAGS[..count]].concat();
-            match macros(&command) {
-                Ok(macros) => {
-                    let identity = format!("{}\n{macros}", command.join(" "));
-                    return Ok(Self { command: command.into_iter().map(str::to_owned).collect(), identity });
-                }
-                Err(fault) if count == 0 => {
-                    refuse!("cannot run the C compiler '{name}' ({fault}); install GCC or Clang, or name one in CC")
-                }
-                Err(_) => {}
+        let mut known = macros(&command).map_err(|fault| {
+            error!("cannot run the C compiler '{name}' ({fault}); install GCC or Clang, or name one in CC")
+        })?;
+        for flags in OPTIONAL_FLAGS {
+            let longer: Vec<_> = command.iter().copied().chain(flags.split(' ')).collect();
+            if let Ok(macros) = macros(&longer) {
+                (command, known) = (longer, macros);
             }
         }
-        refuse!("no C compiler was found")
+        let identity = format!("{}\n{known}", command.join(" "));
+        Ok(Self { command: command.into_iter().map(str::to_owned).collect(), identity })
     }
 
     pub fn describe(&self) -> String {

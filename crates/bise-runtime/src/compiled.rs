@@ -2,7 +2,6 @@
 
 use crate::device::Function;
 use crate::host::{self, HostKernel};
-use crate::order::Order;
 use crate::statistics::LAUNCHES;
 use crate::{Cancel, Device, Nvrtc, Stream, Toolchain};
 use bise_codegen::Argument;
@@ -24,7 +23,7 @@ pub enum Engine {
 pub struct Compiled(Form);
 
 enum Form {
-    Interpreted(Program),
+    Interpreted(Box<Program>),
     Kernels { launches: Vec<Launch>, uniforms: Uniforms, scratch_bytes: usize, device: Option<&'static Device> },
 }
 
@@ -48,7 +47,6 @@ enum Slot {
     Uniform(usize),
     Field { field: usize, offset: u64 },
     Scratch { offset: u64 },
-    Order(Box<Order>),
 }
 
 impl Engine {
@@ -66,7 +64,7 @@ impl Compiled {
     /// `program` is verified, and passes the range check.
     pub fn new(program: Program, engine: &Engine, mut schedule: Schedule, cancel: &Cancel) -> Result<Self> {
         let (target, toolchain) = match engine {
-            Engine::Interpreter => return Ok(Self(Form::Interpreted(program))),
+            Engine::Interpreter => return Ok(Self(Form::Interpreted(Box::new(program)))),
             Engine::Cpu => (Target::Cpu, Toolchain::c()?),
             Engine::EmulatedGpu => (Target::Gpu, Toolchain::c()?),
             Engine::Gpu(nvrtc, device) => {
@@ -82,10 +80,6 @@ impl Compiled {
             let slot = |argument: &Argument| match *argument {
                 Argument::Integer(value) => Slot::Fixed(value as u64),
                 Argument::Field(field) => field_slot(&plan, field),
-                Argument::Order(part) => match kernel.strips(&plan.program, &kernel.parts[part]) {
-                    Some(strips) => Slot::Order(Box::new(Order::new(&plan.program, strips))),
-                    None => Slot::Fixed(0),
-                },
                 Argument::Uniform(node) => {
                     uniforms.push(node);
                     Slot::Uniform(uniforms.len() - 1)
@@ -132,17 +126,13 @@ impl Compiled {
         let uniforms = uniforms.ok_or_else(|| error!("a scalar argument is missing"))?;
         let launch_all = |scratch: u64| {
             for launch in launches {
-                let mut arguments = Vec::with_capacity(launch.slots.len());
-                for slot in &launch.slots {
-                    arguments.push(match *slot {
-                        Slot::Fixed(value) => value,
-                        Slot::Uniform(number) => uniforms[number].bits(),
-                        Slot::Field { field, offset } => addresses[field].wrapping_add(offset),
-                        Slot::Scratch { offset } => scratch.wrapping_add(offset),
-                        // SAFETY: the caller vouches for the addresses.
-                        Slot::Order(ref order) => unsafe { order.address(addresses) },
-                    });
-                }
+                let value = |slot: &Slot| match *slot {
+                    Slot::Fixed(value) => value,
+                    Slot::Uniform(number) => uniforms[number].bits(),
+                    Slot::Field { field, offset } => addresses[field].wrapping_add(offset),
+                    Slot::Scratch { offset } => scratch.wrapping_add(offset),
+                };
+                let mut arguments: Vec<_> = launch.slots.iter().map(value).collect();
                 let Launch { blocks, points, threads, tile_bytes, .. } = *launch;
                 // SAFETY: the values are the plan's, and the caller vouches for the addresses.
                 unsafe {

@@ -14,7 +14,6 @@ mod executable;
 mod fork;
 mod host;
 mod nvrtc;
-mod order;
 mod pool;
 pub mod statistics;
 mod toolchain;

@@ -61,7 +61,7 @@ fn part(w: &mut Writer, part: &Part) {
         let (rows, run) = (shape.rows, w.signature.integer("run", blocks.run));
         w.line(format!("const int {lane} = lane, from = base + (layer * {rows} + row) * {run}, to = from + {run};"));
         w.block("if (inside)", |w| {
-            let values = &column_values(w, part);
+            let values = &w.column_values(ColumnValues::of(part, w.kernel.level, &w.plan.schedule));
             Stage::main(part, values).walk(w);
         });
     } else {
@@ -71,17 +71,9 @@ fn part(w: &mut Writer, part: &Part) {
     }
 }
 
-fn column_values(w: &mut Writer, part: &Part) -> ColumnValues {
-    let values = ColumnValues::of(part, w.kernel.level, &w.plan.schedule);
-    w.prefix = 'c';
-    w.values(&values.body, values.body.values());
-    w.prefix = 'v';
-    values
-}
-
 fn whole_columns(w: &mut Writer, part: &Part) {
     w.declare_tiles(part, "tiles", &w.kernel.shape.columns.to_string());
-    let values = &column_values(w, part);
+    let values = &w.column_values(ColumnValues::of(part, w.kernel.level, &w.plan.schedule));
     if !part.prologue.is_empty() {
         w.block("if (inside)", |w| Stage::prologue(part, values).walk(w));
         w.line("__syncthreads();");

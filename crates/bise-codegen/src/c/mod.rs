@@ -1,14 +1,19 @@
 //! A kernel as C. The innermost loop runs along the axis that is contiguous in memory, and is vectorised.
 
+mod column;
+
 use crate::signature::stored_type;
 use crate::writer::Writer;
-use crate::{Argument, Code, HOST_ENTRY};
-use bise_plan::{Listing, Part, Piece, Plan, Sweep};
+use crate::{Code, HOST_ENTRY};
+use bise_ir::{Axis, Ty};
+use bise_plan::{Body, ColumnValues, Listing, Part, Piece, Plan, Sweep, ValueId};
+use std::collections::BTreeSet;
 
 pub const PRELUDE: &str = "#include <math.h>\n#include <stdbool.h>\n#define BISE_HELPER static inline\n";
 
-/// Shorter loops stay scalar, which halves the time to compile them.
-const SHORTEST_VECTOR_LOOP: i64 = 4;
+/// Doubles in a vector.
+const LANES: &str = "#ifdef __AVX512F__\n#define BISE_LANES 8\n#else\n#define BISE_LANES 4\n#endif\n";
+const EACH_COLUMN: &str = "for (int column = left; column < right; ++column)";
 
 pub fn entry_head() -> String {
     format!("void {HOST_ENTRY}(const unsigned long long *arguments, long long first, long long end, void *memory)")
@@ -29,7 +34,7 @@ pub fn c(plan: &Plan, number: usize) -> Code {
     });
     let name = w.kernel_name(number);
     let (definitions, head, unpacking) = (w.definitions(), entry_head(), w.signature.unpacking());
-    let source = format!("// {name}\n{PRELUDE}{definitions}\n{head}\n{{\n{unpacking}{}}}\n", w.text);
+    let source = format!("// {name}\n{PRELUDE}{LANES}{definitions}\n{head}\n{{\n{unpacking}{}}}\n", w.text);
     Code { name, source, arguments: w.signature.arguments() }
 }
 
@@ -41,58 +46,81 @@ fn part(w: &mut Writer, part: &Part) {
     let [start, end] = w.bounds("lane", kernel.lanes(part));
     let (first, base) =
         (w.signature.integer("first_lane", blocks.first_lane), w.signature.integer("level", part.levels().start));
-    let mut strip = "strip".to_owned();
-    if kernel.strips(&w.plan.program, part).is_some() {
-        let number = kernel.parts.iter().position(|other| std::ptr::eq(other, part)).unwrap_or(0);
-        strip =
-            format!("({0} ? {0}[strip] : strip)", w.signature.name("order", Argument::Order(number), "const int *"));
-    }
-    w.line(format!("const int origin = {first} + {strip} * {columns}, base = {base};"));
+    w.line(format!("const int origin = {first} + strip * {columns}, base = {base};"));
     w.line(format!("const int left = BISE_MAX({start} - origin, 0), right = BISE_MIN({end} - origin, {columns});"));
     w.declare_tiles(part, "(unsigned long long *)memory", "size");
-    stage(w, &part.prologue);
+    stage(w, part, &part.prologue);
     part.sweeps.iter().for_each(|s| w.block("", |w| sweep(w, s)));
-    stage(w, &part.main);
+    stage(w, part, &part.main);
 }
 
 fn each_column(w: &mut Writer, inside: impl FnOnce(&mut Writer)) {
-    w.block("for (int column = left; column < right; ++column)", |w| {
+    w.block(EACH_COLUMN, |w| {
         w.line(format!("const int {} = origin + column;", w.lane()));
         inside(w);
     });
 }
 
-fn stage(w: &mut Writer, pieces: &[Piece]) {
+fn stage(w: &mut Writer, part: &Part, pieces: &[Piece]) {
     if !w.kernel.shape.levels_inside {
         pieces.iter().for_each(|piece| across_columns(w, piece, true));
     } else if !pieces.is_empty() {
-        each_column(w, |w| pieces.iter().for_each(|piece| along_levels(w, piece)));
+        each_column(w, |w| {
+            if w.kernel.shape.prefetch {
+                let [_, end] = w.bounds("lane", w.kernel.lanes(part));
+                w.line(format!("const int coming = BISE_MIN(origin + column + 1, {end} - 1);"));
+            }
+            let values = w.column_values(ColumnValues::of_pieces(pieces.iter(), w.kernel.level, &w.plan.schedule));
+            for piece in pieces {
+                w.block("", |w| column::piece(w, piece, &values));
+                w.known.clear();
+            }
+        });
     }
 }
 
-fn along_levels(w: &mut Writer, Piece { levels, body }: &Piece) {
-    let (listing, [start, end]) = (Listing::plain(body, w.kernel.level), w.bounds("level", *levels));
-    w.block("", |w| {
-        w.values(body, listing.once.iter().copied());
-        if levels.len() >= SHORTEST_VECTOR_LOOP {
-            w.line("#pragma omp simd");
-        }
-        w.block(w.level_loop(&start, &end, true), |w| {
-            w.steps(body, &listing.each_level);
-            w.writes(body);
-        });
-    });
+/// A loop along `axis` that the compiler must vectorise. `counter` is its variable.
+fn vector_loop(
+    w: &mut Writer,
+    (body, once): (&Body, &[ValueId]),
+    axis: Option<Axis>,
+    head: &str,
+    counter: &str,
+    inside: impl FnOnce(&mut Writer),
+) {
+    // GCC cannot combine a vector of truth values with a single one, so the single one is made to look like a vector.
+    let varying = body.varying(axis);
+    let logic =
+        body.values().filter(|&id| varying[id.index()] && body.ty(id) == Ty::Bool).flat_map(|id| body[id].operands());
+    let is_single = |id: &ValueId| body.ty(*id) == Ty::Bool && !varying[id.index()] && once.contains(id);
+    for id in logic.filter(is_single).collect::<BTreeSet<_>>() {
+        let truth = w.operand(body, id);
+        w.line(format!(
+            "long long limit{0} = {truth} ? 1ll << 40 : -(1ll << 40); __asm__(\"\" : \"+r\"(limit{0}));",
+            id.0
+        ));
+        w.spelled.insert(id, format!("({counter} < limit{})", id.0));
+    }
+    w.line("#pragma omp simd");
+    w.block(head, inside);
+    w.spelled.clear();
 }
 
 fn across_columns(w: &mut Writer, Piece { levels, body }: &Piece, forward: bool) {
     let (listing, [start, end]) = (Listing::plain(body, w.kernel.lane), w.bounds("level", *levels));
     w.block(w.level_loop(&start, &end, forward), |w| {
         w.values(body, listing.once.iter().copied());
-        w.line("#pragma omp simd");
-        each_column(w, |w| {
+        let point = |w: &mut Writer| {
+            w.line(format!("const int {} = origin + column;", w.lane()));
             w.steps(body, &listing.each_level);
             w.writes(body);
-        });
+        };
+        // Vector code for each boundary level would take most of the time to compile.
+        if levels.len() > 1 || w.kernel.pieces().all(|(_, piece)| piece.levels.len() == 1) {
+            vector_loop(w, (body, &listing.once), w.kernel.lane, EACH_COLUMN, "column", point);
+        } else {
+            w.block(EACH_COLUMN, point);
+        }
     });
 }
 

@@ -1,0 +1,114 @@
+//! One piece of one column, where a column's levels are contiguous.
+//!
+//! The levels go in chunks of one vector. A chunk is straight-line vector code, and starts to fetch the same levels
+//! of the column that comes next.
+
+use super::vector_loop;
+use crate::signature::{c_type, stored_type};
+use crate::writer::Writer;
+use bise_plan::{Body, ColumnValues, Inst, Listing, Piece, Place, Schedule, Step};
+
+pub fn piece(w: &mut Writer, Piece { levels, body }: &Piece, values: &ColumnValues) {
+    let (plain, [start, end]) = (Listing::plain(body, w.kernel.level), w.bounds("level", *levels));
+    let scalar_loop = |w: &mut Writer, start: &str| {
+        w.block(w.level_loop(start, &end, true), |w| {
+            w.steps(body, &plain.each_level);
+            w.writes(body);
+        });
+    };
+    let Some((_, chunk)) = [(8, "BISE_LANES"), (4, "4")].into_iter().find(|&(most, _)| most <= levels.len()) else {
+        w.known = values.find(body);
+        w.values(body, plain.once.iter().copied());
+        return scalar_loop(w, &start);
+    };
+    let is_written = |field| body.writes.iter().any(|write| matches!(write.place, Place::Field(to, _) if to == field));
+    let can_repeat = !body.insts.iter().any(|inst| matches!(*inst, Inst::Load { field, .. } if is_written(field)));
+    let lazy_loads = w.plan.schedule.lazy_loads * u32::from(can_repeat);
+    let lazy = Schedule { lazy_loads, walk_columns: 0, early_loads: 0, ..w.plan.schedule };
+    let usual = Listing::walking(body, w.kernel.level, &lazy);
+    let has_branches = usual.each_level.iter().any(|step| matches!(step, Step::Branch { .. }));
+
+    let rows = if w.kernel.shape.prefetch { coming_rows(w, body, &usual, &start) } else { 0 };
+    w.known = values.find(body);
+    let chunks = |w: &mut Writer, listing: &Listing, rows: usize, inside: &dyn Fn(&mut Writer)| {
+        let more = if can_repeat { format!("done < {end}") } else { format!("done + {chunk} <= {end}") };
+        w.block(format!("for (done = {start}; {more}; done += {chunk})"), |w| {
+            // The last chunk may compute some levels again.
+            w.line(format!("const long long from = BISE_MIN(done, {end} - {chunk});"));
+            // Half a cache line's levels fetch half the rows.
+            for (turn, rows) in [(0, 0..rows / 2), (4, rows / 2..rows)].into_iter().filter(|(_, rows)| !rows.is_empty())
+            {
+                w.block(format!("if ({chunk} == 8 || ((done - {start}) & 4) == {turn})"), |w| {
+                    rows.for_each(|row| w.line(format!("__builtin_prefetch(row{row} + (done - {start}));")));
+                });
+            }
+            vector_loop(
+                w,
+                (body, &listing.once),
+                w.kernel.level,
+                &format!("for (long long step = 0; step < {chunk}; ++step)"),
+                "step",
+                |w| {
+                    w.line(format!("const long long {} = from + step;", w.level()));
+                    inside(w);
+                    w.writes(body);
+                },
+            );
+        });
+    };
+    w.line("long long done;");
+    w.values(body, usual.once.iter().copied());
+    if has_branches {
+        w.line(format!("long long rare[{chunk}] = {{0}};"));
+    }
+    chunks(w, &usual, rows, &|w| usual.each_level.iter().for_each(|step| without_branch(w, body, step)));
+    if has_branches {
+        w.line(format!("for (int step = 1; step < {chunk}; ++step) rare[0] |= rare[step];"));
+        w.block("if (rare[0])", |w| {
+            w.values(body, plain.once.iter().copied());
+            chunks(w, &plain, 0, &|w| w.steps(body, &plain.each_level));
+        });
+    }
+    if !can_repeat {
+        scalar_loop(w, "done");
+    }
+}
+
+/// Takes a branch not to run, and notes in `rare` if it should.
+fn without_branch(w: &mut Writer, body: &Body, step: &Step) {
+    match *step {
+        Step::Value(id) => w.value(body, id),
+        Step::Branch { select, when, .. } => {
+            let Inst::Select(condition, a, b) = body[select] else { return };
+            let [condition, usual] = [condition, if when { b } else { a }].map(|id| w.operand(body, id));
+            w.line(format!("rare[step] = {}{condition} ? 1 : rare[step];", if when { "" } else { "!" }));
+            w.line(format!("const {} v{} = {usual};", c_type(body.ty(select)), select.0));
+        }
+    }
+}
+
+/// Declares pointers to what the piece reads and writes in the column `coming`, and returns their number.
+fn coming_rows(w: &mut Writer, body: &Body, listing: &Listing, start: &str) -> usize {
+    let (program, mut rows) = (&w.plan.program, Vec::new());
+    let loads = w.kernel.worth_prefetching(program, body, listing);
+    for &load in &loads {
+        let Inst::Load { field, slot, ref coords } = body[load] else { continue };
+        rows.push((field, slot, coords.iter().map(|&coord| w.operand(body, coord)).collect::<Vec<_>>()));
+    }
+    for write in &body.writes {
+        let Place::Field(field, slot) = write.place else { continue };
+        rows.push((field, slot, program.field(field).dims.iter().map(|dim| w.coord(Some(dim.axis), "")).collect()));
+    }
+    for (number, (field, ..)) in rows.iter().enumerate() {
+        w.line(format!("const {} *row{number};", stored_type(program.field(*field).ty)));
+    }
+    w.block("", |w| {
+        w.line(format!("const int {} = coming, {} = {start};", w.lane(), w.level()));
+        w.values(body, body.needed_for(loads.iter().flat_map(|&load| body[load].operands())));
+        for (number, (field, slot, coords)) in rows.iter().enumerate() {
+            let element = w.element(*field, *slot, coords);
+            w.line(format!("row{number} = &{element};"));
+        }
+    });
+    rows.len()
+}
