@@ -279,6 +279,17 @@ impl<'a> Writer<'a> {
         ids.into_iter().for_each(|id| self.value(body, id));
     }
 
+    /// Computes the loads' addresses, and passes each element to the call that starts with `call`.
+    pub fn prefetch(&mut self, body: &Body, loads: &[ValueId], call: &str) {
+        self.values(body, body.needed_for(loads.iter().flat_map(|&load| body[load].operands())));
+        for &load in loads {
+            let Inst::Load { field, slot, ref coords } = body[load] else { continue };
+            let coords: Vec<_> = coords.iter().map(|&coord| self.operand(body, coord)).collect();
+            let element = self.element(field, slot, &coords);
+            self.line(format!("{call}{element});"));
+        }
+    }
+
     pub fn column_values(&mut self, values: ColumnValues) -> ColumnValues {
         self.prefix = 'c';
         self.values(&values.body, values.body.values());

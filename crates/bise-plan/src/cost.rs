@@ -16,7 +16,7 @@ struct Prices {
 }
 
 const GPU: Prices = Prices { launch: 8e6, load: 0.5, gather: 1.0, operation: 0.1, run: 6.0 };
-const CPU: Prices = Prices { launch: 1e5, load: 0.6, gather: 1.2, operation: 0.3, run: 40.0 };
+const CPU: Prices = Prices { launch: 1e5, load: 0.6, gather: 2.2, operation: 0.3, run: 12.0 };
 
 pub fn of_phase(phase: &Phase, target: Target) -> f64 {
     let declared = Program { fields: phase.fields.clone(), ..Program::default() };

@@ -6,7 +6,7 @@ use crate::signature::stored_type;
 use crate::writer::Writer;
 use crate::{Code, HOST_ENTRY};
 use bise_ir::{Axis, Ty};
-use bise_plan::{Body, ColumnValues, Listing, Part, Piece, Plan, Sweep, ValueId};
+use bise_plan::{Body, ColumnValues, Inst, Listing, Part, Piece, Plan, Sweep, ValueId};
 use std::collections::BTreeSet;
 
 pub const PRELUDE: &str = "#include <math.h>\n#include <stdbool.h>\n#define BISE_HELPER static inline\n";
@@ -71,12 +71,24 @@ fn stage(w: &mut Writer, part: &Part, pieces: &[Piece]) {
                 w.line(format!("const int coming = BISE_MIN(origin + column + 1, {end} - 1);"));
             }
             let values = w.column_values(ColumnValues::of_pieces(pieces.iter(), w.kernel.level, &w.plan.schedule));
+            if w.kernel.shape.prefetch {
+                w.block("", |w| prefetch_column_values(w, &values.body));
+            }
             for piece in pieces {
                 w.block("", |w| column::piece(w, piece, &values));
                 w.known.clear();
             }
         });
     }
+}
+
+/// Starts to fetch the coefficients of the column `coming`.
+fn prefetch_column_values(w: &mut Writer, body: &Body) {
+    let mut seen = BTreeSet::new();
+    let is_new = |id: &ValueId| matches!(body[*id], Inst::Load { field, ref coords, .. } if seen.insert((field, coords.clone())));
+    let loads: Vec<_> = body.values().filter(is_new).collect();
+    w.line(format!("const int {} = coming;", w.lane()));
+    w.prefetch(body, &loads, "__builtin_prefetch(&");
 }
 
 /// A loop along `axis` that the compiler must vectorise. `counter` is its variable.

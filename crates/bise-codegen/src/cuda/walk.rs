@@ -2,7 +2,7 @@
 
 use crate::signature::c_type;
 use crate::writer::Writer;
-use bise_plan::{Body, ColumnValues, Inst, Listing, Part, Piece, Schedule, ValueId};
+use bise_plan::{Body, ColumnValues, Listing, Part, Piece, Schedule, ValueId};
 
 pub struct Stage<'a> {
     part: &'a Part,
@@ -70,13 +70,7 @@ impl<'a> Stage<'a> {
 fn prefetch(w: &mut Writer, body: &Body, listing: &Listing, level: &str) {
     let loads: Vec<ValueId> = w.kernel.worth_prefetching(&w.plan.program, body, listing);
     w.line(format!("const int {} = {level};", w.level()));
-    w.values(body, body.needed_for(loads.iter().flat_map(|&load| body[load].operands())));
-    for load in loads {
-        let Inst::Load { field, slot, ref coords } = body[load] else { continue };
-        let coords: Vec<_> = coords.iter().map(|&coord| w.operand(body, coord)).collect();
-        let element = w.element(field, slot, &coords);
-        w.line(format!("BISE_PREFETCH({element});"));
-    }
+    w.prefetch(body, &loads, "BISE_PREFETCH(");
 }
 
 fn walk(w: &mut Writer, Piece { levels, body }: &Piece) {
