@@ -18,6 +18,8 @@ pub enum Runner {
     Foreign(Foreign),
     /// Only compiles the CUDA, for an H100 or an A100 by turns, which needs no GPU.
     Nvrtc(Arc<Nvrtc>),
+    /// Only writes the code twice, for the CPU or the GPU by turns, and compares the bytes.
+    Twice,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +40,7 @@ impl Runner {
             Self::Engine(Engine::Interpreter) => "interpreter",
             Self::Foreign(_) => "foreign",
             Self::Nvrtc(_) => "nvrtc",
+            Self::Twice => "twice",
         }
     }
 
@@ -46,6 +49,7 @@ impl Runner {
             Self::Engine(engine) => run(engine, case, image)?,
             Self::Foreign(foreign) => foreign.run(case, image)?,
             Self::Nvrtc(nvrtc) => return compile_cuda(nvrtc, case),
+            Self::Twice => return same_code_twice(case),
         };
         image.difference(&case.program, expected, &found).map_or(Ok(()), |difference| Err(error!("{difference}")))
     }
@@ -75,8 +79,7 @@ pub fn check(case: &Case, runners: &[Runner]) -> Outcome {
         step("validity", || bise_ir::verify(&case.program).and_then(|()| demand::check_ranges(&case.program)))?;
         let image = Image::new(case);
         let expected = step("interpreter", || run(&Engine::Interpreter, case, &image))?;
-        runners.iter().try_for_each(|runner| step(runner.name(), || runner.check(case, &image, &expected)))?;
-        step("determinism", || same_code_twice(case))
+        runners.iter().try_for_each(|runner| step(runner.name(), || runner.check(case, &image, &expected)))
     };
     match attempt() {
         Ok(()) => Outcome::Agreed,
@@ -94,7 +97,6 @@ fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     outcome.map_err(|fault| error!("{name}: {fault}"))
 }
 
-/// Planning is a good part of a case's time, so each case checks one target.
 fn same_code_twice(case: &Case) -> Result<()> {
     let target = if case.data.is_multiple_of(2) { Target::Cpu } else { Target::Gpu };
     if case.code(target)? != case.code(target)? {

@@ -22,7 +22,8 @@ Compares Bise's engines with its interpreter. A CASE is a seed or a file.
   bise-fuzz show CASE                 print the case
   bise-fuzz c CASE, cuda CASE         print its plan and kernels
 
-  --engines LIST   of cpu, emulated, gpu, nvrtc and foreign (default: cpu,emulated);
+  --engines LIST   of cpu, emulated, gpu, nvrtc, foreign and twice (default: cpu,emulated,twice);
+                   twice checks that two compilations write the same code;
                    gpu, and nvrtc, which only compiles, need the library's path in BISE_NVRTC
   --compiler CMD   for foreign (default: aarch64-linux-gnu-gcc)
   --emulator CMD   for foreign (default: qemu-aarch64)
@@ -55,7 +56,7 @@ fn main() -> ExitCode {
 }
 
 fn options() -> Fallible<Options> {
-    let (mut words, mut engines) = (Vec::new(), "cpu,emulated".to_owned());
+    let (mut words, mut engines) = (Vec::new(), "cpu,emulated,twice".to_owned());
     let mut foreign = Foreign { compiler: "aarch64-linux-gnu-gcc".into(), emulator: "qemu-aarch64".into() };
     let jobs = std::thread::available_parallelism()?;
     let mut campaign = Campaign {
@@ -141,6 +142,7 @@ impl Options {
                 "cpu" => Engine::Cpu,
                 "emulated" => Engine::EmulatedGpu,
                 "gpu" => Engine::Gpu(nvrtc()?, Device::get(0)?),
+                "twice" => return Ok(Runner::Twice),
                 "nvrtc" => return Ok(Runner::Nvrtc(nvrtc()?)),
                 "foreign" => return Ok(Runner::Foreign(self.foreign.clone())),
                 _ => return Err(format!("'{name}' is not an engine; see --help").into()),

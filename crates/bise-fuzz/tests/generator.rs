@@ -1,6 +1,6 @@
 //! Many more random programs than there is time to compile: they print, parse and plan, and they are varied.
 
-use bise_fuzz::{Case, Outcome, Size, check, generate};
+use bise_fuzz::{Case, Outcome, Runner, Size, check, generate};
 use bise_ir::{BinaryOp, Ty};
 use bise_plan::Schedule;
 
@@ -20,7 +20,7 @@ fn random_programs_survive_their_text_form() {
 fn random_programs_are_planned_the_same_way_twice_and_seldom_refused() {
     let mut refused = 0;
     for case in cases() {
-        match check(&case, &[]) {
+        match check(&case, &[Runner::Twice]) {
             Outcome::Agreed => {}
             Outcome::Refused => refused += 1,
             Outcome::Failed(fault) => panic!("seed {}: {fault}", case.data),
