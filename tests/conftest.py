@@ -8,7 +8,8 @@ from bise import toolchain
 
 # GT4Py's compile workers take seconds to start. The test of `bise bench` has them.
 os.environ["GT4PY_BUILD_JOBS_MODE"] = "serial"
-os.environ.pop("BISE_CHECK", None)
+for _variable in ("BISE_CHECK", "BISE_SCHEDULE", "BISE_TUNING"):
+    os.environ.pop(_variable, None)
 
 
 def _gpu():

@@ -13,15 +13,17 @@ from bise.counters import Statistics, statistics
 if TYPE_CHECKING:
     from bise.backend import cpu, gpu
     from bise.checking.cross import Mismatch, cross_check
+    from bise.tuning.search import tune
 
 __version__ = VERSION
-__all__ = ["BiseError", "Mismatch", "Statistics", "cpu", "cross_check", "gpu", "statistics"]
+__all__ = ["BiseError", "Mismatch", "Statistics", "cpu", "cross_check", "gpu", "statistics", "tune"]
 
 # Importing GT4Py takes seconds, which `bise --help` should not.
 _LAZY = {
     "cpu": "bise.backend",
     "gpu": "bise.backend",
     "cross_check": "bise.checking.cross",
+    "tune": "bise.tuning.search",
     "Mismatch": "bise.checking.cross",
 }
 

@@ -36,8 +36,9 @@ class Executable:
         describe: Callable[[Any], Description],
         nvrtc: str | None = None,
         schedule: str | None = None,
+        tuned: dict[str, str] = ...,
     ) -> None:
-        """`engine` is `cpu`, `gpu`, `interpreter` or `emulated_gpu`."""
+        """`engine` is `cpu`, `gpu`, `interpreter` or `emulated_gpu`. `tuned` is by variant."""
     @property
     def name(self) -> str: ...
     @property
@@ -60,6 +61,7 @@ class Executable:
 @final
 class Inspection:
     ir: str
+    variant: str
     bytes_read: int
     bytes_written: int
 
@@ -83,6 +85,12 @@ def report_plan(
     ir: str, *, gpu: bool, schedule: str | None = None, cuda: _Cuda | None = None
 ) -> PlanReport:
     """With `cuda` the kernels are compiled, which gives their registers and spills."""
+
+def normal_schedule(text: str) -> str:
+    """Checks a schedule, and writes what differs from the default."""
+
+def schedule_alternatives(gpu: bool) -> list[list[str]]:
+    """Groups of changes that exclude each other."""
 
 def counters() -> tuple[int, int, int, int, int]:
     """Launches, nanoseconds of compiling, kernels compiled and from the cache, scratch bytes."""

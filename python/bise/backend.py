@@ -1,5 +1,6 @@
 """The GT4Py backends."""
 
+import contextvars
 import dataclasses
 import os
 import time
@@ -10,11 +11,17 @@ from gt4py.next import backend as gt4py_backend
 from gt4py.next.instrumentation import metrics
 
 from bise import _core, allocators, fields, releases, sparse_outputs, toolchain
+from bise.tuning import file as tuning_file
 
 TRANSFORMS = dataclasses.replace(
     gt4py_backend.DEFAULT_TRANSFORMS,
     past_to_itir=sparse_outputs.Lowering(gt4py_backend.DEFAULT_TRANSFORMS.past_to_itir),
 )
+
+diversion: contextvars.ContextVar[
+    Callable[["Program", Sequence[Any], Mapping[str, Any]], None] | None
+] = contextvars.ContextVar("diversion", default=None)
+"""While it is set, it gets each call, which is not run."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,14 +63,24 @@ class Program:
     """A compiled program, as GT4Py calls it."""
 
     def __init__(self, source: bytes, engine: str, schedule: str | None = None) -> None:
-        nvrtc = toolchain.nvrtc_path() if engine == "gpu" else None
-        self.source, self.engine = source, engine
-        self.executable = _core.Executable(source, engine, fields.describe, nvrtc, schedule)
+        self.source, self.engine, self._schedule = source, engine, schedule
+        self.reload()
+
+    def reload(self) -> None:
+        """Takes up the tuning file's schedules."""
+        nvrtc = toolchain.nvrtc_path() if self.engine == "gpu" else None
+        arguments = (self.source, self.engine, fields.describe, nvrtc, self._schedule)
+        self.executable = _core.Executable(*arguments)
+        is_tunable = self._schedule is None and self.engine in ("cpu", "gpu")
+        if is_tunable and (tuned := tuning_file.schedules(self.executable.name, self.engine)):
+            self.executable = _core.Executable(*arguments, tuned)
 
     def __call__(self, *args: Any, offset_provider: Mapping[str, Any], **keywords: Any) -> None:
         if keywords:
             args = in_order(self.executable.parameters, args, keywords)
-        if metrics.is_level_enabled(metrics.PERFORMANCE):
+        if (divert := diversion.get()) is not None:
+            divert(self, args, offset_provider)
+        elif metrics.is_level_enabled(metrics.PERFORMANCE):
             seconds = self.timed(args, offset_provider)
             metrics.add_sample_to_current_source(metrics.COMPUTE_METRIC, seconds)
         else:

@@ -1,5 +1,6 @@
 //! The planner: decides which kernels compute a program. [`plan`] in `pipeline.rs` lists its passes.
 
+mod alternatives;
 mod body;
 mod column_values;
 mod cost;
@@ -25,6 +26,7 @@ mod split_regions;
 mod streams;
 mod tiles;
 
+pub use alternatives::alternatives;
 pub use body::{Body, Inst, Place, TileId, ValueId, Write};
 pub use column_values::ColumnValues;
 pub use kernel::{Kernel, Part, Piece, Plan, Sweep};

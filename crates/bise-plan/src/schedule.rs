@@ -61,8 +61,6 @@ schedule! {
     lazy_loads = 1 in 0..=1,
     /// Starts a level's loads before its arithmetic.
     early_loads = 1 in 0..=1,
-    /// Lets a kernel's blocks take their places while the kernel before it ends, on GPUs that can.
-    overlap_launches = 1 in 0..=1,
     /// Starts early to fetch a thread's next level or column. On a GPU: 1 in kernels with tiles, 2 in all.
     prefetch = 1 in 0..=2,
     /// Tells the second-level cache what will not be used again, and what is worth fetching in larger pieces:

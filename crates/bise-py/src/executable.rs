@@ -1,7 +1,7 @@
 //! The callable that GT4Py gets for a compiled program.
 
 use crate::arguments::{Reader, view_of};
-use crate::report::Inspection;
+use crate::report::{Inspection, variant_name};
 use crate::{compile, raise};
 use bise_gtir::{Extent, Source};
 use bise_ir::{Program, error};
@@ -9,6 +9,7 @@ use bise_plan::Schedule;
 use bise_runtime::{Arguments, Device, Engine, Nvrtc, Stream, Variant};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,6 +20,8 @@ pub struct Executable {
     program: Arc<bise_runtime::Executable>,
     engine: Choice,
     schedule: Option<String>,
+    /// Schedules by [`variant_name`].
+    tuned: HashMap<String, String>,
     describe: Py<PyAny>,
     offset_names: Vec<Py<PyString>>,
 }
@@ -33,11 +36,11 @@ fn decode(source: &[u8]) -> PyResult<Source> {
     postcard::from_bytes(source).map_err(|fault| raise(format!("the stored program is damaged: {fault}")))
 }
 
-/// The default schedule with the changes in `text`, or else with those in `BISE_SCHEDULE`.
-pub fn schedule(text: Option<&str>, _program: &Program) -> bise_ir::Result<Schedule> {
+/// The default schedule with the changes in `text`, or else with the tuned ones and then those in `BISE_SCHEDULE`.
+pub fn schedule(text: Option<&str>, tuned: Option<&String>) -> bise_ir::Result<Schedule> {
     match text {
         Some(text) => Schedule::default().changed(text),
-        None => Schedule::default()
+        None => (Schedule::default().changed(tuned.map_or("", String::as_str))?)
             .changed(&std::env::var("BISE_SCHEDULE").unwrap_or_default())
             .map_err(|fault| error!("BISE_SCHEDULE: {fault}")),
     }
@@ -46,13 +49,14 @@ pub fn schedule(text: Option<&str>, _program: &Program) -> bise_ir::Result<Sched
 #[pymethods]
 impl Executable {
     #[new]
-    #[pyo3(signature = (source, engine, describe, nvrtc=None, schedule=None))]
+    #[pyo3(signature = (source, engine, describe, nvrtc=None, schedule=None, tuned=HashMap::new()))]
     fn new(
         source: &[u8],
         engine: &str,
         describe: Object,
         nvrtc: Option<PathBuf>,
         schedule: Option<String>,
+        tuned: HashMap<String, String>,
     ) -> PyResult<Self> {
         let engine = match (engine, nvrtc) {
             ("cpu", _) => Choice::Host(Engine::Cpu),
@@ -64,7 +68,7 @@ impl Executable {
         let source = decode(source)?;
         let offset_names = source.offsets.iter().map(|name| PyString::intern(describe.py(), name).unbind()).collect();
         let program = Arc::new(bise_runtime::Executable::new(source));
-        Ok(Self { program, engine, schedule, describe: describe.unbind(), offset_names })
+        Ok(Self { program, engine, schedule, tuned, describe: describe.unbind(), offset_names })
     }
 
     #[pyo3(signature = (given, offset_provider, device=0, stream=0))]
@@ -122,8 +126,10 @@ impl Executable {
             return Ok(variant);
         }
         let (program, arguments, text) = (self.program.clone(), arguments.clone(), self.schedule.clone());
+        let tuned = self.tuned.clone();
         compile(py, move |cancel| {
-            let variant = program.compile(&arguments, &engine, |program| schedule(text.as_deref(), program), cancel);
+            let schedule = |program: &Program| schedule(text.as_deref(), tuned.get(&variant_name(program)));
+            let variant = program.compile(&arguments, &engine, schedule, cancel);
             variant.map_err(|fault| error!("{}: {fault}", program.source.name))
         })
     }
@@ -146,7 +152,7 @@ pub fn compile_ahead<'py>(
     let all_tables = offset_provider.values().into_iter().filter_map(|entry| view_of(&entry, describe).ok());
     let sizes: Vec<Extent> = all_tables.flat_map(|view| view.layout.array.extents.clone()).collect();
     compile(describe.py(), move |cancel| {
-        let (toolchain, schedule) = (crate::toolchain(cuda)?, |program: &Program| schedule(None, program));
+        let (toolchain, schedule) = (crate::toolchain(cuda)?, |_: &Program| schedule(None, None));
         bise_runtime::compile_ahead((&decoded, &source), (offsets, tables, sizes), &toolchain, schedule, cancel)
     })
 }

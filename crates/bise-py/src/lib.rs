@@ -47,7 +47,7 @@ mod _core {
     #[pymodule_export]
     use super::read_gtir::{check_source, read_program};
     #[pymodule_export]
-    use super::report::{Inspection, KernelReport, PlanReport, report_plan};
+    use super::report::{Inspection, KernelReport, PlanReport, normal_schedule, report_plan, schedule_alternatives};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 #[pyclass(frozen, get_all, module = "bise._core")]
 pub struct Inspection {
     ir: String,
+    variant: String,
     bytes_read: u64,
     bytes_written: u64,
 }
@@ -33,10 +34,30 @@ pub struct PlanReport {
     scratch_bytes: usize,
 }
 
+/// Tells the variants of a program apart in a tuning file.
+pub fn variant_name(program: &Program) -> String {
+    blake3::hash(program.to_string().as_bytes()).to_hex()[..16].to_owned()
+}
+
+#[pyfunction]
+pub fn normal_schedule(text: &str) -> PyResult<String> {
+    Ok(schedule(Some(text), None).map_err(crate::raise)?.to_string())
+}
+
+#[pyfunction]
+pub fn schedule_alternatives(gpu: bool) -> Vec<Vec<String>> {
+    bise_plan::alternatives(if gpu { Target::Gpu } else { Target::Cpu })
+}
+
 impl Inspection {
     pub fn new(program: &Program) -> Self {
         let traffic = demand::traffic(program);
-        Self { ir: program.to_string(), bytes_read: traffic.read, bytes_written: traffic.written }
+        Self {
+            ir: program.to_string(),
+            variant: variant_name(program),
+            bytes_read: traffic.read,
+            bytes_written: traffic.written,
+        }
     }
 }
 
@@ -52,7 +73,7 @@ pub fn report_plan(
     compile(py, move |cancel| {
         let program = bise_ir::parse(&ir)?;
         bise_ir::verify(&program)?;
-        let schedule = self::schedule(schedule.as_deref(), &program)?;
+        let schedule = self::schedule(schedule.as_deref(), None)?;
         let mut plan = bise_plan::plan(program, if gpu { Target::Gpu } else { Target::Cpu }, schedule)?;
         let write = if gpu { bise_codegen::cuda } else { bise_codegen::c };
         let built: Vec<_> = if gpu && cuda.is_some() {

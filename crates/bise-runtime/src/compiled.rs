@@ -38,7 +38,7 @@ struct Launch {
 
 enum Loaded {
     Host(HostKernel),
-    Device { function: Function, overlap: bool },
+    Device(Function),
 }
 
 /// Where a kernel's argument comes from.
@@ -88,10 +88,7 @@ impl Compiled {
             let shape = kernel.shape;
             launches.push(Launch {
                 kernel: match engine.device() {
-                    Some(device) => Loaded::Device {
-                        function: device.load(&code.name, binary)?,
-                        overlap: schedule.overlap_launches != 0 && device.capability >= 90,
-                    },
+                    Some(device) => Loaded::Device(device.load(&code.name, binary)?),
                     None => Loaded::Host(HostKernel::load(binary)?),
                 },
                 slots: code.arguments.iter().map(slot).collect(),
@@ -138,12 +135,9 @@ impl Compiled {
                 unsafe {
                     match &launch.kernel {
                         Loaded::Host(kernel) => kernel.run(&arguments, blocks, points, tile_bytes)?,
-                        &Loaded::Device { function, overlap } => function.launch(
-                            &mut arguments,
-                            [blocks as u32, threads, tile_bytes as u32],
-                            overlap,
-                            stream,
-                        )?,
+                        Loaded::Device(function) => {
+                            function.launch(&mut arguments, [blocks as u32, threads, tile_bytes as u32], stream)?
+                        }
                     }
                 }
                 LAUNCHES.add(1);

@@ -168,38 +168,32 @@ impl Device {
 }
 
 impl Function {
-    /// With `overlap`, the blocks may start while the kernel before them ends, and must wait for it themselves.
-    ///
     /// # Safety
     /// The other values are those of the kernel's plan, and the fields' memory stays valid until the kernel has run.
     pub unsafe fn launch(
         self,
         arguments: &mut [u64],
         [blocks, threads, shared_bytes]: [u32; 3],
-        overlap: bool,
         stream: Stream,
     ) -> Result<()> {
         let mut pointers: Vec<*mut c_void> = arguments.iter_mut().map(|slot| std::ptr::from_mut(slot).cast()).collect();
-        let mut attribute = sys::CUlaunchAttribute {
-            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-            pad: [0; 4],
-            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
-        };
-        let config = sys::CUlaunchConfig {
-            gridDimX: blocks,
-            gridDimY: 1,
-            gridDimZ: 1,
-            blockDimX: threads,
-            blockDimY: 1,
-            blockDimZ: 1,
-            sharedMemBytes: shared_bytes,
-            hStream: stream.0 as sys::CUstream,
-            attrs: &mut attribute,
-            numAttrs: overlap.into(),
-        };
+        let (function, stream) = (self.0 as sys::CUfunction, stream.0 as sys::CUstream);
         // SAFETY: the driver copies the arguments before it returns, and the caller vouches for their values.
-        let status =
-            unsafe { sys::cuLaunchKernelEx(&config, self.0 as sys::CUfunction, pointers.as_mut_ptr(), null_mut()) };
+        let status = unsafe {
+            sys::cuLaunchKernel(
+                function,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                shared_bytes,
+                stream,
+                pointers.as_mut_ptr(),
+                null_mut(),
+            )
+        };
         check(status, "launch a kernel")
     }
 }

@@ -9,7 +9,7 @@ import sys
 import typer
 
 import bise
-from bise.cli import bench, cache, doctor, replay, upstream
+from bise.cli import bench, cache, doctor, replay, tune, upstream
 
 _app = typer.Typer(
     help="Bise, a GT4Py backend for ICON4Py.",
@@ -22,6 +22,7 @@ _app.command("bench", help=bench.HELP)(bench.command)
 _app.command("cache", help=cache.HELP)(cache.command)
 _app.command("doctor", help=doctor.HELP)(doctor.command)
 _app.command("replay", help=replay.HELP)(replay.command)
+_app.command("tune", help=tune.HELP)(tune.command)
 _app.command("upstream", help=upstream.HELP)(upstream.command)
 
 

@@ -6,10 +6,12 @@ mod walk;
 use crate::signature::{Parameter, Signature};
 use crate::writer::Writer;
 use crate::{Argument, Code};
-use bise_plan::{ColumnValues, Part, Plan};
+use bise_plan::{ColumnValues, Inst, Part, Plan};
 use walk::Stage;
 
 const PRELUDE: &str = include_str!("prelude.cu");
+/// Half the blocks with sweeps that a large GPU runs at once.
+const BLOCKS_AHEAD: i64 = 132;
 
 pub fn cuda(plan: &Plan, number: usize) -> Code {
     with_signature(plan, number).0
@@ -18,9 +20,6 @@ pub fn cuda(plan: &Plan, number: usize) -> Code {
 pub fn with_signature(plan: &Plan, number: usize) -> (Code, Signature) {
     let kernel = &plan.kernels[number];
     let (mut w, shape) = (Writer::new(plan, kernel), kernel.shape);
-    if plan.schedule.overlap_launches != 0 {
-        w.line("BISE_AWAIT_EARLIER_KERNELS();");
-    }
     w.line(format!("const int column = threadIdx.x % {0}, row = threadIdx.x / {0};", shape.columns));
     w.line("unsigned block = blockIdx.x;");
     if let Some(field) = shape.spilled_tiles {
@@ -71,6 +70,20 @@ fn part(w: &mut Writer, part: &Part) {
     }
 }
 
+/// The warps that wait for the sweeps start to fetch what a later block reads first.
+fn prefetch_for_later_block(w: &mut Writer, part: &Part, values: &ColumnValues) {
+    let (ahead, [start, end]) = (BLOCKS_AHEAD * w.kernel.shape.columns, w.bounds("lane", w.kernel.lanes(part)));
+    w.block(format!("if (threadIdx.x >= 32 && lane >= {start} && lane + {ahead} < {end})"), |w| {
+        w.line(format!("const int {} = lane + {ahead};", w.lane()));
+        let loads: Vec<_> = values.body.values().filter(|&id| matches!(values.body[id], Inst::Load { .. })).collect();
+        w.block(format!("if (row == {})", w.kernel.shape.rows - 1), |w| {
+            w.prefetch(&values.body, &loads, "BISE_PREFETCH(")
+        });
+        let values = &w.column_values(ColumnValues::of(part, w.kernel.level, &w.plan.schedule));
+        Stage::prologue(part, values).prefetch_first_levels(w);
+    });
+}
+
 fn whole_columns(w: &mut Writer, part: &Part) {
     w.declare_tiles(part, "tiles", &w.kernel.shape.columns.to_string());
     let values = &w.column_values(ColumnValues::of(part, w.kernel.level, &w.plan.schedule));
@@ -79,7 +92,10 @@ fn whole_columns(w: &mut Writer, part: &Part) {
         w.line("__syncthreads();");
     }
     if !part.sweeps.is_empty() {
-        w.block("if (inside)", |w| Stage::main(part, values).prefetch_first_levels(w));
+        if w.kernel.shape.prefetch {
+            w.block("if (inside)", |w| Stage::main(part, values).prefetch_first_levels(w));
+            prefetch_for_later_block(w, part, values);
+        }
         w.block("if (inside && row == 0)", |w| part.sweeps.iter().for_each(|s| w.block("", |w| sweep::sweep(w, s))));
         w.line("__syncthreads();");
     }

@@ -25,10 +25,3 @@ BISE_LOADS(float, ".f32", "=f")
 #define bise_last_use(element) element
 #define bise_wide(element) element
 #endif
-#if __CUDA_ARCH__ >= 900
-// The loop runs once. It keeps the compiler from starting a read-only load before the wait.
-#define BISE_AWAIT_EARLIER_KERNELS() _Pragma("unroll 1") for (unsigned once = 0; once < gridDim.y; ++once) \
-    asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory")
-#else
-#define BISE_AWAIT_EARLIER_KERNELS()
-#endif

@@ -38,12 +38,10 @@ impl<'a> Stage<'a> {
 
     /// Starts to fetch what each thread reads first.
     pub fn prefetch_first_levels(&self, w: &mut Writer) {
-        if w.kernel.shape.prefetch {
-            self.each_piece(w, |w, Piece { body, .. }| {
-                let listing = Listing::walking(body, w.kernel.level, &w.plan.schedule);
-                prefetch(w, body, &listing, "first");
-            });
-        }
+        self.each_piece(w, |w, Piece { body, .. }| {
+            let listing = Listing::walking(body, w.kernel.level, &w.plan.schedule);
+            prefetch(w, body, &listing, "first");
+        });
     }
 
     /// Writes `inside` for each piece, for the threads that have its levels from `first` to `end`.

@@ -1,0 +1,79 @@
+"""`bise tune`."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import bise
+from bise.cli import relaunch
+from bise.tuning import file as tuning_file
+
+HELP = """Search for faster schedules for ICON4Py's dynamical core and diffusion.
+
+Times other schedules for each program of `bise bench` on copies of its fields, checks that they
+give the same bits, and writes the faster ones to the tuning file. Later runs on the same kind of
+machine, with the same grid size and levels, use them."""
+
+
+def command(
+    grid: Annotated[
+        str,
+        typer.Option(metavar="FILE|NAME", help="An ICON grid file, or a global grid to generate."),
+    ] = "R2B4",
+    levels: Annotated[int, typer.Option(min=10, max=1000, help="Vertical levels.")] = 80,
+    backend: Annotated[
+        str | None,
+        typer.Option(metavar="gpu|cpu", help="[default: gpu if there is one, else cpu]"),
+    ] = None,
+    mountains: Annotated[
+        bool,
+        typer.Option("--mountains", help="Rough ground, so that the steep-terrain branches run."),
+    ] = False,
+    budget: Annotated[
+        float, typer.Option(min=1, metavar="SECONDS", help="For the search, after the set-up.")
+    ] = 120,
+    file: Annotated[
+        Path | None,
+        typer.Option(help="[default: BISE_TUNING, or tuning.json in the cache folder]"),
+    ] = None,
+) -> None:
+    if backend not in (None, "gpu", "cpu"):
+        raise bise.BiseError(f"only gpu and cpu can be tuned, not '{backend}'")
+    path = file or tuning_file.location()
+    tuning_file.read(path)
+    relaunch.optimized()
+    if not sys.warnoptions:
+        # ICON4Py's factories divide by zero in boundary rows that nothing reads, and say so.
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("default", message=".*changes the result")
+
+    from bise.bench import backends, grids
+    from bise.bench.progress import stage
+
+    with stage("Finding or generating the grid"):
+        grid_file = grids.locate(grid, levels)
+    with stage("Setting up the case and taking the first step"):
+        (choice,) = backends.choose([backend] if backend else [])
+        from bise.bench import case, wave
+
+        start = wave.BaroclinicWave(grid_file, levels, mountains=mountains)
+        model = case.Case(start, choice.backend)
+        model.step()
+    with stage(f"Searching for {budget:g} s", animated=False):
+        outcomes = bise.tune(model.step, budget=budget, file=path)
+
+    width = max(len(outcome.program) for outcome in outcomes)
+    print(f"{'program':{width}}  calls  default ms  tuned ms  tried  schedule")
+    for each in outcomes:
+        default, tuned = (1e3 * each.calls * t for t in (each.default_seconds, each.tuned_seconds))
+        print(
+            f"{each.program:{width}}  {each.calls:5}  {default:10.3f}  {tuned:8.3f}  "
+            f"{each.candidates:5}  {each.schedule or 'default'}"
+        )
+    saved = sum(each.calls * (each.default_seconds - each.tuned_seconds) for each in outcomes)
+    print(f"Tuning saves {1e3 * saved:.3f} ms in each time step. Written to {path}.")
+    if path.resolve() != tuning_file.location().resolve():
+        print("Name that file in BISE_TUNING to use it.")

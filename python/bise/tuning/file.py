@@ -1,0 +1,105 @@
+"""The tuning file: which schedule a program takes, for given arguments on a given machine."""
+
+import dataclasses
+import functools
+import json
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from bise import _core, toolchain
+from bise._core import BiseError
+
+VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    program: str
+    machine: str
+    variant: str
+    """A hash of the program with its bounds, flags and layouts."""
+    schedule: str
+    """What differs from the default schedule."""
+    default_microseconds: float
+    tuned_microseconds: float
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.program, self.machine, self.variant
+
+
+def location() -> Path:
+    return Path(os.environ.get("BISE_TUNING") or _core.cache_directory() / "tuning.json")
+
+
+def machine(engine: str) -> str:
+    if engine == "gpu":
+        runtime = toolchain.cupy().cuda.runtime
+        return str(runtime.getDeviceProperties(runtime.getDevice())["name"].decode())
+    return _processor()
+
+
+@functools.cache
+def _processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
+
+
+def schedules(program: str, engine: str) -> dict[str, str]:
+    """By variant."""
+    entries = [entry for entry in read(location()) if entry.program == program]
+    return {entry.variant: entry.schedule for entry in entries if entry.machine == machine(engine)}
+
+
+def read(path: Path) -> tuple[Entry, ...]:
+    """A file that does not exist holds nothing."""
+    try:
+        return _parse(path.read_bytes()) if os.path.exists(path) else ()  # noqa: PTH110
+    except (OSError, ValueError, RecursionError, BiseError) as error:
+        raise BiseError(f"cannot use the tuning file {path}: {error}") from None
+
+
+@functools.lru_cache(maxsize=1)
+def _parse(content: bytes) -> tuple[Entry, ...]:
+    if not content.strip():
+        return ()
+    document = json.loads(content)
+    if not isinstance(document, dict) or "bise_tuning_version" not in document:
+        raise ValueError("it has no 'bise_tuning_version', so `bise tune` did not write it")
+    if (version := document["bise_tuning_version"]) != VERSION:
+        raise ValueError(f"it has version {version!r}, but this Bise reads version {VERSION}")
+    if not isinstance(document.get("entries"), list):
+        raise ValueError("it has no list of 'entries'")
+    return tuple(_entry(number, item) for number, item in enumerate(document["entries"], 1))
+
+
+def _entry(number: int, item: object) -> Entry:
+    values = item if isinstance(item, dict) else {}
+    for field in dataclasses.fields(Entry):
+        kind, types = ("text", str) if field.type is str else ("number", (int, float))
+        if not isinstance(values.get(field.name), types):
+            raise ValueError(f"entry {number} lacks the {kind} '{field.name}'")
+    entry = Entry(**{field.name: values[field.name] for field in dataclasses.fields(Entry)})
+    try:
+        _core.normal_schedule(entry.schedule)
+    except BiseError as error:
+        raise ValueError(f"entry {number}: {error}") from None
+    return entry
+
+
+def add(path: Path, entries: list[Entry]) -> None:
+    """Replaces the entries with the same keys and keeps all others. The file is never half new."""
+    merged = {entry.key: entry for entry in (*read(path), *entries)}
+    listed = [dataclasses.asdict(merged[key]) for key in sorted(merged)]
+    text = json.dumps({"bise_tuning_version": VERSION, "entries": listed}, indent=2)
+    try:
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            (Path(folder) / target.name).write_text(text + "\n")
+            (Path(folder) / target.name).replace(target)
+    except OSError as error:
+        raise BiseError(f"cannot write the tuning file {path}: {error}") from None
