@@ -158,6 +158,7 @@ def in_manifest(change):
         (in_manifest(lambda m: m.update(format=2)), "has format 2, and this Bise reads format 1"),
         (in_manifest(lambda m: m["values"].pop()), "arguments do not fit"),
         (in_manifest(lambda m: m["values"][0].update(strides=[2**40, 8])), "it is damaged"),
+        (in_manifest(lambda m: m["values"][0].update(skip_value=[])), "it is damaged"),
         (in_manifest(lambda m: m["values"][0].update(dtype="O")), "a field holds O"),
     ],
 )

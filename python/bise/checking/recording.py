@@ -121,13 +121,13 @@ def _decode(value: Any, buffers: list[Any]) -> Any:
         return gtx.Dimension(str(value["dimension"]), gtx.DimensionKind[value["kind"]])
     array = Array(
         domain=gtx.domain({_decode(dim, []): _range(*bounds) for dim, *bounds in value["domain"]}),
-        dtype=value["dtype"],
+        dtype=str(value["dtype"]),
         shape=tuple(value["shape"]),
         strides=tuple(value["strides"]),
         codomain=_decode(value["codomain"], []),
-        skip_value=value["skip_value"],
+        skip_value=None if value["skip_value"] is None else int(value["skip_value"]),
         buffer=range(len(buffers)).index(value["buffer"]),
-        offset=value["offset"],
+        offset=int(value["offset"]),
     )
     if np.dtype(array.dtype).kind not in "biuf":
         raise TypeError(f"a field holds {array.dtype}")
