@@ -20,6 +20,8 @@ enum GuardedShifts {
     Follow,
     /// `where(k > 0, f(K - 1), 0)` names a level of `f` that it never uses.
     Forgive,
+    /// As `Follow`, and takes a computed offset to stay near its point.
+    Estimate,
 }
 
 fn widen(known: &mut Option<Domain>, more: &Domain) {
@@ -83,6 +85,15 @@ fn loads(graph: &Graph, stores: &[Store], shifts: GuardedShifts) -> Vec<(FieldId
                 Node::Load { field, slot, .. } => found.push((field, slot, domain.clone())),
                 Node::Shift { axis, .. } if guarded && shifts == GuardedShifts::Forgive => {
                     domain = domain.with(axis, Range::ALL);
+                }
+                Node::At { axis, index, operand }
+                    if shifts == GuardedShifts::Estimate
+                        && graph.reachable([index]).iter().any(|&id| graph[id] == Node::Index(axis)) =>
+                {
+                    [index, operand]
+                        .into_iter()
+                        .for_each(|id| widen(&mut demands.entry(id).or_default().certain, &domain));
+                    continue;
                 }
                 _ => {}
             }
@@ -224,7 +235,7 @@ pub fn traffic(program: &Program) -> Traffic {
     for stores in &program.statements {
         let is_copy = |store: &Store| matches!(program.graph[store.value], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot));
         let stores: Vec<_> = stores.iter().filter(|store| !is_copy(store)).cloned().collect();
-        for (field, slot, domain) in loads(&program.graph, &stores, GuardedShifts::Follow) {
+        for (field, slot, domain) in loads(&program.graph, &stores, GuardedShifts::Estimate) {
             traffic.read += count(&mut touched, field, slot, &domain);
         }
         for store in &stores {
@@ -233,4 +244,17 @@ pub fn traffic(program: &Program) -> Traffic {
         }
     }
     traffic
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_computed_offset_moves_as_many_levels_as_are_stored() {
+        let text = "program p\naxis K vertical\nfield a float64 [K 0..80 *1]\nfield by int32 [K 0..80 *1]\n\
+                    field out float64 [K 0..80 *1]\n%0 = load a\n%1 = load by\n%2 = index K\n%3 = plus %2, %1\n\
+                    %4 = at K %3, %0\nstatement\nstore out [K 78..80] %4\n";
+        assert_eq!(traffic(&crate::parse(text).unwrap()), Traffic { read: 2 * (8 + 4), written: 2 * 8 });
+    }
 }

@@ -104,10 +104,16 @@ fn run(program: &Program, kernel: &Kernel, schedule: &Schedule, band: i64) -> i6
     let accesses = kernel.reads(program, part, piece).into_iter().chain(kernel.writes(part, piece));
     let streams = accesses.filter(|access| kernel.level.is_some_and(|level| access.domain.axes().contains(level)));
     let streams = streams.map(|access| access.field).collect::<BTreeSet<_>>().len().max(1);
-    // Beyond one band, fewer coefficients stay in the cache from one layer to the next.
-    let weight = if kernel.lanes(part).len() > band { 3.5 } else { 1.5 };
-    let run = (1.5 + weight * coefficients as f64 / streams as f64) as i64;
-    run.clamp(3, 10).min(kernel.points() / RESIDENT_THREADS).max(1)
+    let run = |weight: f64| (1.5 + weight * coefficients as f64 / streams as f64) as i64;
+    let most = (kernel.points() / RESIDENT_THREADS).max(1);
+    match run(1.5) {
+        // Fewer coefficients stay in the cache from one layer to the next.
+        _ if kernel.lanes(part).len() > band => run(3.5).clamp(3, 10).min(most),
+        _ if kernel.points() <= CACHED_POINTS => 1,
+        // With so few streams, half the threads keep memory busy.
+        10.. => 20.min(2 * most),
+        run => run.max(3).min(most),
+    }
 }
 
 pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: &Schedule) -> Result<Shape> {
@@ -134,7 +140,8 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
             shape.tile_levels = (levels + 7) / 8 * 8;
         }
         Target::Gpu if tiles == 0 => {
-            shape.columns = or(schedule.columns, 128);
+            // A short kernel's time goes into starting blocks.
+            shape.columns = or(schedule.columns, if kernel.points() <= CACHED_POINTS { 256 } else { 128 });
             shape.rows = or(schedule.rows, 1).min(1024 / shape.columns);
             shape.band = 1024 * or(schedule.band, 72) / shape.columns;
             shape.run = Some(or(schedule.run, run(program, kernel, schedule, shape.band * shape.columns)));

@@ -69,7 +69,8 @@ def tune(
     # A file that cannot be used is reported before the time is spent.
     tuning_file.add(path, [])
 
-    deadline, outcomes = time.monotonic() + budget, []
+    deadline = time.monotonic() + budget
+    outcomes: list[Tuned] = []
     for position, call in enumerate(calls):
         if outcomes and time.monotonic() >= deadline:
             break
