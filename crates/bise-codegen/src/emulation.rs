@@ -13,7 +13,7 @@ const SHIM: &str = "#include <stdlib.h>
 #define BISE_SHARED(name) unsigned long long *const name = shared
 #define BISE_PREFETCH(element) (void)*(volatile const char *)&element
 #define BISE_PUT_AWAY(element, value) element = value
-enum { STACK = 1 << 17 };
+enum { STACK = 1 << 20 };
 static _Thread_local struct { unsigned x; } threadIdx, blockIdx;
 static _Thread_local void *shared;
 static _Thread_local const unsigned long long *arguments;
