@@ -175,3 +175,10 @@ fn a_wrong_kernel_is_found_and_shrunk() {
     assert_eq!(small.program.stores().map(|store| store.domain.volume()).collect::<Vec<_>>(), [1]);
     assert!(small.program.graph.len() == 2 && small.to_string().contains("floor"), "{small}");
 }
+
+#[test]
+fn light_regions_in_a_launch_of_their_own_agree() {
+    let large = case(&program("light_and_heavy").replace("40", "100000").replace("480", "3"), "");
+    assert_eq!(bise_plan::plan(large.program.clone(), Target::Gpu, large.schedule).unwrap().kernels.len(), 2);
+    assert_cases_agree(&mut fuzz("check --engines emulated"), &[large]);
+}

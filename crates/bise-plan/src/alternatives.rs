@@ -15,6 +15,7 @@ pub fn alternatives(target: Target) -> Vec<Vec<String>> {
             ("keep", &[2, 4, 8]),
             ("cache_hints", &[0, 2]),
             ("band", &[24, 1024]),
+            ("separate_light", &[0]),
             ("unroll", &[2]),
             ("lazy_loads", &[0]),
             ("early_loads", &[0]),

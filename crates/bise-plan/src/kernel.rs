@@ -1,6 +1,6 @@
 //! The planner's result.
 //!
-//! A kernel runs over columns: points of all its axes but the level axis. Its parts cover disjoint columns. Within a
+//! A kernel runs over columns: points of all its axes but the level axis. Its parts cover disjoint points. Within a
 //! part, a column's prologue, sweeps and main stage run in that order, and different columns are independent.
 
 use crate::{Body, Inst, Place, Schedule, Shape, Target};

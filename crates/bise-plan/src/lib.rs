@@ -20,6 +20,7 @@ mod print;
 mod registers;
 mod schedule;
 mod scratch;
+mod separate_light;
 mod shape;
 mod shares;
 mod split_regions;

@@ -2,7 +2,7 @@
 
 use crate::phase::Context;
 use crate::{Plan, Schedule, Target};
-use crate::{drop_unchanged, fuse_statements, inline_gathers, scratch, shape};
+use crate::{drop_unchanged, fuse_statements, inline_gathers, scratch, separate_light, shape};
 use bise_ir::{FieldId, Program, Result, error, verify};
 
 type Pass = fn(&mut Program, &Schedule);
@@ -29,6 +29,9 @@ pub fn plan(mut program: Program, target: Target, schedule: Schedule) -> Result<
         let phase = inline_gathers::cheapest(context)?;
         program.fields = phase.fields;
         kernels.extend(phase.kernels);
+    }
+    if target == Target::Gpu {
+        kernels = kernels.into_iter().flat_map(|kernel| separate_light::run(kernel, &schedule)).collect();
     }
     // A shape depends on the fields' strides, and may ask for more scratch memory.
     scratch::lay_out(&mut program, first_scratch, target);

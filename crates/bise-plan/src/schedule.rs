@@ -53,6 +53,8 @@ schedule! {
     inline_gathers = 1 in 0..=1,
     /// Gives each region code of its own, in place of selects.
     split_regions = 1 in 0..=1,
+    /// On a GPU, launches large regions with few loads apart from those with many.
+    separate_light = 1 in 0..=1,
     /// Runs a scan in the kernel that uses its result.
     fuse_scans = 1 in 0..=1,
     /// Carries values from one level to the next in registers.

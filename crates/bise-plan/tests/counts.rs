@@ -186,3 +186,13 @@ fn copies_that_are_never_alive_together_share_scratch() {
         assert_eq!((plan.kernels.len(), plan.scratch_bytes), (4, 8 * 64 * 12));
     }
 }
+
+#[test]
+fn large_light_regions_are_launched_apart_from_heavy_ones() {
+    let large = text("light_and_heavy").replace("40", "400000").replace("480", "4800000");
+    let points = |plan: Plan| plan.kernels.iter().map(|kernel| kernel.points()).collect::<Vec<_>>();
+    assert_eq!(points(plan_text(&large, Target::Gpu, "")), [800_000, 4_000_000]);
+    assert_eq!(points(plan_text(&large, Target::Gpu, "separate_light=0")), [4_800_000]);
+    assert_eq!(points(plan_text(&large, Target::Cpu, "")), [4_800_000]);
+    assert_eq!(points(plan("light_and_heavy", Target::Gpu, "")), [480]);
+}

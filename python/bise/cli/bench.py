@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bise.cli import relaunch
+from bise.cli import options, relaunch
 
 HELP = """Time ICON4Py's dynamical core and diffusion.
 
@@ -16,11 +16,8 @@ the backends disagree."""
 
 
 def command(
-    grid: Annotated[
-        str,
-        typer.Option(metavar="FILE|NAME", help="An ICON grid file, or a global grid to generate."),
-    ] = "R2B4",
-    levels: Annotated[int, typer.Option(min=10, max=1000, help="Vertical levels.")] = 80,
+    grid: options.Grid = "R2B4",
+    levels: options.Levels = 80,
     backend: Annotated[
         list[str] | None,
         typer.Option(
@@ -30,10 +27,7 @@ def command(
             "[default: gpu if there is one, else cpu]",
         ),
     ] = None,
-    mountains: Annotated[
-        bool,
-        typer.Option("--mountains", help="Rough ground, so that the steep-terrain branches run."),
-    ] = False,
+    mountains: options.Mountains = False,
 ) -> None:
     launched = relaunch.optimized()
     if not sys.warnoptions:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import bise
-from bise.cli import relaunch
+from bise.cli import options, relaunch
 from bise.tuning import file as tuning_file
 
 HELP = """Search for faster schedules for ICON4Py's dynamical core and diffusion.
@@ -19,19 +19,13 @@ machine, with the same grid size and levels, use them."""
 
 
 def command(
-    grid: Annotated[
-        str,
-        typer.Option(metavar="FILE|NAME", help="An ICON grid file, or a global grid to generate."),
-    ] = "R2B4",
-    levels: Annotated[int, typer.Option(min=10, max=1000, help="Vertical levels.")] = 80,
+    grid: options.Grid = "R2B4",
+    levels: options.Levels = 80,
     backend: Annotated[
         str | None,
         typer.Option(metavar="gpu|cpu", help="[default: gpu if there is one, else cpu]"),
     ] = None,
-    mountains: Annotated[
-        bool,
-        typer.Option("--mountains", help="Rough ground, so that the steep-terrain branches run."),
-    ] = False,
+    mountains: options.Mountains = False,
     budget: Annotated[
         float, typer.Option(min=1, metavar="SECONDS", help="For the search, after the set-up.")
     ] = 120,

@@ -1,0 +1,36 @@
+//! Gives a GPU kernel's light regions a kernel of their own, if they are large enough to pay for the launch.
+//!
+//! All of a kernel's threads take the registers and tiles of its heaviest region. Few of them then fit, and in a
+//! region with few loads they cannot keep memory busy. Loads stand for registers here, since nothing is compiled yet.
+
+use crate::{Inst, Kernel, Part, Piece, Schedule};
+
+/// Fewer loads than this leave a multiprocessor about full.
+const HEAVY_LOADS: usize = 24;
+/// A light piece has at most this share of the heaviest one's loads.
+const LIGHT_SHARE: usize = 4;
+/// The light pieces need so many points, and a tenth of all.
+const FEWEST_POINTS: i64 = 1_000_000;
+
+pub fn run(kernel: Kernel, schedule: &Schedule) -> Vec<Kernel> {
+    let loads = |piece: &Piece| piece.body.insts.iter().filter(|inst| matches!(inst, Inst::Load { .. })).count();
+    let weight = |(part, piece): (&Part, &Piece)| loads(piece).max(if part.tiles.is_empty() { 0 } else { HEAVY_LOADS });
+    let heaviest = kernel.pieces().map(weight).max().unwrap_or(0);
+    if schedule.separate_light == 0 || heaviest < HEAVY_LOADS {
+        return vec![kernel];
+    }
+    let is_light = |piece: &Piece| LIGHT_SHARE * loads(piece) <= heaviest;
+    let [mut heavy, mut light] = [(); 2].map(|()| Kernel { parts: Vec::new(), ..kernel });
+    for part in &kernel.parts {
+        if !part.tiles.is_empty() {
+            heavy.parts.push(part.clone());
+            continue;
+        }
+        // Without tiles, no level reads what another writes.
+        for pieces in part.main.chunk_by(|a, b| is_light(a) == is_light(b)) {
+            let to = if is_light(&pieces[0]) { &mut light } else { &mut heavy };
+            to.parts.push(Part { columns: part.columns.clone(), main: pieces.to_vec(), ..Part::default() });
+        }
+    }
+    if light.points() < FEWEST_POINTS.max(kernel.points() / 10) { vec![kernel] } else { vec![heavy, light] }
+}
