@@ -1,9 +1,12 @@
-//! `bise._core`: the runtime for Python. `python/bise/_core.pyi` documents it.
+//! `bise._core`: the runtime for Python. `python/bise/_core/__init__.pyi` documents it.
 
 mod arguments;
+mod diagnose;
 mod executable;
+mod perf;
 mod read_gtir;
 mod report;
+mod trace;
 
 use bise_runtime::{Cancel, Nvrtc, Toolchain, cache, statistics};
 use pyo3::exceptions::PyRuntimeError;
@@ -48,6 +51,9 @@ mod _core {
     use super::read_gtir::{check_source, read_program};
     #[pymodule_export]
     use super::report::{Inspection, KernelReport, PlanReport, normal_schedule, report_plan, schedule_alternatives};
+
+    #[pymodule_export]
+    use super::{diagnose::diagnose, perf::perf, trace::trace};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,15 +1,16 @@
-"""The `bise` command, one module for each subcommand.
+"""The `bise` command, with a subcommand for each module here that has `HELP` and `command`.
 
 A subcommand imports GT4Py and ICON4Py only once it runs, so that help and usage errors are quick.
 Help texts are arguments, not docstrings, which PYTHONOPTIMIZE=2 removes.
 """
 
+import importlib
+import pkgutil
 import sys
 
 import typer
 
 import bise
-from bise.cli import bench, cache, doctor, replay, tune, upstream
 
 _app = typer.Typer(
     help="Bise, a GT4Py backend for ICON4Py.",
@@ -18,12 +19,16 @@ _app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_app.command("bench", help=bench.HELP)(bench.command)
-_app.command("cache", help=cache.HELP)(cache.command)
-_app.command("doctor", help=doctor.HELP)(doctor.command)
-_app.command("replay", help=replay.HELP)(replay.command)
-_app.command("tune", help=tune.HELP)(tune.command)
-_app.command("upstream", help=upstream.HELP)(upstream.command)
+for _found in pkgutil.iter_modules(__path__):
+    _module = importlib.import_module(f"{__name__}.{_found.name}")
+    if hasattr(_module, "HELP"):
+        # A trailing underscore sets a name apart from a keyword.
+        _add = _app.command(
+            _found.name.rstrip("_"),
+            help=_module.HELP,
+            context_settings=getattr(_module, "CONTEXT_SETTINGS", None),
+        )
+        _add(_module.command)
 
 
 def main() -> None:

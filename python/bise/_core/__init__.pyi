@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, final
 
+from bise._core import diagnose as diagnose
+from bise._core import perf as perf
+from bise._core import trace as trace
 from bise.fields import Description
 
 type _Cuda = tuple[str, int]

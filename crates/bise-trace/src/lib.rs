@@ -1,0 +1,1 @@
+//! Timelines of host and device activity, and their comparison.

@@ -1,0 +1,1 @@
+"""The crate bise-diagnose. This module is not public."""

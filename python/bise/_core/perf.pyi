@@ -1,0 +1,1 @@
+"""The crate bise-perf. This module is not public."""

@@ -1,0 +1,1 @@
+"""The crate bise-trace. This module is not public."""
