@@ -1,0 +1,30 @@
+//! Numbers for people: three or four digits and a unit.
+
+pub fn seconds(value: f64) -> String {
+    scaled(value, &[(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")])
+}
+
+pub fn bytes(value: f64) -> String {
+    scaled(value, &[(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")])
+}
+
+fn scaled(value: f64, units: &[(f64, &str)]) -> String {
+    let fitting = units.iter().find(|(size, _)| value.abs() >= size * 0.9995 || (value == 0.0 && *size == 1.0));
+    let (size, unit) = fitting.unwrap_or(&units[units.len() - 1]);
+    let value = value / size;
+    let decimals = match value.abs() {
+        size if size == 0.0 || size >= 999.95 || *unit == "B" => 0,
+        99.995.. => 1,
+        _ => 2,
+    };
+    format!("{value:.decimals$} {unit}")
+}
+
+#[test]
+fn units_follow_the_size() {
+    assert_eq!(
+        [0.0, 0.11028, 0.010851, 9.9999e-4, 1657.0].map(seconds),
+        ["0 s", "110.3 ms", "10.85 ms", "1.00 ms", "1657 s"]
+    );
+    assert_eq!([12.0, 4.56e9].map(bytes), ["12 B", "4.56 GB"]);
+}
