@@ -1,17 +1,27 @@
-"""Clocks and the copy bandwidth of the host and of the GPU."""
+"""What a measurement needs from a device, and the host as one."""
 
+import collections
+import concurrent.futures
+import contextlib
 import functools
 import os
-import statistics
+import re
 import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Protocol
 
-import bise
+import numpy as np
+
 from bise import _core
+
+_ASSUMED_CACHE_BYTES = 2**26
 
 
 class Device(Protocol):
     name: str
+    kind: str
+    """`cpu` or `gpu`."""
 
     def synchronize(self) -> None:
         """Wait for all work given to the device."""
@@ -21,13 +31,29 @@ class Device(Protocol):
 
     def seconds_between(self, begin: Any, end: Any) -> float: ...
 
+    def hold(self, seconds: float) -> None:
+        """Keep a device that runs beside the host busy, so that work queues up behind."""
+
+    def has_reached(self, mark: Any) -> bool: ...
+
+    def flush_caches(self) -> None:
+        """Push every field out of the caches, by reading something larger."""
+
     def copy_bandwidth(self) -> float:
         """Bytes read plus bytes written each second, in a copy that no cache holds."""
 
+    def free_bytes(self) -> int: ...
+
+    def watch_memory(self) -> Callable[[], int]:
+        """Returns what tells the most memory that this process has held beyond what it does now."""
+
 
 class _Host:
+    kind = "cpu"
+
     def __init__(self) -> None:
-        self.name = f"CPU, {len(os.sched_getaffinity(0))} cores"
+        self._cores = sorted(os.sched_getaffinity(0))
+        self.name = f"CPU, {len(self._cores)} cores"
 
     def synchronize(self) -> None:
         """Calls on the host have finished when they return."""
@@ -38,54 +64,56 @@ class _Host:
     def seconds_between(self, begin: float, end: float) -> float:
         return end - begin
 
+    def hold(self, seconds: float) -> None:
+        """Nothing queues up on the host."""
+
+    def has_reached(self, mark: float) -> bool:
+        return True
+
+    def flush_caches(self) -> None:
+        def read(core: int, ballast: Any) -> None:
+            os.sched_setaffinity(0, {core})  # Of this thread alone.
+            ballast.max()
+
+        with concurrent.futures.ThreadPoolExecutor(len(self._cores)) as threads:
+            list(threads.map(read, self._cores, self._ballast))
+
+    @functools.cached_property
+    def _ballast(self) -> list[Any]:
+        """For each core, twice its share of every cache that it uses."""
+        caches = [_caches(core) for core in self._cores]
+        users = collections.Counter(cache for each in caches for cache in each)
+        shares = (sum(size // users[name] for name, size in each.items()) for each in caches)
+        return [np.ones(2 * share // 8, np.int64) for share in shares]
+
     def copy_bandwidth(self) -> float:
         return _core.host_copy_bandwidth()
 
+    def free_bytes(self) -> int:
+        return _kibibytes("/proc/meminfo", "MemAvailable")
 
-class _Gpu:
-    _COPY_BYTES = 2**31
-    _COPIES = 9
+    def watch_memory(self) -> Callable[[], int]:
+        peak = "VmRSS"
+        with contextlib.suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
+            peak = "VmHWM"
+        before = _kibibytes("/proc/self/status", "VmRSS")
+        return lambda: max(0, _kibibytes("/proc/self/status", peak) - before)
 
-    def __init__(self) -> None:
-        try:
-            import cupy
-        except ImportError as error:
-            raise bise.BiseError(
-                "CuPy does not import; install Bise with its 'cuda12' or 'cuda13' extra"
-            ) from error
-        try:
-            self._device = cupy.cuda.Device()
-            properties = cupy.cuda.runtime.getDeviceProperties(self._device.id)
-        except RuntimeError as error:
-            raise bise.BiseError(f"CuPy finds no GPU ({error})") from error
-        self._cupy = cupy
-        self.name: str = properties["name"].decode()
 
-    def synchronize(self) -> None:
-        self._device.synchronize()
+def _caches(core: int) -> dict[str, int]:
+    """The bytes of each cache, under a name that all cores which share it agree on."""
+    found = {}
+    for folder in Path(f"/sys/devices/system/cpu/cpu{core}/cache").glob("index*"):
+        with contextlib.suppress(OSError, ValueError):
+            size = 1024 * int((folder / "size").read_text().strip().removesuffix("K"))
+            found[f"{folder.name} {(folder / 'shared_cpu_list').read_text()}"] = size
+    return found or {"assumed": _ASSUMED_CACHE_BYTES}
 
-    def mark(self) -> Any:
-        event = self._cupy.cuda.Event()
-        event.record()
-        return event
 
-    def seconds_between(self, begin: Any, end: Any) -> float:
-        end.synchronize()
-        return float(self._cupy.cuda.get_elapsed_time(begin, end)) / 1e3
-
-    def copy_bandwidth(self) -> float:
-        free, _total = self._device.mem_info
-        count = min(self._COPY_BYTES, free // 4) // 8
-        # Varied values, because zeros copy faster than real data.
-        source = self._cupy.arange(count, dtype="float64")
-        self._cupy.sin(source, out=source)
-        target = self._cupy.empty_like(source)
-        times = []
-        for _ in range(self._COPIES):
-            begin = self.mark()
-            target.data.copy_from_device_async(source.data, source.nbytes)
-            times.append(self.seconds_between(begin, self.mark()))
-        return 2 * int(source.nbytes) / statistics.median(times)
+def _kibibytes(file: str, key: str) -> int:
+    line = re.search(rf"^{key}:\s*(\d+)", Path(file).read_text(), re.MULTILINE)
+    return 1024 * int(line[1]) if line else 0
 
 
 @functools.cache
@@ -96,4 +124,6 @@ def host() -> Device:
 @functools.cache
 def gpu() -> Device:
     """CuPy's current GPU. Raises `BiseError`, with the reason, where there is none."""
-    return _Gpu()
+    from bise.bench.gpu import Gpu
+
+    return Gpu()

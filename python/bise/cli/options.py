@@ -1,13 +1,125 @@
-"""The options that choose the benchmark's case."""
+"""The options that choose a case, its backends and its programs."""
 
-from typing import Annotated
+import functools
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
-Grid = Annotated[
-    str, typer.Option(metavar="FILE|NAME", help="An ICON grid file, or a global grid to generate.")
+from bise.bench.request import Request
+from bise.cli import relaunch
+
+Backends = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME",
+        help="gpu, cpu, one of ICON4Py's (dace_gpu, gtfn_cpu, ...) or module:symbol. "
+        "Name several, with commas or by repeating the option, to run them side by side. "
+        "[default: gpu if there is one, else cpu]",
+    ),
 ]
-Levels = Annotated[int, typer.Option(min=10, max=1000, help="Vertical levels.")]
-Mountains = Annotated[
-    bool, typer.Option("--mountains", help="Rough ground, so that the steep-terrain branches run.")
+Stencils = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATTERN",
+        help="Programs to run alone: a name, part of one, a glob, 'all', or an old name such as "
+        "dy_39_to_60. [flag=value] after it picks variants. May be repeated.",
+    ),
 ]
+Bounds = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KIND",
+        help="What a program that runs alone knows when it is compiled: run-time, static-vertical "
+        "or static-domain. Name several with commas.",
+    ),
+]
+
+_CASE: dict[str, Any] = {
+    "experiment": Annotated[
+        str | None,
+        typer.Option(
+            "--experiment", "-e", metavar="NAME|FILE", help="One of 'bise bench --list', or TOML."
+        ),
+    ],
+    "grid": Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|NAME",
+            help="In place of an experiment: an ICON grid file, or a global grid to generate. "
+            "[default: R2B4]",
+        ),
+    ],
+    "levels": Annotated[
+        int | None,
+        typer.Option(min=10, max=1000, help="Vertical levels. [default: the experiment's, or 80]"),
+    ],
+    "mountains": Annotated[
+        bool,
+        typer.Option(
+            "--mountains", help="With --grid: rough ground, so that the steep-terrain branches run."
+        ),
+    ],
+    "namelist": Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An ICON namelist with options for the experiment."),
+    ],
+    "precision": Annotated[
+        Literal["double", "mixed"] | None, typer.Option(help="[default: the experiment's]")
+    ],
+    "grid_dir": Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="Where the experiments' grid files are. [default: BISE_GRID_DIR]"
+        ),
+    ],
+    "download": Annotated[
+        bool | None,
+        typer.Option(
+            "--download/--no-download",
+            help="Whether a missing grid is fetched. [default: BISE_DOWNLOAD, or yes]",
+            show_default=False,
+        ),
+    ],
+}
+
+
+def with_case(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter `request` by the options that make a `Request`."""
+
+    @functools.wraps(command)
+    def expanded(**given: Any) -> None:
+        command(request=Request(**{name: given.pop(name) for name in _CASE}), **given)
+
+    parameters = []
+    for parameter in inspect.signature(command).parameters.values():
+        if parameter.name == "request":
+            parameters += [
+                parameter.replace(name=name, annotation=option, default=getattr(Request, name))
+                for name, option in _CASE.items()
+            ]
+        else:
+            parameters.append(parameter)
+    keywords = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in parameters]
+    vars(expanded)["__signature__"] = inspect.Signature(keywords)
+    expanded.__annotations__ = {each.name: each.annotation for each in keywords}
+    return expanded
+
+
+def split(values: Sequence[str] | None) -> list[str]:
+    """The items of an option that takes commas and may be repeated."""
+    return [item.strip() for value in values or [] for item in value.split(",")]
+
+
+def enter_production() -> float:
+    """Run as ICON4Py does in production. Returns when the command started, by `time.monotonic`."""
+    launched = relaunch.optimized()
+    if not sys.warnoptions:
+        # ICON4Py's factories divide by zero in boundary rows that nothing reads, and say so.
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("default", message=".*changes the result")
+    return launched

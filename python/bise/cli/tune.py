@@ -1,14 +1,13 @@
 """`bise tune`."""
 
-import sys
-import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import bise
-from bise.cli import options, relaunch
+from bise.bench.request import Request
+from bise.cli import options
 from bise.tuning import file as tuning_file
 
 HELP = """Search for faster schedules for ICON4Py's dynamical core and diffusion.
@@ -18,14 +17,13 @@ give the same bits, and writes the faster ones to the tuning file. Later runs on
 machine, with the same grid size and levels, use them."""
 
 
+@options.with_case
 def command(
-    grid: options.Grid = "R2B4",
-    levels: options.Levels = 80,
+    request: Request,
     backend: Annotated[
         str | None,
         typer.Option(metavar="gpu|cpu", help="[default: gpu if there is one, else cpu]"),
     ] = None,
-    mountains: options.Mountains = False,
     budget: Annotated[
         float, typer.Option(min=1, metavar="SECONDS", help="For the search, after the set-up.")
     ] = 120,
@@ -38,24 +36,13 @@ def command(
         raise bise.BiseError(f"only gpu and cpu can be tuned, not '{backend}'")
     path = file or tuning_file.location()
     tuning_file.read(path)
-    relaunch.optimized()
-    if not sys.warnoptions:
-        # ICON4Py's factories divide by zero in boundary rows that nothing reads, and say so.
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("default", message=".*changes the result")
+    options.enter_production()
 
-    from bise.bench import backends, grids
+    from bise.bench import setup
     from bise.bench.progress import stage
 
-    with stage("Finding or generating the grid"):
-        grid_file = grids.locate(grid, levels)
-    with stage("Setting up the case and taking the first step"):
-        (choice,) = backends.choose([backend] if backend else [])
-        from bise.bench import case, wave
-
-        start = wave.BaroclinicWave(grid_file, levels, mountains=mountains)
-        model = case.Case(start, choice.backend)
-        model.step()
+    site = setup.prepare(request, [backend] if backend else [])
+    model = site.case(site.choices[0], on_demand=True)
     with stage(f"Searching for {budget:g} s", animated=False):
         outcomes = bise.tune(model.step, budget=budget, file=path)
 

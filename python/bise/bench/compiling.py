@@ -1,0 +1,95 @@
+"""Watches ICON4Py's granules compile their programs, or makes them compile on demand.
+
+A granule hands each program to `setup_program`, with the arguments to compile in. Only there can
+horizontal bounds be told from vertical ones, so that function is wrapped while a case is built.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import gt4py.next as gtx
+
+from bise.bench.imports import icon4py_extra
+
+_ATTRIBUTE = "_bise_statics"
+
+
+@dataclasses.dataclass(frozen=True)
+class Statics:
+    """The parameters whose values a granule has compiled into a program."""
+
+    horizontal: tuple[str, ...] = ()
+    vertical: tuple[str, ...] = ()
+    constants: tuple[str, ...] = ()
+    flags: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
+    """Each with the values for which there is a variant."""
+
+    def names(self) -> tuple[str, ...]:
+        return (*self.horizontal, *self.vertical, *self.flags, *self.constants)
+
+
+@dataclasses.dataclass
+class Requests:
+    first: float | None = None
+    """When a granule first asked for a program, by `time.monotonic`."""
+
+
+def statics_of(program: Any) -> Statics:
+    return getattr(program, _ATTRIBUTE, None) or Statics()
+
+
+def for_backend(program: Any, backend: Any, static: Sequence[str]) -> Any:
+    """`program` with ICON4Py's options for it on `backend`, to be compiled at its first call."""
+    with icon4py_extra():
+        from icon4py.model.common import model_options
+
+    return program.with_backend(
+        model_options.customize_backend(program, backend)
+    ).with_compilation_options(enable_jit=True, static_params=tuple(static))
+
+
+@contextlib.contextmanager
+def watched(*, on_demand: bool = False) -> Iterator[Requests]:
+    """Surround the building of granules whose modules have been imported."""
+    with icon4py_extra():
+        from icon4py.model.common import model_options
+
+    original, requests = model_options.setup_program, Requests()
+
+    def setup_program(*, program: Any, backend: Any, **given: Any) -> Any:
+        requests.first = requests.first or time.monotonic()
+        constants, horizontal, vertical, flags = (
+            given.get(name) or {}
+            for name in ("constant_args", "horizontal_sizes", "vertical_sizes", "variants")
+        )
+        scalars = tuple(name for name, value in constants.items() if gtx.is_scalar_type(value))
+        statics = Statics(tuple(horizontal), tuple(vertical), scalars, flags)
+        if on_demand:
+            bound = functools.partial(
+                for_backend(program, backend, statics.names()),
+                **(constants | horizontal | vertical),
+                offset_provider=given.get("offset_provider") or {},
+            )
+        else:
+            bound = original(program=program, backend=backend, **given)
+        vars(bound.func)[_ATTRIBUTE] = statics
+        return bound
+
+    users = [
+        vars(module)
+        for name, module in list(sys.modules.items())
+        if name.startswith("icon4py.model.atmosphere")
+        and vars(module).get("setup_program") is original
+    ]
+    for scope in users:
+        scope["setup_program"] = setup_program
+    try:
+        yield requests
+    finally:
+        for scope in users:
+            scope["setup_program"] = original
