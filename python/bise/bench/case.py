@@ -1,5 +1,8 @@
 """ICON4Py's dynamical core and diffusion, stepping the baroclinic wave on one backend."""
 
+import dataclasses
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import gt4py.next as gtx
@@ -15,12 +18,27 @@ with icon4py_extra():
     from icon4py.model.common import model_backends, utils
     from icon4py.model.common.states import nonhydro_states
 
-_SUBSTEPS = 5
 _PROGNOSTICS = ("vn", "w", "rho", "exner", "theta_v")
+# Tendencies and increments that the granules only read.
+_INPUTS = re.compile("grf_tend_|_iau_increment|_due_to_slow_physics")
+
+
+@dataclasses.dataclass(frozen=True)
+class Saved:
+    """What `Case.restore` needs."""
+
+    copies: tuple[tuple[Any, Any], ...]
+    pairs: tuple[tuple[Any, Any], ...]
+    max_vertical_cfl: Any
+    at_start: bool
+
+    @property
+    def nbytes(self) -> int:
+        return sum(copy.nbytes for _, copy in self.copies)
 
 
 class Case:
-    """Both granules in ICON4Py's default configuration, compiled in every variant it asks for.
+    """Both granules with the options of `wave`, compiled in every variant it asks for.
 
     `backend` is a GT4Py backend or a value of ICON4Py's `BACKENDS`. `nonhydrostatic` changes
     fields of the dycore's configuration.
@@ -29,12 +47,15 @@ class Case:
     def __init__(self, wave: BaroclinicWave, backend: Any, **nonhydrostatic: Any) -> None:
         allocator = model_backends.get_allocator(backend)
         grid = wave.grid(allocator)
-        self._time_step = wave.time_step
+        self._time_step, self._options = wave.time_step, wave.options
+        self.substeps = wave.substeps
         self._granules = wave.granules(
             backend,
             grid,
-            nonhydrostatic=solve_nonhydro.NonHydrostaticConfig(**nonhydrostatic),
-            diffusion=diffusion.DiffusionConfig(),
+            nonhydrostatic=solve_nonhydro.NonHydrostaticConfig(
+                **{**wave.options.dycore, **nonhydrostatic}
+            ),
+            diffusion=diffusion.DiffusionConfig(**wave.options.diffusion),
         )
         self.states = utils.TimeStepPair(wave.prognostics(allocator), wave.prognostics(allocator))
         on_device = {"grid": grid, "allocator": allocator}
@@ -51,28 +72,35 @@ class Case:
         self.diffusion()
 
     def dycore(self, **changes: Any) -> None:
-        """The five substeps that begin a time step. `changes` go to ICON4Py's `time_step`."""
-        options = {"second_order_divdamp_factor": 0.0, "lprep_adv": True} | changes
-        for substep in range(_SUBSTEPS):
-            first, last = substep == 0, substep == _SUBSTEPS - 1
-            # As in ICON, a predictor reuses the tendencies of the corrector before it.
-            if not (first and self._at_start):
-                self.diagnostics.vertical_wind_advective_tendency.swap()
-            if not first:
-                self.diagnostics.normal_wind_advective_tendency.swap()
-            self._granules.solve_nonhydro.time_step(
-                diagnostic_state_nh=self.diagnostics,
-                prognostic_states=self.states,
-                prep_adv=self._fluxes,
-                dtime=self._time_step / _SUBSTEPS,
-                ndyn_substeps_var=_SUBSTEPS,
-                at_initial_timestep=self._at_start,
-                at_first_substep=first,
-                at_last_substep=last,
-                **options,
-            )
-            self.states.swap()
-        self._at_start = False
+        """The substeps that begin a time step. `changes` go to ICON4Py's `time_step`."""
+        for index in range(self.substeps):
+            self.substep(index, **changes)
+
+    def substep(self, index: int, **changes: Any) -> None:
+        """One substep of the dycore, counted from 0."""
+        first, last = index == 0, index == self.substeps - 1
+        # As in ICON, a predictor reuses the tendencies of the corrector before it.
+        if not (first and self._at_start):
+            self.diagnostics.vertical_wind_advective_tendency.swap()
+        if not first:
+            self.diagnostics.normal_wind_advective_tendency.swap()
+        options = {
+            "second_order_divdamp_factor": self._options.second_order_divdamp_factor,
+            "lprep_adv": self._options.prepare_advection,
+        }
+        self._granules.solve_nonhydro.time_step(
+            diagnostic_state_nh=self.diagnostics,
+            prognostic_states=self.states,
+            prep_adv=self._fluxes,
+            dtime=self._time_step / self.substeps,
+            ndyn_substeps_var=self.substeps,
+            at_initial_timestep=self._at_start,
+            at_first_substep=first,
+            at_last_substep=last,
+            **options | changes,
+        )
+        self.states.swap()
+        self._at_start &= not last
 
     def diffusion(self) -> None:
         """The diffusion that ends a time step."""
@@ -82,3 +110,66 @@ class Case:
         """Host copies of `vn`, `w`, `rho`, `exner` and `theta_v`, indexed by point and level."""
         state = self.states.current
         return {name: np.array(getattr(state, name).asnumpy()) for name in _PROGNOSTICS}
+
+    def changing(self) -> dict[str, Any]:
+        """Every field that a step may write, by a path such as `states.0.vn`."""
+        dycore = self._granules.solve_nonhydro
+        scratch = {
+            "diffusion_diagnostics": self._diffusion,
+            "dycore": dycore,
+            "dycore.intermediate_fields": dycore.intermediate_fields,
+            "dycore.velocity_advection": dycore.velocity_advection,
+            "diffusion": self._granules.diffusion,
+        }
+        return self._carried() | {
+            path: field for name, owner in scratch.items() for path, field in _fields(name, owner)
+        }
+
+    def save(self, *, on_host: bool = False) -> Saved:
+        """Copy what one substep leaves for the next. The rest is written before it is read."""
+        pairs = (
+            self.states,
+            self.diagnostics.normal_wind_advective_tendency,
+            self.diagnostics.vertical_wind_advective_tendency,
+        )
+        return Saved(
+            copies=tuple(
+                (field, np.array(field.asnumpy()) if on_host else field.ndarray.copy(order="K"))
+                for field in self._carried().values()
+            ),
+            pairs=tuple((pair, pair.first) for pair in pairs),
+            max_vertical_cfl=self.diagnostics.max_vertical_cfl.copy(),
+            at_start=self._at_start,
+        )
+
+    def restore(self, saved: Saved) -> None:
+        """Return to where `save` was called. Fields keep their addresses."""
+        for field, copy in saved.copies:
+            field.ndarray[...] = field.array_ns.asarray(copy)
+        for pair, first in saved.pairs:
+            if pair.first is not first:
+                pair.swap()
+        self.diagnostics.max_vertical_cfl = saved.max_vertical_cfl.copy()
+        self._at_start = saved.at_start
+
+    def _carried(self) -> dict[str, Any]:
+        owners = {"states": self.states, "diagnostics": self.diagnostics, "fluxes": self._fluxes}
+        return {
+            path: field
+            for name, owner in owners.items()
+            for path, field in _fields(name, owner)
+            if not _INPUTS.search(path)
+        }
+
+
+def _fields(path: str, owner: Any) -> Iterator[tuple[str, Any]]:
+    """The fields that `owner` holds, directly or in pairs."""
+    if isinstance(owner, gtx.Field):
+        yield path, owner
+    elif isinstance(owner, utils.Pair):
+        for index, member in enumerate(owner):
+            yield from _fields(f"{path}.{index}", member)
+    else:
+        for name, member in vars(owner).items():
+            if isinstance(member, gtx.Field | utils.Pair):
+                yield from _fields(f"{path}.{name}", member)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 import bise
 from bise import _core
@@ -25,6 +26,22 @@ _TABLES = {
     "cells_of_vertex": ("vertex", "cell", True),
     "edges_of_vertex": ("vertex", "edge", True),
     "vertices_of_vertex": ("vertex", "vertex", True),
+}
+
+# The other variables that ICON4Py reads, by the last of their dimensions.
+_VARIABLES = {
+    "cell": ("clon", "clat", "cell_area", "orientation_of_normal", "refin_c_ctrl"),
+    "edge": (
+        "elon",
+        "elat",
+        "edge_length",
+        "dual_edge_length",
+        "edge_cell_distance",
+        "edge_vert_distance",
+        "edge_system_orientation",
+        "refin_e_ctrl",
+    ),
+    "vertex": ("vlon", "vlat", "dual_area", "edge_orientation", "refin_v_ctrl"),
 }
 
 # The static fields alone take more than this on the host, for each cell and level.
@@ -71,6 +88,15 @@ def check(path: Path) -> int:
     raise unusable(path, fault)
 
 
+def read(path: Path, *names: str) -> list[npt.NDArray[np.float64]]:
+    """Variables of a file that has passed `check`."""
+    import netCDF4
+
+    with netCDF4.Dataset(path.absolute()) as file:
+        file.set_auto_mask(False)
+        return [np.asarray(file[name][:], np.float64) for name in names]
+
+
 def unusable(path: Path, fault: str) -> Exception:
     return bise.BiseError(f"cannot use {path} as an ICON grid: {fault}")
 
@@ -94,6 +120,12 @@ def _fault(file: Any) -> str | None:
         wrong = table[~((table >= lowest) & (table <= highest))]
         if wrong.size:
             return f"'{name}' holds {wrong[0]}, but {neighbour} indices run from 1 to {highest}"
+    for owner, names in _VARIABLES.items():
+        for name in names:
+            if name not in file.variables:
+                return f"{name} is not among its variables"
+            if file[name].shape[-1:] != (len(file.dimensions[owner]),):
+                return f"'{name}' has the shape {file[name].shape}, not one value for each {owner}"
     return None
 
 

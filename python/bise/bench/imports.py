@@ -1,16 +1,18 @@
-"""Imports ICON4Py on machines that lack its input and output libraries.
+"""Imports no more of ICON4Py than the benchmark uses.
 
-ICON4Py's driver imports them whether or not they are used. The benchmark calls none of them, and
-compute nodes often do without.
+ICON4Py's driver imports its input and output libraries and the physics whether or not they are
+used. Compute nodes often do without the former, and the latter is slower to import than the dycore.
 """
 
+import builtins
 import contextlib
+import functools
 import importlib.machinery
 import importlib.util
 import sys
 import types
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import bise
 
@@ -53,3 +55,45 @@ def icon4py_extra() -> Iterator[None]:
     finally:
         for name in absent:
             del sys.modules[name]
+
+
+class _Deferred:
+    """What `from package import name` gives, imported when it is first used."""
+
+    def __init__(self, package: str, name: str) -> None:
+        self._origin = package, name
+
+    def __getattr__(self, member: str) -> Any:
+        return getattr(self._import(), member)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._import()(*args, **kwargs)
+
+    def _import(self) -> Any:
+        package, name = self._origin
+        with icon4py_extra():
+            return getattr(__import__(package, fromlist=[name]), name)
+
+
+@functools.cache
+def driver_utils() -> Any:
+    """A private instance of the driver's module that wires factories and granules together.
+
+    Its own imports from ICON4Py are deferred. No other module is affected.
+    """
+
+    def deferring(name: str, *rest: Any) -> Any:
+        members = rest[2] if len(rest) > 2 else None
+        if members and name.startswith("icon4py."):
+            return types.SimpleNamespace(**{each: _Deferred(name, each) for each in members})
+        return __import__(name, *rest)
+
+    with icon4py_extra():
+        found = importlib.util.find_spec("icon4py.model.driver.driver_utils")
+    spec = found and importlib.util.spec_from_file_location(f"{__name__}_driver", found.origin)
+    if spec is None or spec.loader is None:
+        raise bise.BiseError("this ICON4Py has no module icon4py.model.driver.driver_utils")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    vars(module)["__builtins__"] = vars(builtins) | {"__import__": deferring}
+    spec.loader.exec_module(module)
+    return module
