@@ -19,7 +19,7 @@ def analytic(kind: str, grid_file: Path) -> Heights:
         return np.zeros_like(latitude)
     if kind == "rough":
         # Wave numbers so high that neighbouring cells differ by hundreds of metres.
-        return 600.0 * (1 + np.sin(137 * longitude) * np.cos(911 * latitude))
+        return np.asarray(600.0 * (1 + np.sin(137 * longitude) * np.cos(911 * latitude)))
     if kind == "jablonowski_williamson":
         return _under_the_jet(latitude)
     raise bise.BiseError(f"there is no topography '{kind}'")
