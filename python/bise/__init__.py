@@ -11,15 +11,27 @@ from bise._core import VERSION, BiseError
 from bise.counters import Statistics, statistics
 
 if TYPE_CHECKING:
+    from bise.activation import activate
     from bise.backend import cpu, gpu
     from bise.checking.cross import Mismatch, cross_check
     from bise.tuning.search import tune
 
 __version__ = VERSION
-__all__ = ["BiseError", "Mismatch", "Statistics", "cpu", "cross_check", "gpu", "statistics", "tune"]
+__all__ = [
+    "BiseError",
+    "Mismatch",
+    "Statistics",
+    "activate",
+    "cpu",
+    "cross_check",
+    "gpu",
+    "statistics",
+    "tune",
+]
 
 # Importing GT4Py takes seconds, which `bise --help` should not.
 _LAZY = {
+    "activate": "bise.activation",
     "cpu": "bise.backend",
     "gpu": "bise.backend",
     "cross_check": "bise.checking.cross",

@@ -1,0 +1,55 @@
+"""Changes a module as soon as it has been imported, before its importer sees it."""
+
+import importlib.machinery
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+type Change = Callable[[ModuleType], None]
+
+_asked: set[tuple[str, Change]] = set()
+
+
+def after_import(name: str, change: Change) -> None:
+    """Apply `change` to the module `name` once: now if it is loaded, else when it is."""
+    if (name, change) in _asked:
+        return
+    if name in sys.modules:
+        change(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, _Finder(name, change))
+    _asked.add((name, change))
+
+
+class _Finder:
+    """Stays in place, since a search is not always followed by a successful import."""
+
+    def __init__(self, name: str, change: Change) -> None:
+        self._name, self._change, self._searching = name, change, False
+
+    def find_spec(self, name: str, *where: Any) -> importlib.machinery.ModuleSpec | None:
+        if name != self._name or self._searching:
+            return None
+        self._searching = True
+        try:
+            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+            others = (finder.find_spec(name, *where) for finder in finders)
+            spec = next(filter(None, others), None)
+        finally:
+            self._searching = False
+        if spec is not None:
+            spec.loader = _Loader(spec.loader, self._change)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    def __init__(self, loader: Any, change: Change) -> None:
+        self._loader, self._change = loader, change
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._loader.exec_module(module)
+        self._change(module)

@@ -1,0 +1,39 @@
+"""`bise run`."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+HELP = """Run a command with Bise as ICON4Py's default backend.
+
+In the command and every Python process that it starts, ICON4Py's backends `cpu` and `gpu` are
+Bise's, as after bise.activate(). The exit status is the command's.
+
+Example: bise run -- icon4py-driver --icon4py-backend gpu ..."""
+
+# What follows the command's name is the command's, with or without `--`.
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+
+# As in a shell.
+_CANNOT_RUN, _NOT_FOUND = 126, 127
+
+
+def command(
+    words: Annotated[list[str], typer.Argument(metavar="COMMAND...", show_default=False)],
+) -> None:
+    from bise.activation import environment
+
+    # Python ignores these, and the command would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    try:
+        # The command takes over this process, so signals from Slurm or mpirun reach it.
+        os.execvpe(words[0], words, environment.activating(os.environ))
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        print(f"bise: error: cannot run '{words[0]}': {reason}", file=sys.stderr)
+        missing = isinstance(error, FileNotFoundError)
+        raise typer.Exit(_NOT_FOUND if missing else _CANNOT_RUN) from None

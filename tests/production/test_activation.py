@@ -1,0 +1,107 @@
+"""`bise.activate()`, in forked processes since it changes ICON4Py for good."""
+
+import functools
+import importlib
+import sys
+
+import pytest
+from icon4py.model.common import model_backends, model_options
+
+import bise
+import children
+from bise.activation import hooks
+
+BACKENDS = model_backends.BACKENDS
+
+
+def forked(test):
+    @functools.wraps(test)
+    def run(*args, **keywords):
+        assert children.run(functools.partial(test, *args, **keywords)) == 0
+
+    return run
+
+
+def chosen(backend):
+    return model_options.customize_backend(None, backend)
+
+
+@forked
+def test_the_default_becomes_bise():
+    assert chosen(BACKENDS["cpu"]).name.startswith("run_dace_cpu")
+    bise.activate()
+    # The last two are how the Fortran bindings and scripts ask for the default.
+    for default in (
+        BACKENDS["bise_cpu"],
+        BACKENDS["cpu"],
+        {"device": model_backends.CPU},
+        model_backends.CPU,
+    ):
+        assert chosen(default) is bise.cpu
+        assert model_backends.get_allocator(default) is bise.cpu.allocator
+        assert model_backends.is_cpu_backend(default)
+    assert chosen({}) is bise.cpu
+
+
+@forked
+def test_explicit_choices_are_left_alone():
+    def choices():
+        explicit = [BACKENDS["dace_cpu"], BACKENDS["gtfn_cpu"]]
+        return (
+            [chosen(backend).name for backend in explicit],
+            [model_backends.get_allocator(backend) for backend in [*explicit, None]],
+            model_options.get_options("compute_rho_theta_pgrad_and_update_vn", **explicit[0]),
+            chosen(BACKENDS["embedded"]),
+        )
+
+    before = choices()
+    bise.activate()
+    assert choices() == before
+    assert before[2]["use_zero_origin"]
+
+
+@forked
+def test_a_second_call_changes_nothing():
+    bise.activate()
+    once = model_options.get_options, model_backends.get_allocator, dict(BACKENDS)
+    bise.activate()
+    assert (model_options.get_options, model_backends.get_allocator, BACKENDS) == once
+
+
+@pytest.mark.parametrize("name", ["gpu", "bise_gpu"])
+@forked
+def test_gpu_is_bise_or_says_what_is_missing(name):
+    bise.activate()
+    bise.toolchain.cupy.cache_clear()
+    sys.modules["cupy"] = None
+    for route in (chosen, model_backends.get_allocator):
+        with pytest.raises(bise.BiseError, match="needs CuPy"):
+            route(BACKENDS[name])
+    bise.toolchain.cupy = lambda: None
+    assert chosen(BACKENDS[name]) is bise.gpu
+    assert model_backends.get_allocator(BACKENDS[name]) is bise.gpu.allocator
+
+
+@forked
+def test_missing_icon4py_is_named():
+    sys.modules["icon4py.model.common.model_options"] = None
+    with pytest.raises(bise.BiseError, match="'icon4py' extra"):
+        bise.activate()
+
+
+@forked
+def test_an_icon4py_without_the_route_is_refused():
+    del model_options.get_options
+    with pytest.raises(bise.BiseError, match="has no get_options"):
+        bise.activate()
+
+
+@forked
+def test_changes_wait_for_the_import_and_outlast_a_search(tmp_path):
+    (tmp_path / "later.py").write_text("changes = []\n")
+    sys.path.insert(0, str(tmp_path))
+    hooks.after_import("later", lambda module: module.changes.append("first"))
+    hooks.after_import("later", lambda module: module.changes.append("second"))
+    assert importlib.util.find_spec("later") is not None
+    assert "later" not in sys.modules
+    assert importlib.import_module("later").changes == ["first", "second"]
