@@ -14,7 +14,8 @@ INSTALLED := .venv/installed-$(GPU)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: bench test test-newest-gt4py lint format build lock prerequisites
+.PHONY: bench test test-all test-production test-newest-gt4py lint format build lock
+.PHONY: prerequisites production-packages system-packages
 .NOTPARALLEL:
 
 bench: build
@@ -24,6 +25,11 @@ test: build lint
 	nvrtc=$$($(BIN)/python -c 'import bise.toolchain as t; print(t.nvrtc_path())') && \
 		BISE_NVRTC="$$nvrtc" cargo test --locked --workspace -- --include-ignored
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-all: production-packages test test-production
+
+test-production: production-packages build
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m production $(ARGS)
 
 # The newest GT4Py goes beside the one that ICON4Py pins.
 NEWEST := .venv/newest-gt4py
@@ -58,8 +64,8 @@ lock: $(INSTALLED)
 	$(COMPILE) --group no-gpu -o requirements/no-gpu.txt
 	$(COMPILE) pyproject.toml --no-config --prerelease allow --upgrade | \
 		grep -E '^(dace|gt4py)==' > requirements/newest-gt4py.txt
-	for cuda in cuda12 cuda13; do \
-		$(COMPILE) pyproject.toml --extra $$cuda -c requirements/base.txt -o requirements/$$cuda.txt \
+	for extra in cuda12 cuda13 fortran; do \
+		$(COMPILE) pyproject.toml --extra $$extra -c requirements/base.txt -o requirements/$$extra.txt \
 		$$(sed -n 's/^\([^#=]*\)==.*/--no-emit-package \1/p' requirements/base.txt) || exit; done
 
 $(INSTALLED): requirements/base.txt requirements/$(GPU).txt | prerequisites
@@ -68,6 +74,33 @@ $(INSTALLED): requirements/base.txt requirements/$(GPU).txt | prerequisites
 	$(BIN)/uv pip install --quiet --no-deps -r requirements/base.txt -r requirements/$(GPU).txt
 	rm -f .venv/installed-*
 	touch $@
+
+# GHEX has no wheels and compiles for minutes. Its wheel is kept outside the checkout, in a folder
+# for each release, Python, MPI and set of flags. The tests need no fast exchanges.
+GHEX_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bise/ghex
+GHEX_FLAGS ?= -O0
+GHEX = $(shell grep '^ghex==' requirements/fortran.txt)
+production-packages: system-packages $(INSTALLED)
+	key=$$({ echo '$(GHEX) $(GHEX_FLAGS)'; $(BIN)/python -V; uname -m; mpirun --version; mpicxx --version; } | cksum) && \
+		wheels="$(GHEX_CACHE)/$${key% *}" && \
+		if ! test -d "$$wheels"; then \
+			echo "Building GHEX, once, into $$wheels" && \
+			PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m pip wheel --quiet --disable-pip-version-check \
+				--no-cache-dir --no-deps --no-build-isolation --wheel-dir "$$wheels.$$$$" \
+				--config-settings 'cmake.define.CMAKE_CXX_FLAGS_RELEASE=$(GHEX_FLAGS) -DNDEBUG' '$(GHEX)' && \
+			mv "$$wheels.$$$$" "$$wheels"; \
+		fi && \
+		$(BIN)/uv pip install --quiet --no-deps -r requirements/fortran.txt "$$wheels"/ghex-*.whl
+
+DEBIAN_PACKAGES := g++ gfortran libboost-dev libopenmpi-dev openmpi-bin
+HAS_SYSTEM_PACKAGES := { mpifort --version && mpirun --version && \
+	echo '\#include <boost/version.hpp>' | mpicxx -E -x c++ -; } >/dev/null 2>&1
+system-packages:
+	@$(HAS_SYSTEM_PACKAGES) || if test "$$(id -u)" = 0 && command -v apt-get >/dev/null; then \
+		echo "Installing $(DEBIAN_PACKAGES)" && apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends $(DEBIAN_PACKAGES) >/dev/null; fi
+	@$(HAS_SYSTEM_PACKAGES) || $(call missing,MPI with Fortran and C++ compilers and Boost's headers,load \
+		your site's modules or run 'sudo apt-get install $(DEBIAN_PACKAGES)')
 
 missing = { echo "Missing prerequisite: $(1). To get it, $(2)." >&2; exit 1; }
 prerequisites:
