@@ -11,10 +11,11 @@ import numpy.typing as npt
 
 from bise.bench.imports import icon4py_extra
 from bise.bench.wave import BaroclinicWave
+from bise.experiments import configs
 
 with icon4py_extra():
-    from icon4py.model.atmosphere.diffusion import diffusion, diffusion_states
-    from icon4py.model.atmosphere.dycore import dycore_states, solve_nonhydro
+    from icon4py.model.atmosphere.diffusion import diffusion_states
+    from icon4py.model.atmosphere.dycore import dycore_states
     from icon4py.model.common import model_backends, utils
     from icon4py.model.common.states import nonhydro_states
 
@@ -47,15 +48,13 @@ class Case:
     def __init__(self, wave: BaroclinicWave, backend: Any, **nonhydrostatic: Any) -> None:
         allocator = model_backends.get_allocator(backend)
         grid = wave.grid(allocator)
-        self._time_step, self._options = wave.time_step, wave.options
+        self.time_step, self._options = wave.time_step, wave.options
         self.substeps = wave.substeps
-        self._granules = wave.granules(
+        self.granules = wave.granules(
             backend,
             grid,
-            nonhydrostatic=solve_nonhydro.NonHydrostaticConfig(
-                **{**wave.options.dycore, **nonhydrostatic}
-            ),
-            diffusion=diffusion.DiffusionConfig(**wave.options.diffusion),
+            nonhydrostatic=configs.make("dycore", wave.options, wave.levels, **nonhydrostatic),
+            diffusion=configs.make("diffusion", wave.options, wave.levels),
         )
         self.states = utils.TimeStepPair(wave.prognostics(allocator), wave.prognostics(allocator))
         on_device = {"grid": grid, "allocator": allocator}
@@ -88,11 +87,11 @@ class Case:
             "second_order_divdamp_factor": self._options.second_order_divdamp_factor,
             "lprep_adv": self._options.prepare_advection,
         }
-        self._granules.solve_nonhydro.time_step(
+        self.granules.solve_nonhydro.time_step(
             diagnostic_state_nh=self.diagnostics,
             prognostic_states=self.states,
             prep_adv=self._fluxes,
-            dtime=self._time_step / self.substeps,
+            dtime=self.time_step / self.substeps,
             ndyn_substeps_var=self.substeps,
             at_initial_timestep=self._at_start,
             at_first_substep=first,
@@ -104,7 +103,7 @@ class Case:
 
     def diffusion(self) -> None:
         """The diffusion that ends a time step."""
-        self._granules.diffusion.run(self._diffusion, self.states.current, self._time_step)
+        self.granules.diffusion.run(self._diffusion, self.states.current, self.time_step)
 
     def prognostics(self) -> dict[str, npt.NDArray[np.float64]]:
         """Host copies of `vn`, `w`, `rho`, `exner` and `theta_v`, indexed by point and level."""
@@ -113,13 +112,13 @@ class Case:
 
     def changing(self) -> dict[str, Any]:
         """Every field that a step may write, by a path such as `states.0.vn`."""
-        dycore = self._granules.solve_nonhydro
+        dycore = self.granules.solve_nonhydro
         scratch = {
             "diffusion_diagnostics": self._diffusion,
             "dycore": dycore,
             "dycore.intermediate_fields": dycore.intermediate_fields,
             "dycore.velocity_advection": dycore.velocity_advection,
-            "diffusion": self._granules.diffusion,
+            "diffusion": self.granules.diffusion,
         }
         return self._carried() | {
             path: field for name, owner in scratch.items() for path, field in _fields(name, owner)

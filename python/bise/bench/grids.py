@@ -1,8 +1,10 @@
 """From what `--grid` says to a checked ICON grid file."""
 
+import dataclasses
+import math
 import os
-import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,9 @@ import numpy.typing as npt
 import bise
 from bise import _core
 from bise.bench.imports import icon4py_extra
+from bise.experiments import text
+from bise.experiments.experiment import Subdivision
 
-_NAME = re.compile(r"R([0-9]{1,9})B([0-9]{1,2})", re.IGNORECASE)
 _SPHERE = 1  # The value of ICON's `grid_geometry` attribute.
 
 # Each neighbour table: whose neighbours it lists, what they are, and whether one may be missing.
@@ -43,62 +46,116 @@ _VARIABLES = {
     ),
     "vertex": ("vlon", "vlat", "dual_area", "edge_orientation", "refin_v_ctrl"),
 }
+VARIABLES = (*_TABLES, *(name for names in _VARIABLES.values() for name in names))
 
 # The static fields alone take more than this on the host, for each cell and level.
 _LEAST_BYTES = 400
 
 
+@dataclasses.dataclass(frozen=True)
+class Description:
+    cells: int
+    edges: int
+    vertices: int
+    limited_area: bool
+    #: The root of the mean cell area, in metres.
+    spacing: float
+    uuid: str
+
+
 def locate(grid: str, levels: int) -> Path:
     """The file that `grid` names: a path, or `R<n>B<k>`, which is generated once and cached."""
-    # Unlike pathlib's, these two raise nothing for an unknown user or an overlong name.
-    path = Path(os.path.expanduser(grid))  # noqa: PTH111
-    if os.path.isfile(path):  # noqa: PTH113
+    path = text.path_of(grid)
+    if text.is_file(path):
         _require_memory(grid, check(path), levels)
         return path
-    name = _NAME.fullmatch(grid.strip())
-    if name is None or int(name[1]) == 0:
+    name = Subdivision.parse(grid)
+    if name is None:
         raise bise.BiseError(f"the grid '{grid}' is neither a file nor a name such as R2B4")
-    root, bisections = int(name[1]), int(name[2])
-    _require_memory(grid, 20 * root**2 * 4**bisections, levels)
-    path = Path(_core.cache_directory()) / "grids" / f"R{root}B{bisections}.nc"
-    try:
-        check(path)
-    except bise.BiseError:  # Not there yet, or damaged.
-        _generate(path)
+    _require_memory(grid, name.cells, levels)
+    return generated(name)
+
+
+def generated(name: Subdivision) -> Path:
+    def generate(path: Path) -> None:
+        with icon4py_extra():
+            import grid_generator
+        grid_generator.generate_grid_to_netcdf(str(name), path)
+
+    return cached(str(name), generate)
+
+
+def cache_path(name: str) -> Path:
+    return Path(_core.cache_directory()) / "grids" / f"{name}.nc"
+
+
+def cached(name: str, write: Callable[[Path], None]) -> Path:
+    """The grid `name` in the cache folder. `write` makes it if it is missing or damaged."""
+    path = cache_path(name)
+    if fault(path):
+        _generate(path, write)
     return path
 
 
 def check(path: Path) -> int:
-    """Return the number of cells, or name what keeps `path` from being an ICON grid on a sphere.
+    """Return the number of cells, or name what keeps `path` from being an ICON grid on a sphere."""
+    if found := fault(path):
+        raise unusable(path, found)
+    return describe(path).cells
 
-    ICON4Py indexes with the neighbour tables unchecked.
-    """
-    with icon4py_extra():
-        import netCDF4
 
+def fault(path: Path) -> str | None:
+    """What is wrong with a grid file. ICON4Py indexes with the neighbour tables unchecked."""
     try:
-        # An absolute path, because the library takes some relative ones for addresses.
-        with netCDF4.Dataset(path.absolute()) as file:
-            file.set_auto_mask(False)
-            fault = _fault(file)
-            if fault is None:
-                return len(file.dimensions["cell"])
+        with _open(path) as file:
+            return truncation(path) or _fault(file)
     except (OSError, RuntimeError) as error:
-        fault = f"it does not read as NetCDF ({getattr(error, 'strerror', None) or error})"
-    raise unusable(path, fault)
+        if isinstance(error, bise.BiseError):
+            raise
+        return f"it does not read as NetCDF ({getattr(error, 'strerror', None) or error})"
+
+
+def truncation(path: Path) -> str | None:
+    """In the classic formats, the library reads zeros where a file has been cut short."""
+    with _open(path) as file:
+        classic = file.data_model.startswith("NETCDF3")
+        variables = file.variables.values() if classic else ()
+        size = sum(int(variable.size) * variable.dtype.itemsize for variable in variables)
+    return f"it is cut short of {size:,} bytes" if path.stat().st_size < size else None
+
+
+def describe(path: Path) -> Description:
+    """Of a file that has passed `check`."""
+    with _open(path) as file:
+        cells, edges, vertices = (len(file.dimensions[name]) for name in _VARIABLES)
+        return Description(
+            cells,
+            edges,
+            vertices,
+            limited_area=bool((file["refin_c_ctrl"][:] > 0).any()),
+            spacing=math.sqrt(np.asarray(file["cell_area"][:], np.float64).mean()),
+            uuid=str(file.uuidOfHGrid),
+        )
 
 
 def read(path: Path, *names: str) -> list[npt.NDArray[np.float64]]:
     """Variables of a file that has passed `check`."""
-    import netCDF4
-
-    with netCDF4.Dataset(path.absolute()) as file:
-        file.set_auto_mask(False)
+    with _open(path) as file:
         return [np.asarray(file[name][:], np.float64) for name in names]
 
 
 def unusable(path: Path, fault: str) -> Exception:
     return bise.BiseError(f"cannot use {path} as an ICON grid: {fault}")
+
+
+def _open(path: Path) -> Any:
+    with icon4py_extra():
+        import netCDF4
+
+    # An absolute path, because the library takes some relative ones for addresses.
+    file = netCDF4.Dataset(path.absolute())
+    file.set_auto_mask(False)
+    return file
 
 
 def _fault(file: Any) -> str | None:
@@ -126,6 +183,8 @@ def _fault(file: Any) -> str | None:
                 return f"{name} is not among its variables"
             if file[name].shape[-1:] != (len(file.dimensions[owner]),):
                 return f"'{name}' has the shape {file[name].shape}, not one value for each {owner}"
+    if not (np.asarray(file["cell_area"][:]) > 0).all():
+        return "'cell_area' is not above 0 in every cell"
     return None
 
 
@@ -139,17 +198,16 @@ def _require_memory(grid: str, cells: int, levels: int) -> None:
         )
 
 
-def _generate(path: Path) -> None:
-    with icon4py_extra():
-        import grid_generator
-
+def _generate(path: Path, write: Callable[[Path], None]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Renamed into place, so that an interrupted or concurrent run never leaves half a grid.
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
             draft = Path(scratch) / path.name
-            grid_generator.generate_grid_to_netcdf(path.stem, draft)
+            write(draft)
             draft.replace(path)
+    except bise.BiseError:
+        raise
     except OSError as error:
         raise bise.BiseError(
             f"cannot write {path} ({error.strerror or error}); BISE_CACHE_DIR names another folder"

@@ -5,7 +5,7 @@ starts from the same bits.
 """
 
 import dataclasses
-import math
+import gc
 import os
 import types
 from collections.abc import Mapping
@@ -13,26 +13,21 @@ from pathlib import Path
 from typing import Any
 
 import gt4py.next as gtx
-import xxhash
 
 from bise.bench import grids
 from bise.bench.imports import driver_utils, icon4py_extra
-from bise.experiments import identity, store, topography
-from bise.experiments.options import PLAIN, Options
+from bise.experiments import configs, identity, store, topography
+from bise.experiments.options import PLAIN, SHARED, Options
 
 with icon4py_extra():
     from icon4py.model.common import dimension, exceptions, model_backends, type_alias
     from icon4py.model.common.decomposition import definitions as decomposition
-    from icon4py.model.common.grid import grid_manager, vertical
+    from icon4py.model.common.grid import grid_manager
     from icon4py.model.common.metrics import metrics_attributes
     from icon4py.model.common.states import prognostic_state
 
 _HOST = model_backends.get_allocator(None)
 _DIMENSIONS = {dim.value: dim for dim in vars(dimension).values() if isinstance(dim, gtx.Dimension)}
-
-# Sound crosses about a quarter of a cell in a substep. On coarse grids the vertical sets the limit.
-_SECONDS_PER_METRE = 4e-3
-_LONGEST_TIME_STEP = 60.0
 
 
 class BaroclinicWave:
@@ -55,21 +50,19 @@ class BaroclinicWave:
         self.levels = levels
         self.options = options
         self.substeps = options.substeps
-        (areas,) = grids.read(self._grid_file, "cell_area")
-        self.time_step: float = options.time_step or min(
-            _LONGEST_TIME_STEP, _SECONDS_PER_METRE * math.sqrt(areas.mean())
-        )
-        self._vertical = vertical.VerticalGridConfig(levels, **options.vertical)
+        self.time_step = options.time_step_for(grids.describe(self._grid_file).spacing)
+        self._vertical = configs.make("vertical", options, levels)
         if ground is None:
             kind = "rough" if mountains else "jablonowski_williamson"
-            ground = topography.analytic(kind, self._grid_file)
+            ground = topography.synthetic(kind, self._grid_file)
         key = identity.of_values(
             identity.of_software(),
-            identity.of_file(self._grid_file),
-            xxhash.xxh3_128_hexdigest(ground.tobytes()),
+            identity.of_grid(self._grid_file),
+            identity.of_array(ground),
             type_alias.precision,
             levels,
             [options.vertical, options.metrics, options.interpolation, options.initial_state],
+            [options.dycore.get(name) for name in SHARED],
         )
         cached = store.load(key)
         self.from_cache = cached is not None
@@ -116,6 +109,7 @@ class BaroclinicWave:
             self.options,
             lambda factories: self._wire(factories, None, manager.grid, None, None),
         )
+        gc.collect()  # The factories refer to each other, and hold more than they hand out.
         self.not_cached = store.save(key, arrays)
         # Mapped from the file, they take no memory that the system cannot reclaim.
         return store.load(key) or arrays

@@ -5,18 +5,28 @@ import importlib.metadata
 import importlib.util
 import json
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import numpy.typing as npt
 import xxhash
 
 import bise
+from bise.bench import grids
 
 # The packages whose source makes the static fields and says which of them the granules take.
 _SOURCES = ("icon4py.model.common", "icon4py.model.driver", "bise.experiments.static_fields")
+_ATTRIBUTES = ("uuidOfHGrid", "grid_root", "grid_level", "sphere_radius")
 
 
-def of_file(path: Path) -> str:
+def of_grid(path: Path) -> str:
+    """By all that ICON4Py reads from it, so not by who generated it, or when."""
     status = path.stat()
-    return _of_content(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _of_grid(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def of_array(values: npt.NDArray[Any]) -> str:
+    return xxhash.xxh3_128_hexdigest(np.ascontiguousarray(values).data)
 
 
 def of_values(*values: object) -> str:
@@ -38,9 +48,10 @@ def of_software() -> str:
 
 
 @functools.cache
-def _of_content(path: Path, *_status: int) -> str:
-    digest = xxhash.xxh3_128()
-    with path.open("rb") as file:
-        while block := file.read(2**22):
-            digest.update(block)
-    return digest.hexdigest()
+def _of_grid(path: Path, *_status: int) -> str:
+    import netCDF4
+
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        attributes = [str(getattr(file, name, None)) for name in _ATTRIBUTES]
+        return of_values(attributes, [of_array(file[name][:]) for name in grids.VARIABLES])

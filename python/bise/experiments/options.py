@@ -8,6 +8,18 @@ type Section = Mapping[str, Value]
 
 # Each names the fields of one of ICON4Py's configuration classes.
 SECTIONS = ("vertical", "metrics", "interpolation", "initial_state", "dycore", "diffusion")
+# Options of the dycore that other sections have too. They must agree, so only `dycore` holds them.
+SHARED = {
+    "max_nudging_coefficient": ("interpolation", "diffusion"),
+    "divdamp_type": ("metrics",),
+    "igradp_method": ("metrics",),
+    "rayleigh_type": ("metrics",),
+}
+SUBSTEPS = range(1, 101)
+
+# Sound crosses about a quarter of a cell in a substep. On coarse grids the vertical sets the limit.
+_SECONDS_PER_METRE = 4e-3
+_LONGEST_TIME_STEP = 60.0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,6 +37,9 @@ class Options:
     substeps: int = 5
     second_order_divdamp_factor: float = 0.0
     prepare_advection: bool = True
+
+    def time_step_for(self, spacing: float) -> float:
+        return self.time_step or min(_LONGEST_TIME_STEP, _SECONDS_PER_METRE * spacing)
 
 
 #: Those of a benchmark from a grid alone.

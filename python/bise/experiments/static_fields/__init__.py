@@ -9,22 +9,23 @@ import numpy as np
 
 import bise
 from bise.bench.imports import driver_utils, icon4py_extra
-from bise.experiments import store
+from bise.experiments import configs, store
 from bise.experiments.options import Options
+from bise.experiments.static_fields import initial_state, shortcuts
 from bise.experiments.topography import Heights
 
 with icon4py_extra():
-    from icon4py.model.common import dimension, initial_condition, model_backends
+    from icon4py.model.common import dimension, model_backends
     from icon4py.model.common.decomposition import definitions as decomposition
     from icon4py.model.common.grid import geometry_config
+    from icon4py.model.common.grid import vertical as vertical_grid
     from icon4py.model.common.initial_condition.analytical import jablonowski_williamson as jw_state
-    from icon4py.model.common.interpolation import interpolation_factory
-    from icon4py.model.common.metrics import metrics_factory
     from icon4py.model.common.states import prognostic_state, tracer_states
 
 _HOST = model_backends.get_allocator(None)
 
 
+@shortcuts.taken()
 def compute(
     manager: Any, vertical: Any, ground: Heights, options: Options, wire: Callable[[Any], Any]
 ) -> dict[str, store.Array]:
@@ -39,8 +40,8 @@ def compute(
         exchange=decomposition.single_node_exchange,
         global_reductions=decomposition.single_node_reductions,
         geometry_config=geometry_config.GeometryConfig(),
-        interpolation_config=interpolation_factory.InterpolationConfig(**options.interpolation),
-        metrics_config=metrics_factory.MetricsConfig(**options.metrics),
+        interpolation_config=configs.make("interpolation", options, vertical.num_levels),
+        metrics_config=configs.make("metrics", options, vertical.num_levels),
     )
     arrays: dict[str, store.Array] = {}
 
@@ -62,23 +63,31 @@ def compute(
             }
         )
     )
-    on_host = {"grid": manager.grid, "allocator": _HOST}
-    state = prognostic_state.initialize_prognostic_state(**on_host)
-    initial_condition.create(
-        config=initial_condition.InitialConditionConfig(
-            config=jw_state.JablonowskiWilliamsonConfig(**options.initial_state)
-        ),
+    state = _initial_state(manager.grid, vertical, factories, options)
+    return arrays | {f"state/{name}": _array(value) for name, value in vars(state).items()}
+
+
+def _initial_state(grid: Any, vertical: Any, factories: Any, options: Options) -> Any:
+    state = prognostic_state.initialize_prognostic_state(grid=grid, allocator=_HOST)
+    wave = configs.make("initial_state", options, vertical.num_levels)
+    if shortcuts.fingerprint(jw_state.jablonowski_williamson) == initial_state.KNOWN:
+        _, vct_b = vertical_grid.get_vct_a_and_vct_b(vertical, _HOST)
+        initial_state.fill(state, wave, grid, factories, vct_b)
+        return state
+    jw_state.jablonowski_williamson(
+        config=wave,
         vertical_config=vertical,
-        grid=manager.grid,
+        grid=grid,
         static_fields=factories,
         prognostic_state_now=state,
-        tracer_state_now=tracer_states.initialize_tracer_state(**on_host, tracer_config=None),
-        solve_nonhydro_diagnostic_state=None,
+        tracer_state_now=tracer_states.initialize_tracer_state(
+            grid=grid, allocator=_HOST, tracer_config=None
+        ),
         backend=bise.cpu,
         exchange=decomposition.single_node_exchange,
         global_reductions=decomposition.single_node_reductions,
     )
-    return arrays | {f"state/{name}": _array(value) for name, value in vars(state).items()}
+    return state
 
 
 def _array(value: Any) -> store.Array:

@@ -1,0 +1,169 @@
+"""Checks an experiment, cheapest first, and finds its grid and its ground."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import bise
+from bise.experiments import memory
+from bise.experiments.experiment import Experiment
+
+if TYPE_CHECKING:
+    from bise.bench.wave import BaroclinicWave
+    from bise.experiments.topography import Heights
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Prepared:
+    experiment: Experiment
+    grid_file: Path
+    cells: int
+    edges: int
+    vertices: int
+    limited_area: bool
+    stand_in: bool
+    #: A kind of synthetic ground, or `extpar` and the file's name.
+    topography: str
+    #: The heights, if they are from a file.
+    ground: "Heights | None" = dataclasses.field(repr=False, compare=False)
+    time_step: float
+    notify: Callable[[str], object] = dataclasses.field(repr=False, compare=False)
+
+    @property
+    def memory(self) -> memory.Estimate:
+        return memory.estimate(self.cells, self.experiment.levels)
+
+    def facts(self) -> dict[str, Any]:
+        """What a result must say of its experiment, as JSON's types."""
+        from bise.experiments import identity
+
+        experiment, options = self.experiment, self.experiment.options
+        name = Path(experiment.grid.file).name
+        ground = self.topography if self.ground is None else identity.of_array(self.ground)
+        return {
+            "experiment": experiment.name,
+            "grid": f"stand-in for {name}" if self.stand_in else name,
+            "grid_id": identity.of_grid(self.grid_file)[:16],
+            "cells": self.cells,
+            "edges": self.edges,
+            "vertices": self.vertices,
+            "levels": experiment.levels,
+            "limited_area": self.limited_area,
+            "stand_in": self.stand_in,
+            "topography": self.topography,
+            "time_step": self.time_step,
+            "substeps": options.substeps,
+            "precision": experiment.precision,
+            "ranks": experiment.ranks,
+            "defaulted": list(experiment.defaulted),
+            "options_id": identity.of_values(dataclasses.asdict(options), ground)[:16],
+        }
+
+    def start(self) -> "BaroclinicWave":
+        """The static fields and the initial state, from the cache if it has them."""
+        from bise.experiments import configs, topography
+
+        configs.require_precision(self.experiment.precision)
+        from bise.bench.wave import BaroclinicWave
+
+        ground = self.ground
+        wave = BaroclinicWave(
+            self.grid_file,
+            self.experiment.levels,
+            ground=topography.synthetic(self.topography, self.grid_file)
+            if ground is None
+            else ground,
+            options=self.experiment.options,
+        )
+        if wave.not_cached:
+            self.notify(f"The static fields are not kept for the next run: {wave.not_cached}")
+        return wave
+
+
+def prepare(
+    experiment: Experiment,
+    *,
+    grid_dir: str | os.PathLike[str] | None = None,
+    download: bool | None = None,
+    cases: Sequence[str] = ("cpu",),
+    notify: Callable[[str], object] = print,
+) -> Prepared:
+    """`cases` has `gpu` or `cpu` for each `Case` that will be held at one time.
+
+    Without any, only the grid and the ground are checked, and ICON4Py is not imported.
+    """
+    from bise.bench import grids
+    from bise.experiments import configs, sources
+    from bise.experiments import download as downloads
+
+    folder, may_download = sources.grid_folder(grid_dir), downloads.allowed(download)
+    grid, levels = experiment.grid, experiment.levels
+    grid_file, stand_in = sources.present(grid, folder), False
+    cells = grids.check(grid_file) if grid_file else sources.expected_cells(grid)
+    if cases and cells:
+        _require_one_rank(experiment)
+        memory.require(experiment.name, cells, levels, cases)
+        configs.require_precision(experiment.precision)
+        configs.check(experiment.options, levels)
+    if grid_file is None:
+        grid_file, stand_in = sources.obtain(grid, folder, may_download, notify)
+        if cases and not cells:  # Only now is its size known.
+            return prepare(experiment, grid_dir=folder, download=False, cases=cases, notify=notify)
+    found = grids.describe(grid_file)
+    if not stand_in and grid.cells not in (None, found.cells):
+        notify(f"{grid_file} has {found.cells:,} cells, where {grid.cells:,} are expected")
+    if experiment.defaulted:
+        notify(f"Filled in where the namelist is silent: {', '.join(experiment.defaulted)}")
+    topography, ground = _ground(experiment, grid_file, stand_in, folder, notify)
+    return Prepared(
+        experiment=experiment,
+        grid_file=grid_file,
+        cells=found.cells,
+        edges=found.edges,
+        vertices=found.vertices,
+        limited_area=found.limited_area,
+        stand_in=stand_in,
+        topography=topography,
+        ground=ground,
+        time_step=experiment.options.time_step_for(found.spacing),
+        notify=notify,
+    )
+
+
+def _require_one_rank(experiment: Experiment) -> None:
+    if experiment.ranks > 1:
+        raise bise.BiseError(
+            f"{experiment.name} asks for {experiment.ranks} ranks, and Bise runs experiments on one"
+        )
+
+
+def _ground(
+    experiment: Experiment,
+    grid_file: Path,
+    stand_in: bool,
+    folder: Path | None,
+    notify: Callable[[str], object],
+) -> "tuple[str, Heights | None]":
+    from bise.experiments import extpar, sources
+
+    wanted = experiment.topography
+    if wanted.kind != "extpar":
+        return wanted.kind, None
+    if stand_in:
+        if wanted.file:
+            notify(f"Using synthetic mountains: {wanted.file} is not for a stand-in")
+        return "mountains", None
+    if wanted.file:
+        path = sources.find(wanted.file, wanted.folder, grid_file.parent, folder)
+        if path is None:
+            raise bise.BiseError(f"the extpar file {wanted.file} is not found")
+        return f"extpar {path.name}", extpar.read(path, grid_file)
+    for path in extpar.candidates(grid_file.parent, folder):
+        try:
+            return f"extpar {path.name}", extpar.read(path, grid_file)
+        except extpar.OfAnotherGrid as error:
+            notify(str(error))
+    notify(f"Using synthetic mountains: there is no extpar file for {grid_file.name} beside it")
+    return "mountains", None

@@ -1,0 +1,182 @@
+"""Reads experiments: the built-in ones, and users' TOML files."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+import bise
+from bise.experiments import tables, text
+from bise.experiments.experiment import (
+    LEVELS,
+    PRECISIONS,
+    TOPOGRAPHIES,
+    Experiment,
+    Grid,
+    Subdivision,
+    Topography,
+)
+from bise.experiments.options import PLAIN, SECTIONS, SHARED, SUBSTEPS, Options, Value
+from bise.experiments.tables import Table
+
+type Place = str | os.PathLike[str]
+
+_BUILT_IN = Path(__file__).parent / "builtin"
+_VERSION = 1
+_RANKS = range(1, 2**20 + 1)
+_DEEPEST_BASE = 16
+
+
+def builtin() -> list[Experiment]:
+    return [_read(path) for path in _built_in_files().values()]
+
+
+def load(
+    name_or_path: Place,
+    *,
+    levels: int | None = None,
+    precision: str | None = None,
+    ranks: int | None = None,
+    namelist: Place | None = None,
+    extpar: Place | None = None,
+) -> Experiment:
+    """A built-in experiment or a file's. The other arguments override what it says."""
+    path = _find(os.fspath(name_or_path), Path())
+    experiment = _read(path)
+    if namelist is not None:
+        experiment = _with_namelist(experiment, text.path_of(namelist), Options())
+    if extpar is not None:
+        ground = Topography("extpar", os.fspath(extpar), Path.cwd())
+        experiment = dataclasses.replace(experiment, topography=ground)
+    overrides = _given(levels=levels, precision=precision, ranks=ranks)
+    return dataclasses.replace(experiment, **_sizes(Table(Path(experiment.name), overrides)))
+
+
+def from_grid(grid: str, levels: int = 80, *, mountains: bool = False) -> Experiment:
+    """The baroclinic wave in ICON4Py's default configuration, on a file or a grid such as R2B4."""
+    stem = str(Subdivision.parse(grid) or Path(grid).stem)
+    return Experiment(
+        name=f"{stem}-mountains" if mountains else stem,
+        grid=Grid(grid, Path.cwd()),
+        topography=Topography("rough") if mountains else Topography(),
+        options=PLAIN,
+        **_sizes(Table(Path(stem), {"levels": levels})),
+    )
+
+
+def _built_in_files() -> dict[str, Path]:
+    paths = sorted(_BUILT_IN.glob("*.toml"), key=lambda path: path.stem)
+    return {path.stem: path for path in paths}
+
+
+def _find(name: str, folder: Path) -> Path:
+    built_in = _built_in_files()
+    for known, path in built_in.items():
+        if tables.normal(known) == tables.normal(name):
+            return path
+    path = folder / text.path_of(name)
+    if not os.path.exists(path):  # noqa: PTH110
+        raise bise.BiseError(
+            f"the experiment '{name}' is neither a file nor built in; {text.advice(name, built_in)}"
+        )
+    return path
+
+
+def _read(path: Path, depth: int = 0) -> Experiment:
+    table = Table.read(path)
+    if (version := table.whole("version", range(1, 1000))) not in (None, _VERSION):
+        raise table.error("version", f"is {version}, and this Bise reads version {_VERSION}")
+    base, namelist = table.words("base"), table.words("namelist")
+    # A built-in experiment has no folder of its own to look for grids in.
+    folder = None if path.parent == _BUILT_IN else path.absolute().parent
+    said = _given(
+        name=table.words("name") or path.stem,
+        description=table.words("description") or "",
+        grid=_grid(table.table("grid", short_for="file"), folder),
+        topography=_topography(table.table("topography", short_for="kind"), folder),
+        **_sizes(table),
+    )
+    options = _options(table)
+    table.close()
+
+    if base is None and "grid" not in said:
+        raise table.error("grid", "is missing: name a file, a grid such as R2B4, or a 'base'")
+    if depth > _DEEPEST_BASE:
+        raise table.error("base", "leads in a circle")
+    experiment = _read(_find(base, path.parent), depth + 1) if base else Experiment(**said)
+    if namelist:
+        own = _overlaid(Options(), options)
+        experiment = _with_namelist(experiment, path.parent / text.path_of(namelist), own)
+    return dataclasses.replace(experiment, **said, options=_overlaid(experiment.options, options))
+
+
+def _with_namelist(experiment: Experiment, path: Path, overridden: Options) -> Experiment:
+    from bise.experiments import namelist
+
+    return namelist.applied(experiment, path, overridden)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _sizes(table: Table) -> dict[str, Any]:
+    return _given(
+        levels=table.whole("levels", LEVELS),
+        precision=table.choice("precision", PRECISIONS),
+        ranks=table.whole("ranks", _RANKS),
+    )
+
+
+def _grid(table: Table | None, folder: Path | None) -> Grid | None:
+    if table is None:
+        return None
+    file, archive, kind = table.words("file"), table.words("archive"), table.words("stand_in")
+    stand_in = Subdivision.parse(kind) if kind else None
+    if kind and stand_in is None:
+        raise table.error("stand_in", f"is '{kind}', but must be a name such as R19B07")
+    cells = table.whole("cells", range(1, 1 + (stand_in.cells if stand_in else 2**31)))
+    table.close()
+    if file is None:
+        raise table.error("file", "is missing")
+    if archive and not archive.replace("_", "").replace("-", "").isalnum():
+        raise table.error("archive", f"is '{archive}', but must be letters, digits, '_' and '-'")
+    return Grid(file, folder, archive, cells or (stand_in.cells if stand_in else None), stand_in)
+
+
+def _topography(table: Table | None, folder: Path | None) -> Topography | None:
+    if table is None:
+        return None
+    kind, file = table.choice("kind", TOPOGRAPHIES), table.words("file")
+    table.close()
+    if kind is None and file is None:
+        raise table.error("kind", f"is missing; there are {', '.join(TOPOGRAPHIES)}")
+    if file and kind not in (None, "extpar"):
+        raise table.error("file", f"names an extpar file, but the kind is '{kind}'")
+    return Topography(kind or "extpar", file, folder)
+
+
+def _options(table: Table) -> dict[str, Any]:
+    """The fields of `Options` that the file gives. ICON4Py's are checked when it is imported."""
+    given = _given(
+        time_step=table.number("time_step", may_be_zero=False),
+        substeps=table.whole("substeps", SUBSTEPS),
+        second_order_divdamp_factor=table.number("second_order_divdamp_factor", may_be_zero=True),
+        prepare_advection=table.switch("prepare_advection"),
+    )
+    sections: dict[str, dict[str, Value]] = {}
+    for name in SECTIONS:
+        section = table.table(name)
+        sections[name] = section.rest() if section else {}
+    for key, others in SHARED.items():
+        for other in others:
+            if key in sections[other]:
+                value = sections[other].pop(key)
+                if sections["dycore"].setdefault(key, value) != value:
+                    raise table.error(key, "has two values; give it once, under [dycore]")
+    return given | sections
+
+
+def _overlaid(options: Options, changes: dict[str, Any]) -> Options:
+    merged = {name: {**getattr(options, name), **changes[name]} for name in SECTIONS}
+    return dataclasses.replace(options, **changes | merged)
