@@ -87,8 +87,9 @@ def check(options: Options, levels: int) -> None:
 
 def make(section: str, options: Options, levels: int, **changes: Any) -> Any:
     values = _typed(section, options)
-    if shared := [key for key in SHARED if section in SHARED[key]]:
-        values |= {key: value for key, value in _typed("dycore", options).items() if key in shared}
+    for key, value in _typed("dycore", options).items():
+        if section in SHARED.get(key, ()):
+            values[key] = converted(plain(value), defaults(section).get(key, 0.0))
     values |= {
         "vertical": {"num_levels": levels},
         "diffusion": {"ndyn_substeps": options.substeps},
@@ -97,6 +98,10 @@ def make(section: str, options: Options, levels: int, **changes: Any) -> Any:
         return class_of(section)(**values | changes)
     except (NotImplementedError, ValueError) as error:
         raise bise.BiseError(f"ICON4Py refuses the options of [{section}]: {error}") from error
+
+
+def plain(value: Any) -> Any:
+    return int(value.value) if isinstance(value, enum.Enum) else value
 
 
 def converted(value: Value, like: Any) -> Any:

@@ -6,7 +6,6 @@ filled in from ICON4Py's defaults, and listed.
 
 import contextlib
 import dataclasses
-import enum
 import io
 import re
 import warnings
@@ -134,7 +133,7 @@ class _Entries:
     def take(self, group: str, name: str, default: Any, *, listed: bool = True) -> Any:
         if (value := self.find(group, name)) is None:
             if listed:
-                plain = _plain(default)
+                plain = configs.plain(default)
                 shown = f".{plain}.".upper() if isinstance(plain, bool) else str(plain)
                 self.defaulted[f"{group}.{name}"] = shown
             return default
@@ -185,11 +184,7 @@ def _section(
     except (NotImplementedError, ValueError) as error:
         raise bise.BiseError(f"ICON4Py refuses the namelist's {section}: {error}") from error
     names = [name for name in vars(config) if name in defaults or name in SHARED]
-    return {name.lower(): _plain(getattr(config, name)) for name in names if name[0] != "_"}
-
-
-def _plain(value: Any) -> Any:
-    return int(value.value) if isinstance(value, enum.Enum) else value
+    return {name.lower(): configs.plain(getattr(config, name)) for name in names if name[0] != "_"}
 
 
 def _wave(entries: _Entries) -> dict[str, Value]:

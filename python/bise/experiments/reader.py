@@ -178,5 +178,7 @@ def _options(table: Table) -> dict[str, Any]:
 
 
 def _overlaid(options: Options, changes: dict[str, Any]) -> Options:
-    merged = {name: {**getattr(options, name), **changes[name]} for name in SECTIONS}
-    return dataclasses.replace(options, **changes | merged)
+    merged = dict(changes)
+    for name in SECTIONS:
+        merged[name] = {**getattr(options, name), **changes[name]}
+    return dataclasses.replace(options, **merged)
