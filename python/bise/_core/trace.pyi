@@ -1,1 +1,38 @@
-"""The crate bise-trace. This module is not public."""
+"""The crate bise-trace. This module is not public. `about` and results cross as JSON text."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+class Summary:
+    def text(self) -> str: ...
+    def json(self) -> str: ...
+    def compare(self, other: Summary) -> tuple[str, str]:
+        """As text and as JSON."""
+
+class Cupti:
+    """Records from its creation until `stop`."""
+
+    def __init__(self, library: Path) -> None: ...
+    def now(self) -> int:
+        """Nanoseconds on the clock of its records."""
+
+    def stop(self) -> tuple[int, int]:
+        """How many kernels and copies it has recorded, and how many records were lost."""
+
+def from_spans(
+    about: str, spans: Sequence[Any], cupti: Cupti | None, output: Path | None
+) -> Summary:
+    """The spans are those of `bise.tracing.spans`. `output` gets the timeline."""
+
+def from_timeline(path: Path, output: Path | None) -> Summary: ...
+def from_nsys(
+    about: str, rows: Iterable[tuple[Any, ...]], string: Callable[[int], str], output: Path | None
+) -> Summary:
+    """The rows are those of `bise.tracing.nsys`. `string` looks a key of `StringIds` up."""
+
+def measure_latency(ordinal: int, warm: int, cold: int) -> str:
+    """One run, with so many samples."""
+
+def report_latency(runs: str) -> tuple[str, str]:
+    """A list of runs, as a table and as JSON."""

@@ -1,0 +1,225 @@
+//! Splits the difference between two traces' wall times into parts that sum to it, and words the largest.
+
+use crate::summary::{Cause, Program, Summary};
+use crate::table::{count, counted};
+use bise_perf::stats::{self, Interval};
+use bise_perf::units::{bytes, seconds};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// A part is named as a cause from this share of the sum of all parts' differences, whatever their signs.
+const LEAST_SHARE: f64 = 0.03;
+const MOST_CAUSES: usize = 8;
+/// Fewer steps say nothing of their scatter.
+const LEAST_STEPS: u64 = 3;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    pub a: Summary,
+    pub b: Summary,
+    /// B's wall time less A's, for one step.
+    pub difference_seconds: f64,
+    /// B's median step over A's.
+    pub ratio: Option<Interval>,
+    /// By group, and the largest difference first.
+    pub parts: Vec<Part>,
+    pub causes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Part {
+    pub group: Group,
+    /// A program, a direction, or a cause of idleness.
+    pub name: String,
+    pub a_seconds: f64,
+    pub b_seconds: f64,
+    pub difference_seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Group {
+    Kernels,
+    Copies,
+    WaitingOnHost,
+    Queued,
+}
+
+impl Summary {
+    /// They sum to the wall time.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (Group, &str, f64)> {
+        let programs = self.programs.iter().filter(|program| program.launches > 0.0);
+        let group = |cause| if cause == Cause::Queued { Group::Queued } else { Group::WaitingOnHost };
+        (programs.map(|program| (Group::Kernels, &*program.name, program.kernel_seconds)))
+            .chain(self.copies.iter().map(|copies| (Group::Copies, &*copies.name, copies.seconds)))
+            .chain(self.idle.iter().map(move |idle| (group(idle.cause), idle.cause.describe(), idle.seconds)))
+    }
+
+    pub(crate) fn total(&self, group: Group) -> f64 {
+        self.parts().filter(|part| part.0 == group).map(|part| part.2).sum()
+    }
+
+    pub(crate) fn program(&self, name: &str) -> Option<&Program> {
+        self.programs.iter().find(|program| &*program.name == name)
+    }
+}
+
+pub fn compare(mut a: Summary, mut b: Summary) -> Comparison {
+    if a.about.label == b.about.label {
+        a.about.label += " (A)";
+        b.about.label += " (B)";
+    }
+    let mut times = BTreeMap::<_, [f64; 2]>::new();
+    for (side, summary) in [&a, &b].into_iter().enumerate() {
+        summary.parts().for_each(|(group, name, seconds)| times.entry((group, name)).or_default()[side] = seconds);
+    }
+    let part = |((group, name), [a, b]): ((Group, &str), [f64; 2])| Part {
+        group,
+        name: name.into(),
+        a_seconds: a,
+        b_seconds: b,
+        difference_seconds: b - a,
+    };
+    let mut parts: Vec<_> = times.into_iter().map(part).collect();
+    parts.sort_by(|x, y| y.difference_seconds.abs().total_cmp(&x.difference_seconds.abs()));
+
+    let all: f64 = parts.iter().map(|part| part.difference_seconds.abs()).sum();
+    let large = parts.iter().take(MOST_CAUSES).filter(|part| part.difference_seconds.abs() > LEAST_SHARE * all);
+    let causes = large.map(|part| cause(part, &a, &b)).collect();
+    parts.sort_by_key(|part| part.group);
+
+    let steps = |summary: &Summary| [summary.step_seconds.clone()];
+    let ratio = stats::ratio_of_processes(&steps(&a), &steps(&b)).filter(|_| a.steps.min(b.steps) >= LEAST_STEPS);
+    Comparison {
+        difference_seconds: b.wall_seconds - a.wall_seconds,
+        ratio,
+        parts,
+        causes,
+        warnings: warnings(&a, &b),
+        a,
+        b,
+    }
+}
+
+/// Says what the side that spends more on this part does, against the other.
+fn cause(part: &Part, a: &Summary, b: &Summary) -> String {
+    let (more, less) = if part.difference_seconds > 0.0 { (b, a) } else { (a, b) };
+    let against_the_total = part.difference_seconds * (b.wall_seconds - a.wall_seconds) < 0.0;
+    let (what, evidence) = match part.group {
+        Group::Kernels => (format!("in the kernels of {}", part.name), kernels(&part.name, more, less)),
+        Group::Copies => (format!("in copies ({})", part.name), copies(&part.name, more, less)),
+        Group::WaitingOnHost | Group::Queued => (format!("idle, for {}", part.name), idle(&part.name, more, less)),
+    };
+    format!(
+        "{}{} spends {} more {what}: {} against {}.{evidence}",
+        if against_the_total { "On the other hand, " } else { "" },
+        more.about.label,
+        seconds(part.difference_seconds.abs()),
+        seconds(part.a_seconds.max(part.b_seconds)),
+        seconds(part.a_seconds.min(part.b_seconds)),
+    )
+}
+
+fn kernels(name: &str, more: &Summary, less: &Summary) -> String {
+    let (Some(slow), Some(fast)) = (more.program(name), less.program(name).filter(|fast| fast.launches > 0.0)) else {
+        return format!(" {} does not run it.", less.about.label);
+    };
+    let mut text = String::new();
+    if let (Some(slow), Some(fast)) = (slow.over_floor(), fast.over_floor()) {
+        text += &format!(" That is {slow:.2} times the floor against {fast:.2}.");
+    }
+    if slow.calls != fast.calls && slow.calls.min(fast.calls) > 0.0 {
+        text += &format!(" It makes {} against {}.", counted(slow.calls, "call"), count(fast.calls));
+    }
+    if !(more.about.method.sees_kernels() && less.about.method.sees_kernels()) {
+        return text;
+    }
+    text += &match slow.launches == fast.launches {
+        true => format!(" Both launch {}.", counted(slow.launches, "kernel")),
+        false => format!(" It launches {} against {}.", counted(slow.launches, "kernel"), count(fast.launches)),
+    };
+    if let (Some(longest), Some(other)) = (slow.kernels.first(), fast.kernels.first()) {
+        text += &format!(
+            " Its longest, {}, takes {} against {}",
+            longest.name,
+            seconds(longest.seconds),
+            seconds(other.seconds)
+        );
+        if let (Some(shape), Some(other)) = (longest.shape, other.shape) {
+            text += &format!(", with {} registers against {}", shape.registers, other.registers);
+        }
+        let rest = |program: &Program| program.kernels[1..].iter().map(|kernel| kernel.seconds).sum::<f64>() + 0.0;
+        if slow.kernels.len() > 1 {
+            text += &format!("; the others take {} against {}", seconds(rest(slow)), seconds(rest(fast)));
+        }
+        text += ".";
+    }
+    text
+}
+
+fn copies(name: &str, more: &Summary, less: &Summary) -> String {
+    let of =
+        |summary: &Summary| summary.copies.iter().find(|copies| &*copies.name == name).cloned().unwrap_or_default();
+    let (slow, fast) = (of(more), of(less));
+    format!(
+        " It makes {} of them, {} in all, against {} and {}.{}",
+        count(slow.count),
+        bytes(slow.bytes),
+        count(fast.count),
+        bytes(fast.bytes),
+        foremost("Copies grow", more, less, |program| program.copy_seconds)
+    )
+}
+
+fn idle(name: &str, more: &Summary, less: &Summary) -> String {
+    let counts =
+        |noun, of: fn(&Summary) -> f64| format!(" It makes {} against {}.", counted(of(more), noun), count(of(less)));
+    let is = |cause: Cause| cause.describe() == name;
+    if is(Cause::Allocations) {
+        let place = foremost("Their number grows", more, less, |program| program.allocations);
+        counts("allocation call", |summary| summary.allocations) + &place
+    } else if is(Cause::Synchronizations) {
+        let place = foremost("Their number grows", more, less, |program| program.synchronizations);
+        counts("synchronisation", |summary| summary.synchronizations) + &place
+    } else if is(Cause::Launches) || is(Cause::Queued) {
+        let launches = |summary: &Summary| summary.programs.iter().map(|program| program.launches).sum::<f64>();
+        format!(" It runs {} against {}.", counted(launches(more), "kernel"), count(launches(less)))
+    } else if is(Cause::InPrograms) {
+        // A host that waits for the device cannot work ahead of it.
+        let waits = more.synchronizations > less.synchronizations;
+        let waits = if waits { counts("synchronisation", |summary| summary.synchronizations) } else { String::new() };
+        foremost("The wait grows", more, less, |program| program.idle_seconds) + &waits
+    } else {
+        String::new()
+    }
+}
+
+/// Names the program in which a quantity grows most.
+fn foremost(what: &str, more: &Summary, less: &Summary, quantity: fn(&Program) -> f64) -> String {
+    let growth = |program: &Program| quantity(program) - less.program(&program.name).map_or(0.0, quantity);
+    let most = more.programs.iter().max_by(|x, y| growth(x).total_cmp(&growth(y)));
+    let most = most.filter(|program| growth(program) > 0.0 && more.programs.len() > 1);
+    most.map_or_else(String::new, |program| format!(" {what} most in {}.", program.name))
+}
+
+fn warnings(a: &Summary, b: &Summary) -> Vec<String> {
+    let mut found = vec![];
+    let mut differ = |what: &str, a: &str, b: &str| {
+        if a != b {
+            found.push(format!("The {what} differ: {a} and {b}."));
+        }
+    };
+    differ("devices", &a.about.device, &b.about.device);
+    differ("ways of recording", a.about.method.describe(), b.about.method.describe());
+    if let (Some(a), Some(b)) = (&a.about.case, &b.about.case) {
+        differ("cases", a, b);
+    }
+    let calls = |summary: &Summary, name: &str| summary.program(name).map_or(0.0, |program| program.calls);
+    let names = a.programs.iter().chain(&b.programs).map(|program| &*program.name);
+    if let Some(name) = names.clone().find(|name| calls(a, name) != calls(b, name)) {
+        let (in_a, in_b) = (counted(calls(a, name), "call"), count(calls(b, name)));
+        found.push(format!("The steps may not hold the same work: {name} has {in_a} and {in_b}."));
+    }
+    found
+}

@@ -1,0 +1,100 @@
+//! The one pass over a trace's events.
+
+use crate::attribute::{Attribution, Placed};
+use crate::sweep::{Gap, Sweep, Uses};
+use crate::tally::Tally;
+use crate::timeline::Writer;
+use crate::{About, Event, Result, Summary};
+use std::path::Path;
+
+/// In nanoseconds, 13 days. Up to here the file's microseconds hold each nanosecond.
+const LONGEST: i64 = 1 << 50;
+
+pub struct Pipeline {
+    about: About,
+    /// The first event's start, from which times count.
+    origin: Option<i64>,
+    latest: i64,
+    attribution: Attribution,
+    sweep: Sweep,
+    results: Results,
+}
+
+struct Results {
+    tally: Tally,
+    writer: Option<Writer>,
+}
+
+impl Pipeline {
+    /// The timeline appears at `output` only when `finish` succeeds.
+    pub fn new(about: About, output: Option<&Path>) -> Result<Self> {
+        let writer = output.map(|path| Writer::new(path, &about)).transpose()?;
+        let results = Results { tally: Tally::default(), writer };
+        Ok(Self {
+            about,
+            origin: None,
+            latest: 0,
+            attribution: Attribution::default(),
+            sweep: Sweep::default(),
+            results,
+        })
+    }
+
+    /// For events that are all in memory, in any order.
+    pub fn run(mut self, mut events: Vec<Event>) -> Result<Summary> {
+        events.sort_by_key(|event| (event.start, std::cmp::Reverse(event.end), event.kind));
+        events.into_iter().try_for_each(|event| self.push(event))?;
+        self.finish()
+    }
+
+    /// Events come in order of their start, and one that holds another comes before it.
+    pub fn push(&mut self, mut event: Event) -> Result<()> {
+        let origin = *self.origin.get_or_insert(event.start);
+        (event.start, event.end) = (event.start.saturating_sub(origin), event.end.saturating_sub(origin));
+        let fault = if event.end < event.start {
+            "ends before it starts"
+        } else if event.start < self.latest {
+            "starts before the event ahead of it"
+        } else if event.end > LONGEST {
+            "lies weeks after the first"
+        } else {
+            self.latest = event.start;
+            if let Some(placed) = self.attribution.push(event) {
+                self.take(&placed);
+            }
+            return Ok(());
+        };
+        Err(format!("the event '{}' {fault}", event.name.escape_debug()))
+    }
+
+    fn take(&mut self, placed: &Placed) {
+        self.results.tally.count(placed);
+        self.sweep.push(placed, &mut self.results);
+        if let Some(writer) = &mut self.results.writer {
+            writer.event(placed);
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Summary> {
+        while let Some(placed) = self.attribution.pop() {
+            self.take(&placed);
+        }
+        self.sweep.finish(&mut self.results);
+        let summary = self.results.tally.finish(self.about).ok_or("the trace holds no step")?;
+        self.results.writer.map(Writer::finish).transpose()?;
+        Ok(summary)
+    }
+}
+
+impl Uses for Results {
+    fn busy(&mut self, work: &Placed, nanoseconds: i64) {
+        self.tally.busy(work, nanoseconds);
+    }
+
+    fn idle(&mut self, gap: Gap) {
+        self.tally.idle(&gap);
+        if let Some(writer) = &mut self.writer {
+            writer.gap(gap);
+        }
+    }
+}

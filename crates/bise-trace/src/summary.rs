@@ -1,0 +1,125 @@
+//! Where a trace's time went. Every time is in seconds, and every time and count is the mean over the steps.
+
+use crate::About;
+use crate::event::{Name, Shape};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    pub about: About,
+    pub steps: u64,
+    /// The programs' `kernel_seconds`, the copies and the idle time sum to this.
+    pub wall_seconds: f64,
+    /// Each step's wall time, or a random choice where there are many.
+    pub step_seconds: Vec<f64>,
+    /// The slowest comes first.
+    pub programs: Vec<Program>,
+    /// By direction, where no kernel hides them.
+    pub copies: Vec<Copies>,
+    pub idle: Vec<Waiting>,
+    pub allocations: f64,
+    pub synchronizations: f64,
+    pub anomalies: Vec<Anomaly>,
+}
+
+/// A kernel that is launched outside every program stands for itself, with no calls.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Program {
+    pub name: Name,
+    pub calls: f64,
+    pub launches: f64,
+    pub kernel_seconds: f64,
+    /// The time to move its bytes at the copy bandwidth.
+    pub floor_seconds: Option<f64>,
+    /// From its calls until they return.
+    pub host_seconds: f64,
+    /// The part of the summary's idle time in which the host was in its calls.
+    pub idle_seconds: f64,
+    /// The part of the summary's copies that it asked for.
+    pub copy_seconds: f64,
+    /// Calls that take or give back memory.
+    pub allocations: f64,
+    pub synchronizations: f64,
+    /// The slowest comes first.
+    pub kernels: Vec<Kernel>,
+}
+
+impl Program {
+    pub fn over_floor(&self) -> Option<f64> {
+        self.floor_seconds.filter(|floor| *floor > 0.0).map(|floor| self.kernel_seconds / floor)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Kernel {
+    pub name: Name,
+    pub shape: Option<Shape>,
+    pub launches: f64,
+    /// Its whole duration, even where others run beside it.
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Copies {
+    pub name: Name,
+    pub count: f64,
+    pub bytes: f64,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Waiting {
+    pub cause: Cause,
+    pub seconds: f64,
+}
+
+/// Why the device is idle. All but the last are waits on the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    InPrograms,
+    BetweenPrograms,
+    Launches,
+    CopyCalls,
+    Allocations,
+    Synchronizations,
+    OtherCalls,
+    Tracer,
+    Queued,
+}
+
+impl Cause {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::InPrograms => "host code in programs' calls",
+            Self::BetweenPrograms => "host code outside programs",
+            Self::Launches => "launch calls",
+            Self::CopyCalls => "copy calls",
+            Self::Allocations => "allocations",
+            Self::Synchronizations => "returning from synchronisations",
+            Self::OtherCalls => "other CUDA calls",
+            Self::Tracer => "the tracer itself",
+            Self::Queued => "gaps before work already launched",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Anomaly {
+    pub kind: AnomalyKind,
+    pub program: Option<Name>,
+    /// The time beyond the floor or the usual, over the number of steps.
+    pub excess_seconds: f64,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnomalyKind {
+    FarFromFloor,
+    SlowKernels,
+    SlowHost,
+    SlowStep,
+    LateStarts,
+}

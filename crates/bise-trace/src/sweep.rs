@@ -1,0 +1,139 @@
+//! Gives each nanosecond of the steps to exactly one use, so that the uses sum to the wall time.
+//!
+//! - Kernels that run side by side share the time equally. Copies get only the time in which no kernel runs.
+//! - An idle device waits on the host until its next work has been launched, and on that work's start from then on.
+//! - A step lasts until its last work ends. Time in which only work from outside the steps runs is no part of any.
+
+use crate::attribute::Placed;
+use crate::{Kind, Name};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+
+/// A gap in which the host does more things than this is waiting on the host, whatever comes next.
+const STRETCHES: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Idle {
+    /// What the host was doing, if it was in any call, and for which program.
+    Host(Option<Kind>, Option<Name>),
+    Queued,
+}
+
+#[derive(Clone, Debug)]
+pub struct Gap {
+    pub start: i64,
+    pub end: i64,
+    pub step: u64,
+    pub cause: Idle,
+}
+
+pub trait Uses {
+    fn busy(&mut self, work: &Placed, nanoseconds: i64);
+    fn idle(&mut self, gap: Gap);
+}
+
+/// Part of a gap whose cause is not yet known.
+struct Stretch {
+    start: i64,
+    end: i64,
+    step: Option<u64>,
+    host: Idle,
+}
+
+#[derive(Default)]
+pub struct Sweep {
+    now: i64,
+    /// The latest step and its end.
+    step: Option<(u64, i64)>,
+    running: Vec<Placed>,
+    /// For each thread, the ends of its open calls and what they are.
+    open: FxHashMap<u64, Vec<(i64, Idle)>>,
+    /// The one that last gave the device work.
+    thread: u64,
+    gap: VecDeque<Stretch>,
+}
+
+impl Sweep {
+    pub fn push(&mut self, placed: &Placed, uses: &mut impl Uses) {
+        let event = &placed.event;
+        self.advance(event.start, uses);
+        if event.kind.is_on_device() {
+            self.close_gap(placed.launch.as_ref().map_or(i64::MAX, |launch| launch.end), placed.place.step, uses);
+            self.running.push(placed.clone());
+            return;
+        }
+        if matches!(event.kind, Kind::Step | Kind::Launch | Kind::CopyCall) {
+            self.thread = event.detail.lane;
+        }
+        let open = self.open.entry(event.detail.lane).or_default();
+        open.retain(|(end, _)| *end > event.start && event.kind != Kind::Step);
+        if event.kind == Kind::Step {
+            let end = self.step.map_or(event.end, |(_, end)| end.max(event.end));
+            self.step = placed.place.step.map(|step| (step, end));
+        } else {
+            open.push((event.end, Idle::Host(Some(event.kind), placed.place.program.clone())));
+        }
+    }
+
+    pub fn finish(&mut self, uses: &mut impl Uses) {
+        let ends = self.running.iter().map(|work| work.event.end).chain(self.step.map(|(_, end)| end));
+        self.advance(ends.max().unwrap_or(self.now), uses);
+        self.close_gap(i64::MAX, None, uses);
+    }
+
+    fn advance(&mut self, to: i64, uses: &mut impl Uses) {
+        while self.now < to {
+            let now = self.now;
+            self.running.retain(|work| work.event.end > now);
+            self.now = match self.running.iter().map(|work| work.event.end).min() {
+                Some(end) => self.share(end.min(to), uses),
+                None => self.wait(to, uses),
+            };
+        }
+    }
+
+    fn share(&self, until: i64, uses: &mut impl Uses) -> i64 {
+        let of_steps = || self.running.iter().filter(|work| work.place.step.is_some());
+        let kind = if of_steps().any(|work| work.event.kind == Kind::Kernel) { Kind::Kernel } else { Kind::Copy };
+        let sharing = || of_steps().filter(|work| work.event.kind == kind);
+        let (length, count) = (until - self.now, sharing().count() as i64);
+        for (position, work) in sharing().enumerate() {
+            uses.busy(work, length / count + i64::from((position as i64) < length % count));
+        }
+        until
+    }
+
+    /// Adds to the gap until the host does something else.
+    fn wait(&mut self, to: i64, uses: &mut impl Uses) -> i64 {
+        let start = self.now;
+        let step = self.step.filter(|(_, end)| *end > start);
+        let call = self.open.get(&self.thread).and_then(|open| open.iter().rfind(|(end, _)| *end > start));
+        let end = to.min(step.map_or(to, |(_, end)| end)).min(call.map_or(to, |(end, _)| *end));
+        let host = call.map_or(Idle::Host(None, None), |(_, host)| host.clone());
+        self.gap.push_back(Stretch { start, end, step: step.map(|(step, _)| step), host });
+        if self.gap.len() > STRETCHES
+            && let Some(oldest) = self.gap.pop_front()
+        {
+            oldest.settle(i64::MAX, None, uses);
+        }
+        end
+    }
+
+    fn close_gap(&mut self, launched: i64, step: Option<u64>, uses: &mut impl Uses) {
+        self.gap.drain(..).for_each(|stretch| stretch.settle(launched, step, uses));
+    }
+}
+
+impl Stretch {
+    /// `launched` is when the host had handed over the work that ends the gap, and `step` is that work's.
+    fn settle(self, launched: i64, step: Option<u64>, uses: &mut impl Uses) {
+        let turn = launched.clamp(self.start, self.end);
+        for (start, end, step, cause) in
+            [(self.start, turn, self.step, self.host), (turn, self.end, step, Idle::Queued)]
+        {
+            if let Some(step) = step.filter(|_| start < end) {
+                uses.idle(Gap { start, end, step, cause });
+            }
+        }
+    }
+}

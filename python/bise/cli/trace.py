@@ -1,0 +1,124 @@
+"""`bise trace`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from bise.bench.request import Request
+from bise.cli import options
+
+if TYPE_CHECKING:
+    from bise.tracing import Trace
+
+HELP = """Say where a time step's time goes, and why one backend is slower than another.
+
+With no file, records a time step or some programs on each backend, and writes timelines that
+Perfetto opens. With files, reads such timelines or SQLite exports of Nsight Systems. One trace is
+summed up. Of several, each is compared with the first."""
+
+
+@options.with_case
+def command(
+    files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...")] = None,
+    *,
+    request: Request,
+    backend: options.Backends = None,
+    stencil: options.Stencils = None,
+    bounds: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND",
+            help="With --stencil: run-time, static-vertical or static-domain (the default).",
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="Steps to record. [default: 5]")
+    ] = None,
+    method: Annotated[
+        Literal["auto", "cupti", "events"],
+        typer.Option(help="On a GPU, auto is CUPTI where it loads, and events otherwise."),
+    ] = "auto",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Where the timeline goes. With several backends, each one's name is added. "
+            "[default when recording: trace-BACKEND.json]",
+        ),
+    ] = None,
+    step_range: Annotated[
+        str | None,
+        typer.Option("--range", metavar="GLOB", help="In an export: the NVTX ranges of the steps."),
+    ] = None,
+    skip: Annotated[
+        int, typer.Option(min=0, max=2**31, help="In an export: leave out so many first steps.")
+    ] = 0,
+    process: Annotated[
+        int | None, typer.Option(metavar="PID", help="In an export. [default: the busiest]")
+    ] = None,
+    device: Annotated[
+        int | None, typer.Option(metavar="N", help="In an export. [default: the busiest GPU]")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    from bise import tracing
+
+    if files:
+        if request != Request() or backend or stencil or bounds or steps or method != "auto":
+            raise typer.BadParameter("the options for recording do not go with files")
+        if output and len(files) > 1:
+            raise typer.BadParameter("--output converts one file at a time")
+        traces = [
+            tracing.read(
+                file, output, step_range=step_range, skip=skip, process=process, device=device
+            )
+            for file in files
+        ]
+    else:
+        if step_range or skip or process is not None or device is not None:
+            raise typer.BadParameter("--range, --skip, --process and --device need an export")
+        if bounds and not stencil:
+            raise typer.BadParameter("--bounds needs --stencil")
+        traces = _record(
+            request,
+            options.split(backend),
+            stencil or [],
+            bounds,
+            output,
+            steps=steps or 5,
+            method=method,
+        )
+
+    comparisons = [tracing.compare(traces[0], other) for other in traces[1:]]
+    if as_json:
+        found = {
+            "traces": [each.data for each in traces],
+            "comparisons": [each.data for each in comparisons],
+        }
+        print(json.dumps({"format": "bise-trace-report", "version": 1} | found, indent=1))
+    else:
+        print(f"\n{'─' * 80}\n\n".join(map(str, comparisons or traces)), end="")
+
+
+def _record(
+    request: Request,
+    backends: list[str],
+    patterns: list[str],
+    bounds: str | None,
+    output: Path | None,
+    **recording: object,
+) -> list["Trace"]:
+    options.enter_production()
+    from bise.bench import bounds as bound_kinds
+    from bise.bench import setup
+    from bise.tracing import benchmark
+    from bise.tracing.recording import require_writable
+
+    kind = bound_kinds.named(bounds or "static-domain")
+    require_writable(output or Path("trace.json"))
+    site = setup.prepare(request, backends, patterns)
+    return list(benchmark.traces(site, patterns, kind, output, **recording))

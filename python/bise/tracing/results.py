@@ -1,0 +1,31 @@
+"""What a trace and a comparison give: `str()` is the report, and `data` the same as JSON has it."""
+
+import dataclasses
+import json
+from typing import Any
+
+from bise import _core
+
+
+class Trace:
+    def __init__(self, summary: _core.trace.Summary) -> None:
+        self._summary = summary
+        self.data: dict[str, Any] = json.loads(summary.json())
+
+    def __str__(self) -> str:
+        return self._summary.text()
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    text: str
+    data: dict[str, Any]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def compare(a: Trace, b: Trace) -> Comparison:
+    """Split `b`'s wall time less `a`'s into kernels by program, copies and idle time."""
+    text, data = a._summary.compare(b._summary)
+    return Comparison(text, json.loads(data))

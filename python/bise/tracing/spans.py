@@ -1,0 +1,95 @@
+"""Notes the steps, and GT4Py's calls within them, as spans of time."""
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from gt4py.next.instrumentation import hooks
+
+from bise.bench.calls import hooked
+from bise.tracing.clocks import Clock
+from bise.tracing.nsys import STEP
+
+type Floors = Mapping[str, Sequence[int | None]]
+"""For each program, the bytes that its calls in one step must move."""
+
+
+@dataclasses.dataclass(slots=True)
+class Span:
+    """The fields are those of `bise_trace::Event`."""
+
+    kind: str
+    name: str
+    start: int
+    end: int
+    lane: int
+    correlation: int | None = None
+    bytes: int | None = None
+    variant: int | None = None
+
+
+class Spans:
+    def __init__(self, clock: Clock, floors: Floors) -> None:
+        self.all: list[Span] = []
+        self._clock, self._floors = clock, floors
+        self._open: dict[int, Span] = {}
+
+    @contextlib.contextmanager
+    def hooked(self) -> Iterator[None]:
+        with (
+            hooked(hooks.program_call_context, self._around_program),
+            hooked(hooks.compiled_program_call_context, self._around_compiled),
+        ):
+            yield
+
+    def step(self, function: Callable[[], object]) -> None:
+        """From an idle device until it is idle again."""
+        clock, first = self._clock, len(self.all)
+        clock.begin_step()
+        with clock.range(STEP):
+            start = clock.now()
+            function()
+            clock.synchronize()
+            end = clock.now()
+        calls: dict[str, list[Span]] = {}
+        for span in self.all[first:]:
+            calls.setdefault(span.name, []).append(span)
+        for name, spans in calls.items():
+            if len(floors := self._floors.get(name, ())) == len(spans):
+                for span, floor in zip(spans, floors, strict=True):
+                    span.bytes = floor
+        self.all.append(Span("step", "step", start, end, threading.get_native_id()))
+        for call, lane, began, ended in clock.end_step():
+            began, ended = min(began, end), min(ended, end)
+            self.all.append(Span("kernel", call.name, began, ended, lane, call.correlation))
+
+    def _call(self, name: str) -> Iterator[None]:
+        thread = threading.get_native_id()
+        span = self._open[thread] = Span("program", name, self._clock.now(), 0, thread)
+        self.all.append(span)
+        try:
+            with self._clock.range(name):
+                yield
+        finally:
+            span.end = self._clock.now()
+            self._open.pop(thread, None)
+
+    def _around_program(
+        self, program: Any, args: Any, offset_provider: Any, enable_jit: Any, kwargs: Any
+    ) -> Iterator[None]:
+        return self._call(program.__name__)
+
+    def _around_compiled(
+        self, program_pool: Any, key: Any, args: Any, kwargs: Any, offset_provider: Any
+    ) -> Iterator[None]:
+        thread = threading.get_native_id()
+        if thread not in self._open:  # A field operator that is called directly.
+            with contextlib.contextmanager(self._call)(program_pool.root[0]):
+                yield from self._around_compiled(program_pool, key, args, kwargs, offset_provider)
+            return
+        call = self._open[thread]
+        call.variant = hash(key) & 0xFFFFFFFF
+        with self._clock.running(call):
+            yield

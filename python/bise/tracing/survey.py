@@ -1,0 +1,56 @@
+"""Learns from one call of a function where its programs run, and the bytes that they must move."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+from gt4py.next.instrumentation import hooks
+
+from bise.bench.calls import hooked
+from bise.inspection import inspect_call
+
+_NO_PARAMETERS = SimpleNamespace(past_node=SimpleNamespace(params=[]))
+
+
+@dataclasses.dataclass
+class Survey:
+    floors: dict[str, list[int | None]] = dataclasses.field(default_factory=dict)
+    on_gpu: set[bool] = dataclasses.field(default_factory=set)
+    notes: dict[str, str] = dataclasses.field(default_factory=dict)
+    _in_program: bool = False
+
+    def take(self, function: Callable[[], object]) -> None:
+        with (
+            hooked(hooks.program_call_context, self._around_program),
+            hooked(hooks.compiled_program_call_context, self._around_compiled),
+        ):
+            function()
+
+    def _around_program(
+        self, program: Any, args: Any, offset_provider: Any, enable_jit: Any, kwargs: Any
+    ) -> Iterator[None]:
+        self._inspect(program.__name__, program, args, kwargs, offset_provider)
+        self._in_program = True
+        yield
+        self._in_program = False
+
+    def _around_compiled(
+        self, program_pool: Any, key: Any, args: Any, kwargs: Any, offset_provider: Any
+    ) -> Iterator[None]:
+        self.on_gpu.add(program_pool.backend.allocator.__gt_device_type__.name != "CPU")
+        if not self._in_program:
+            # A field operator that is called directly. Its arguments are in order, with `out` last.
+            stage = program_pool.definition_stage
+            operator = SimpleNamespace(definition_stage=stage, past_stage=_NO_PARAMETERS)
+            ordered = [*args, *kwargs.values()]
+            self._inspect(program_pool.root[0], operator, ordered, {}, offset_provider)
+        yield
+
+    def _inspect(self, name: str, *call: Any) -> None:
+        try:
+            found = inspect_call(*call)
+            floor = found.bytes_read + found.bytes_written
+        except Exception as error:  # Another backend may run what Bise cannot read.
+            self.notes[name], floor = f"{name} has no floor: {error}", None
+        self.floors.setdefault(name, []).append(floor)
