@@ -72,7 +72,8 @@ impl Longest {
 }
 
 impl Calls {
-    pub fn see(&mut self, Placed { event, place, opens_call, .. }: &Placed) {
+    pub fn see(&mut self, placed: &Placed) {
+        let Placed { event, place, opens_call, .. } = placed;
         let Some(step) = place.step else { return };
         // Every step ends in a synchronisation, which explains nothing.
         if matches!(event.kind, Kind::Launch | Kind::Allocation | Kind::Api | Kind::Overhead) {
@@ -81,7 +82,7 @@ impl Calls {
         let Some(number) = place.call else { return };
         let length = event.end - event.start;
         if *opens_call {
-            let program = event.name.clone();
+            let program = placed.program().clone();
             let call =
                 Call { program, step, start: event.start, work: 0, host: length, kernels: 0, longest: Longest(None) };
             self.open.insert(number, call);

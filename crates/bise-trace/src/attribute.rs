@@ -31,6 +31,13 @@ pub struct Placed {
     pub launch: Option<Launch>,
 }
 
+impl Placed {
+    /// A kernel outside every program stands for itself.
+    pub fn program(&self) -> &Name {
+        self.place.program.as_ref().unwrap_or(&self.event.name)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub start: i64,
@@ -102,12 +109,14 @@ impl Attribution {
         // A range around the steps is not a program within them.
         open.retain(|call| call.end > event.start && event.kind != Kind::Step);
         if event.kind == Kind::Program {
-            let same = open.last().filter(|outer| outer.is_compiled || outer.program == event.name);
+            let (name, _) = names::range(&event.name);
+            let same = open.last().filter(|outer| outer.is_compiled || &*outer.program == name);
             placed.opens_call = same.is_none();
             self.calls += u64::from(placed.opens_call);
             let is_compiled = event.detail.variant.is_some() || same.is_some_and(|outer| outer.is_compiled);
-            let (number, program) = same.map_or((self.calls, &event.name), |outer| (outer.number, &outer.program));
-            open.push(OpenCall { end: event.end, number, program: program.clone(), is_compiled });
+            let (number, program) =
+                same.map_or_else(|| (self.calls, name.into()), |outer| (outer.number, outer.program.clone()));
+            open.push(OpenCall { end: event.end, number, program, is_compiled });
         }
         if let Some(call) = open.last() {
             placed.place = Place { step, program: Some(call.program.clone()), call: Some(call.number) };

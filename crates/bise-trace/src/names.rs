@@ -79,15 +79,19 @@ pub fn program_of_kernel(kernel: &str) -> Option<&str> {
     rest.match_indices("_k").find(|(at, _)| is_number(&rest[at + 2..])).map(|(at, _)| &rest[..at])
 }
 
-/// The program and the variant in the text of a range. GT4Py writes `program<backend>#pool[variant]`, and DaCe
-/// `sdfg_program`.
+/// The program and the variant in the text of a range. GT4Py writes `program<backend>#pool[variant]`, DaCe
+/// `sdfg_program`, and Bise `program k<number> [region]` around a launch.
 pub fn range(text: &str) -> (&str, Option<u32>) {
     let of_gt4py = || {
         let (program, rest) = text.split_once('<')?;
         let variant: i64 = rest.split_once(">#")?.1.split_once('[')?.1.strip_suffix(']')?.parse().ok()?;
         Some((program, Some(variant as u32)))
     };
-    of_gt4py().unwrap_or((text.trim_start_matches("sdfg_").trim_start_matches(OPERATOR), None))
+    let of_launch = text
+        .split_once(" k")
+        .filter(|(_, rest)| !digits(rest).is_empty() && rest[digits(rest).len()..].starts_with(" ["));
+    let program = of_launch.map_or(text, |(program, _)| program);
+    of_gt4py().unwrap_or((program.trim_start_matches("sdfg_").trim_start_matches(OPERATOR), None))
 }
 
 #[cfg(test)]
@@ -130,6 +134,8 @@ mod tests {
         assert_eq!(program_of_kernel("bise_x__field_operator_scale_k0"), Some("scale"));
         assert_eq!(program_of_kernel("bise_apply"), None);
         assert_eq!(range("nabla<run_gtfn_gpu>#1[-1]"), ("nabla", Some(u32::MAX)));
+        assert_eq!(range("nabla k12 [Cell 0..9, K 0..80]"), ("nabla", None));
+        assert_eq!(range("read k levels"), ("read k levels", None));
         assert_eq!(range("sdfg_nabla"), ("nabla", None));
         assert_eq!(range("sum<double>"), ("sum<double>", None));
     }

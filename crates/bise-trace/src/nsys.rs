@@ -97,10 +97,7 @@ impl Decoder {
 fn of_text(table: Table, text: &str) -> Meaning {
     match table {
         Table::Step => (Kind::Step, text.into(), None),
-        Table::Range => {
-            let (program, variant) = names::range(text);
-            (Kind::Program, program.into(), variant)
-        }
+        Table::Range => (Kind::Program, text.into(), names::range(text).1),
         Table::Api => {
             let (kind, name) = names::api(text);
             (kind, name, None)

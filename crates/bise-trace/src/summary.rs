@@ -56,7 +56,7 @@ pub struct Kernel {
     pub name: Name,
     pub shape: Option<Shape>,
     pub launches: f64,
-    /// Its whole duration, even where others run beside it.
+    /// Kernels that run side by side share that time.
     pub seconds: f64,
 }
 

@@ -47,6 +47,15 @@ impl Tally {
         self.programs.entry(if has_room { name.clone() } else { OTHERS.into() }).or_default()
     }
 
+    /// Its launches and its time.
+    fn kernel(&mut self, placed: &Placed) -> &mut (f64, f64) {
+        let key = (placed.event.name.clone(), placed.event.detail.shape);
+        let is_new = !self.row(placed.program()).kernels.contains_key(&key);
+        self.kernel_count += usize::from(is_new);
+        let key = if is_new && self.kernel_count > KERNELS { (OTHERS.into(), None) } else { key };
+        self.row(placed.program()).kernels.entry(key).or_default()
+    }
+
     pub fn count(&mut self, placed: &Placed) {
         let Placed { event, place, .. } = placed;
         let Some(step) = place.step else { return };
@@ -55,22 +64,17 @@ impl Tally {
         self.calls.see(placed);
         match event.kind {
             Kind::Program if placed.opens_call => {
-                let row = self.row(&event.name);
+                let row = self.row(placed.program());
                 row.program.calls += 1.0;
                 row.program.host_seconds += length;
                 row.bytes += event.detail.bytes.unwrap_or(0) as f64;
                 row.calls_with_bytes += f64::from(event.detail.bytes.is_some());
             }
             Kind::Kernel => {
-                let (has_room, key) = (self.kernel_count < KERNELS, (event.name.clone(), event.detail.shape));
-                let row = self.row(place.program.as_ref().unwrap_or(&event.name));
+                let row = self.row(placed.program());
                 row.program.launches += 1.0;
                 row.has_kernels_without_call |= place.call.is_none();
-                let is_new = !row.kernels.contains_key(&key);
-                let kernel =
-                    row.kernels.entry(if is_new && !has_room { (OTHERS.into(), None) } else { key }).or_default();
-                *kernel = (kernel.0 + 1.0, kernel.1 + length);
-                self.kernel_count += usize::from(is_new);
+                self.kernel(placed).0 += 1.0;
             }
             Kind::Copy => {
                 let copies = self.copies.entry(event.name.clone()).or_default();
@@ -100,7 +104,7 @@ impl Tally {
         self.wall += nanoseconds;
         self.calls.busy(work, nanoseconds);
         if event.kind == Kind::Kernel {
-            self.row(place.program.as_ref().unwrap_or(&event.name)).program.kernel_seconds += nanoseconds as f64;
+            self.kernel(work).1 += nanoseconds as f64;
             return;
         }
         self.copies.entry(event.name.clone()).or_default().seconds += nanoseconds as f64;
@@ -177,6 +181,7 @@ impl Totals {
             launches: launches / steps,
             seconds: seconds(all),
         };
+        let kernel_seconds = seconds(self.kernels.values().fold(0.0, |sum, (_, time)| sum + time));
         let mut kernels: Vec<_> = self.kernels.into_iter().map(mean).collect();
         kernels.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then((&a.name, a.shape).cmp(&(&b.name, b.shape))));
         let all = self.program;
@@ -185,7 +190,7 @@ impl Totals {
             name,
             calls: all.calls / steps,
             launches: all.launches / steps,
-            kernel_seconds: seconds(all.kernel_seconds),
+            kernel_seconds,
             floor_seconds: bandwidth.filter(|rate| has_floor && *rate > 0.0).map(|rate| self.bytes / steps / rate),
             host_seconds: seconds(all.host_seconds),
             idle_seconds: seconds(all.idle_seconds),
