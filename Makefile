@@ -85,8 +85,8 @@ production-packages: system-packages $(INSTALLED)
 		wheels="$(GHEX_CACHE)/$${key% *}" && \
 		if ! test -d "$$wheels"; then \
 			echo "Building GHEX, once, into $$wheels" && \
-			PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m pip wheel --quiet --disable-pip-version-check \
-				--no-cache-dir --no-deps --no-build-isolation --wheel-dir "$$wheels.$$$$" \
+			PIP_CONSTRAINT="$(CURDIR)/requirements/base.txt" $(BIN)/python -m pip wheel --quiet \
+				--disable-pip-version-check --no-cache-dir --no-deps --wheel-dir "$$wheels.$$$$" \
 				--config-settings 'cmake.define.CMAKE_CXX_FLAGS_RELEASE=$(GHEX_FLAGS) -DNDEBUG' '$(GHEX)' && \
 			mv "$$wheels.$$$$" "$$wheels"; \
 		fi && \

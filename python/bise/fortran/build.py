@@ -1,0 +1,145 @@
+"""Generates ICON4Py's bindings and builds the host program with them, once for each toolchain."""
+
+import hashlib
+import importlib.metadata
+import os
+import shlex
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import bise
+from bise import _core
+from bise.activation import environment
+from bise.bench.imports import icon4py_extra
+
+_HOST = Path(__file__).parent / "host"
+# A module comes before those that use it.
+_SOURCES = [
+    _HOST / f"{name}.f90" for name in ("case_files", "timers", "granules", "stepping", "host")
+]
+_PACKAGES = ("icon4py-bindings", "icon4py-tools", "cffi", "mpi4py", "ghex")
+_LAST_LINES = 25
+
+
+def require_tools() -> None:
+    """Name what is missing. This is quick, and belongs before the set-up of a case."""
+    for package in _PACKAGES:
+        try:
+            importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            raise bise.BiseError(
+                f"calls from Fortran need the Python package {package}; "
+                "install Bise with its 'fortran' extra"
+            ) from None
+    compiler = _fortran()
+    if shutil.which(compiler[0]) is None:
+        raise bise.BiseError(
+            f"calls from Fortran need MPI's Fortran compiler, and there is no '{compiler[0]}'; "
+            "install gfortran and MPI (Debian: gfortran libopenmpi-dev), or name it in MPIFC"
+        )
+    run([*compiler, "--version"], "starting the Fortran compiler")
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        raise bise.BiseError(
+            "the Fortran bindings embed Python and need its headers (Debian: python3-dev)"
+        )
+
+
+def host_program(scratch: Path) -> Path:
+    """The executable, from the cache if it is there. `scratch` holds it if the cache cannot."""
+    require_tools()
+    with icon4py_extra():
+        from icon4py.bindings import all_bindings
+        from icon4py.tools import py2fgen
+
+    bindings = py2fgen.get_cffi_description(all_bindings.FUNCTIONS, all_bindings.LIBRARY_NAME)
+    cached = Path(_core.cache_directory()) / "fortran" / f"host-{_fingerprint(bindings)}"
+    if os.access(cached, os.X_OK):
+        return cached
+
+    generated = py2fgen.render(bindings)
+    (scratch / "bindings.c").write_text(generated.c)
+    (scratch / "bindings.F90").write_text(generated.f90)
+    include = f"-I{sysconfig.get_path('include')}"
+    run(
+        [*_c(), "-O1", "-fPIC", include, "-c", "bindings.c", "-o", "embedding.o"],
+        "compiling C",
+        scratch,
+    )
+    sources = ["bindings.F90", *map(str, _SOURCES), "embedding.o"]
+    run(
+        [*_fortran(), "-O1", *sources, *_python_library(), "-o", "host"],
+        "compiling Fortran",
+        scratch,
+    )
+    try:
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        # Renamed into place, so that no other process finds half of it.
+        with tempfile.TemporaryDirectory(dir=cached.parent, prefix=".") as draft:
+            Path(shutil.copy(scratch / "host", draft)).replace(cached)
+    except OSError:
+        return scratch / "host"
+    return cached
+
+
+def run(words: list[str], doing: str, folder: Path | None = None, **variables: str) -> str:
+    """The command's standard output. A failure is raised with the end of all that it printed."""
+    try:
+        done = subprocess.run(
+            words,
+            cwd=folder,
+            env=environment.with_this_python(os.environ) | variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise bise.BiseError(f"{doing} failed: {words[0]}: {error.strerror}") from error
+    if done.returncode != 0:
+        said = "\n".join((done.stdout + done.stderr).strip().splitlines()[-_LAST_LINES:])
+        raise bise.BiseError(f"{doing} failed with status {done.returncode}:\n{said}")
+    return done.stdout
+
+
+def _command(*variables: str, default: str) -> list[str]:
+    """A path, or a command with arguments."""
+    for variable in variables:
+        if value := os.environ.get(variable, "").strip():
+            try:
+                return [value] if shutil.which(value) else shlex.split(value)
+            except ValueError as error:
+                raise bise.BiseError(f"{variable} is not a command: {error}") from None
+    return [default]
+
+
+def _fortran() -> list[str]:
+    return _command("MPIFC", default="mpifort")
+
+
+def _c() -> list[str]:
+    return _command("BISE_CC", "CC", default="cc")
+
+
+def _python_library() -> list[str]:
+    """Linker flags for this interpreter's library, shared or static."""
+    config = sysconfig.get_config_vars()
+    folder = config["LIBDIR"] if config["Py_ENABLE_SHARED"] else config["LIBPL"]
+    others = " ".join(config[name] for name in ("LINKFORSHARED", "LIBS", "SYSLIBS"))
+    own = [f"-L{folder}", f"-Wl,-rpath,{folder}", f"-lpython{config['LDVERSION']}"]
+    return own + shlex.split(others)
+
+
+def _fingerprint(bindings: object) -> str:
+    inputs = [
+        bindings,
+        [source.read_text() for source in _SOURCES],
+        [importlib.metadata.version(package) for package in _PACKAGES],
+        # Two MPI libraries may wrap one compiler, so the wrapper's place counts too.
+        os.path.realpath(shutil.which(_fortran()[0]) or ""),
+        run([*_fortran(), "--version"], "starting the Fortran compiler"),
+        [_fortran(), _c(), _python_library(), sysconfig.get_platform()],
+    ]
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:24]

@@ -1,0 +1,163 @@
+"""Runs a case from Fortran, checks it against the standalone granules, and returns its times."""
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+import bise
+from bise import _core
+from bise.bench import checks
+from bise.bench.case import Case
+from bise.bench.wave import BaroclinicWave
+from bise.fortran import build, files, probe
+from bise.fortran.arguments import Arguments
+
+# Few enough for a case with mountains to stay finite.
+_TIMED_STEPS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Timer:
+    """Each array has a row for each call in a time step, and a column for each step."""
+
+    seconds: npt.NDArray[np.float64]
+    crossing: npt.NDArray[np.float64]
+    """The part of `seconds` that was spent in the bindings, outside the granule."""
+    launches: npt.NDArray[np.float64]
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    nproma: int
+    state: checks.Fields
+    """After `checks.STEPS` time steps."""
+    nh_solve: Timer
+    nh_hdiff: Timer
+    report: str
+
+
+def measure(start: BaroclinicWave, notify: Callable[[str], None] = print) -> dict[str, Any]:
+    """A record's case, less the facts of its experiment. `extra` holds the host's timer report."""
+    build.require_tools()
+    standalone = Case(start, bise.cpu)
+    embedded = run_host(start, standalone, notify)
+    for _ in range(checks.STEPS):
+        standalone.step()
+    return as_case(embedded, standalone.prognostics())
+
+
+def as_case(embedded: Run, expected: checks.Fields) -> dict[str, Any]:
+    check: dict[str, Any] = {"status": "passed", "against": "cpu, standalone"}
+    try:
+        check["error"] = checks.require_agreement("fortran", embedded.state, "cpu", expected)
+    except bise.BiseError as error:
+        check |= {"status": "wrong", "detail": str(error)}
+    extra: dict[str, Any] = {"nproma": embedded.nproma}
+    if check["status"] == "passed":
+        extra["timer_report"] = embedded.report
+    return {
+        "backend": "cpu",
+        "mode": "fortran",
+        "device": "cpu",
+        "results": [result | {"check": check} for result in _results(embedded)],
+        "extra": extra,
+    }
+
+
+def run_host(start: BaroclinicWave, case: Case, notify: Callable[[str], None] = print) -> Run:
+    """Steps a copy of `case`, which must still be at `start`, in the host program."""
+    sizes = {name: len(values) for name, values in case.prognostics().items()}
+    arguments = Arguments(start, case)
+    try:
+        with tempfile.TemporaryDirectory(prefix="bise-fortran-") as scratch:
+            folder = Path(scratch)
+            notify("building the Fortran host")
+            program = build.host_program(folder)
+            for name, value in arguments:
+                files.write(folder, name, value)
+            files.write(folder, "checked_steps", checks.STEPS)
+            files.write(folder, "timed_steps", _TIMED_STEPS)
+            notify("running the Fortran host")
+            report = build.run([str(program)], "the Fortran host", folder, **_variables(folder))
+
+            def state(prefix: str) -> checks.Fields:
+                fields = {name: files.read(folder, prefix + name)[:n] for name, n in sizes.items()}
+                checks.require_finite("fortran", fields)
+                return fields
+
+            checked = state("checked_")
+            state("final_")
+            timers = _timer(folder, "nh_solve"), _timer(folder, "nh_hdiff")
+            return Run(arguments.nproma, checked, *timers, report)
+    except OSError as error:
+        raise bise.BiseError(
+            f"cannot pass the case to the Fortran host ({error}); TMPDIR names another folder"
+        ) from error
+
+
+def _variables(folder: Path) -> dict[str, str]:
+    # The host runs in another folder, where relative paths would name other things.
+    paths = {
+        name: os.pathsep.join(str(Path(path).absolute()) for path in value.split(os.pathsep))
+        for name in ("PYTHONPATH", "BISE_TUNING")
+        if (value := os.environ.get(name))
+    }
+    users = os.environ.get("PY2FGEN_EXTRA_CALLABLES", "")
+    return paths | {
+        "BISE_CACHE_DIR": str(Path(_core.cache_directory()).absolute()),
+        "PY2FGEN_EXTRA_CALLABLES": f"bise:activate,{users},{probe.CALLABLE}",
+        "PYTHONOPTIMIZE": "2",
+        "PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS", "ignore"),
+        "GFORTRAN_ERROR_BACKTRACE": "0",
+        # The embedded interpreter is never shut down, so nothing would end GT4Py's worker
+        # processes or remove its temporary files.
+        "GT4PY_BUILD_JOBS_MODE": "serial",
+        "TMPDIR": str(folder),
+    }
+
+
+def _timer(folder: Path, name: str) -> Timer:
+    seconds = files.read(folder, name)
+    timed_calls = probe.read(folder, name)[-seconds.size :]
+    inside, launches = (column.reshape(seconds.shape, order="F") for column in timed_calls.T)
+    if not launches.all():
+        raise bise.BiseError(f"the Fortran host's {name} did not run on Bise")
+    return Timer(seconds, seconds - inside, launches)
+
+
+def _results(run: Run) -> list[dict[str, Any]]:
+    substeps = len(run.nh_solve.seconds)
+    middle = substeps // 2
+    parts = {
+        "first": slice(0, 1),
+        "middle": slice(middle, middle + 1),
+        "last": slice(-1, None),
+        "step": slice(None),
+    }
+
+    def granule(timer: Timer, calls: slice) -> dict[str, Any]:
+        return {
+            "kind": "granule",
+            "wall": timer.seconds[calls].sum(axis=0).tolist(),
+            "launches": int(timer.launches[calls, -1].sum()),
+        }
+
+    def crossing(timer: Timer) -> dict[str, Any]:
+        samples = timer.crossing.ravel(order="F").tolist()
+        return {"kind": "timer", "name": "crossing", "calls": len(samples), "wall": samples}
+
+    return [
+        *(
+            granule(run.nh_solve, calls) | {"name": "dycore", "variant": variant}
+            for variant, calls in parts.items()
+        ),
+        granule(run.nh_hdiff, slice(None)) | {"name": "diffusion"},
+        crossing(run.nh_solve) | {"variant": "solve_nh_run"},
+        crossing(run.nh_hdiff) | {"variant": "diffusion_run"},
+    ]

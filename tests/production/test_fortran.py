@@ -1,0 +1,86 @@
+"""The host program on a limited area with mountains, which needs ICON's lists of steep points."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import bise
+from bise import results
+from bise.bench.case import Case
+from bise.bench.wave import BaroclinicWave
+from bise.fortran import build, files, measure
+from bise.fortran.arguments import Arguments
+
+pytestmark = [
+    pytest.mark.production,
+    pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Field View Program"),
+]
+
+
+@pytest.fixture(scope="module")
+def start(data):
+    return BaroclinicWave(data / "regional_small.nc", 40, mountains=True)
+
+
+@pytest.fixture(scope="module")
+def runs(start):
+    """What the host was given, what it gave back, and the standalone state."""
+    case = Case(start, bise.cpu)
+    given = dict(Arguments(start, case))
+    embedded = measure.run_host(start, case)
+    for _ in range(3):
+        case.step()
+    return given, embedded, case.prognostics()
+
+
+def test_the_host_gets_icons_form(runs):
+    given, embedded, _ = runs
+    cells = given["num_cells"]
+    assert embedded.nproma > given["num_edges"]
+    assert given["rho"].shape == given["vn"].shape == (embedded.nproma, 40)
+    assert np.isnan(given["rho"][cells:]).all()
+    assert (given["c2e"][:cells].min(), given["c2e"].max()) == (1, given["num_edges"])
+    assert given["pg_exdist"].size > 0
+    assert given["zd_diffcoef"].size > 0
+
+
+def test_the_state_is_the_standalone_one_bit_for_bit(runs):
+    given, embedded, expected = runs
+    for name, values in expected.items():
+        np.testing.assert_array_equal(embedded.state[name], values, err_msg=name, strict=True)
+        assert not np.array_equal(values, given[name][: len(values)])
+
+
+def test_the_timer_report_reads_as_an_icon_log(runs, tmp_path):
+    log = tmp_path / "host.log"
+    log.write_text(runs[1].report)
+    (record,) = results.read(log)
+    timers = {
+        result["name"]: result["calls"]
+        for case in record["cases"]
+        for result in case["results"]
+        if result["kind"] == "timer"
+    }
+    calls = {name.rpartition("/")[2]: count for name, count in timers.items()}
+    assert (calls["nh_solve"], calls["nh_hdiff"]) == (50, 10)
+
+
+def test_a_wrong_state_gets_no_time(runs):
+    _, embedded, expected = runs
+    wrong = dataclasses.replace(embedded, state=expected | {"rho": expected["rho"] * (1 + 1e-9)})
+    case = measure.as_case(wrong, expected)
+    record = results.save({"cases": [case | {"experiment": "wave"}]}, history=False)
+    assert "timer_report" not in case["extra"]
+    for result in record["cases"][0]["results"]:
+        assert result["check"]["status"] == "wrong"
+        assert "rho differs" in result["check"]["detail"]
+        assert "wall" not in result
+
+
+def test_a_python_error_ends_the_host_with_its_message(runs, tmp_path):
+    for name, value in runs[0].items():
+        files.write(tmp_path, name, value)
+    program = build.host_program(tmp_path)
+    with pytest.raises(bise.BiseError, match=r"(?s)No module named 'nowhere'.*grid_init failed"):
+        build.run([str(program)], "the host", tmp_path, PY2FGEN_EXTRA_CALLABLES="nowhere:start")
