@@ -1,9 +1,22 @@
 //! Benchmark records, their statistics, readers and reports.
+//!
+//! `read` and `select` find records, `series` lines up their results, and `judge` weighs one result's times against
+//! another's. `compare`, `report` and `bencher` build on those.
 
+pub mod bencher;
+pub mod compare;
 pub mod history;
+pub mod judge;
+pub mod read;
 pub mod record;
+pub mod report;
+pub mod select;
+mod series;
+pub mod show;
 pub mod stats;
+pub mod table;
 pub mod text;
+mod timing;
 pub mod units;
 mod validate;
 

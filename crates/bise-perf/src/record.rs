@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 
 pub const FORMAT: &str = "bise-record";
 pub const VERSION: u64 = 1;
+/// The experiment of a file that names none.
+pub const UNNAMED: &str = "unnamed";
 
 /// Declares a part of the record. Its optional fields are not written while they are empty.
 macro_rules! part {
@@ -194,6 +196,8 @@ part!(
         lower: Option<f64>,
         upper: Option<f64>,
         count: Option<u64>,
+        /// The size of the mean's last printed digit.
+        resolution: Option<f64>,
     }
 );
 

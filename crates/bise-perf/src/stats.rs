@@ -7,7 +7,7 @@
 use distrs::StudentsT;
 use std::fmt;
 
-const Z: f64 = 1.959_964;
+pub(crate) const Z: f64 = 1.959_964;
 
 /// The standard deviation between processes, as a share of the time, that is assumed where it cannot be measured.
 pub const ASSUMED_NOISE: f64 = 0.02;
@@ -38,6 +38,8 @@ impl fmt::Display for Verdict {
 
 impl Interval {
     fn from_logarithm(centre: f64, half_width: f64) -> Self {
+        // Wider says no more, and would overflow.
+        let half_width = half_width.min(1e3_f64.ln());
         Self { value: centre.exp(), low: (centre - half_width).exp(), high: (centre + half_width).exp() }
     }
 
@@ -72,7 +74,7 @@ pub fn mean(values: &[f64]) -> f64 {
 }
 
 /// Zero for a single value.
-fn variance(values: &[f64]) -> f64 {
+pub(crate) fn variance(values: &[f64]) -> f64 {
     let mean = mean(values);
     values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len().max(2) - 1) as f64
 }
@@ -146,22 +148,63 @@ pub fn between(a: &[Process], b: &[Process], noise: f64) -> Option<Interval> {
     if a.is_empty() || b.is_empty() {
         return None;
     }
-    let [x, y] = [a, b].map(|side| side.iter().map(|process| process.time.ln()).collect::<Vec<_>>());
-    let (m, n) = (x.len() as f64, y.len() as f64);
-    let within: f64 = [a, b].iter().flat_map(|side| side.iter().map(|p| (p.error / side.len() as f64).powi(2))).sum();
-    let pooled = ((m - 1.0) * variance(&x) + (n - 1.0) * variance(&y)) / (m + n - 2.0).max(1.0);
-    let half_width = if !measures_noise(a.len(), b.len()) {
-        // Two processes differ at least as much as two stretches of one.
-        let drift = mean(&a.iter().chain(b).map(|process| process.drift.powi(2)).collect::<Vec<_>>());
-        Z * (within + (noise * noise).max(drift).max(pooled) * (1.0 / m + 1.0 / n)).sqrt()
-    } else if m.min(n) < 3.0 {
-        student(pooled * (1.0 / m + 1.0 / n), m + n - 2.0)
+    if !measures_noise(a.len(), b.len()) {
+        return Some(assuming(a, b, noise));
+    }
+    let (x, y) = (Side::of(a), Side::of(b));
+    let half_width = if x.count.min(y.count) < 3.0 {
+        student(x.pooled(&y) * (1.0 / x.count + 1.0 / y.count), x.count + y.count - 2.0)
     } else {
         // Welch's.
-        let (u, v) = (variance(&x) / m, variance(&y) / n);
-        student(u + v, (u + v).powi(2) / (u * u / (m - 1.0) + v * v / (n - 1.0)))
+        let (u, v) = (x.variance / x.count, y.variance / y.count);
+        student(u + v, (u + v).powi(2) / (u * u / (x.count - 1.0) + v * v / (y.count - 1.0)))
     };
-    Some(Interval::from_logarithm(mean(&y) - mean(&x), half_width.max(Z * within.sqrt())))
+    Some(Interval::from_logarithm(y.mean - x.mean, half_width.max(Z * (x.sampling + y.sampling).sqrt())))
+}
+
+/// The same, if processes differ by `noise`, or by more where the data show it.
+pub(crate) fn assuming(a: &[Process], b: &[Process], noise: f64) -> Interval {
+    let (x, y) = (Side::of(a), Side::of(b));
+    // Two processes differ at least as much as two stretches of one.
+    let drift = mean(&a.iter().chain(b).map(|process| process.drift.powi(2)).collect::<Vec<_>>());
+    let between = (noise * noise).max(drift).max(x.pooled(&y)) * (1.0 / x.count + 1.0 / y.count);
+    Interval::from_logarithm(y.mean - x.mean, Z * (x.sampling + y.sampling + between).sqrt())
+}
+
+/// The logarithms of some processes' times.
+struct Side {
+    count: f64,
+    mean: f64,
+    variance: f64,
+    /// The variance of the mean that the samples alone account for.
+    sampling: f64,
+}
+
+impl Side {
+    fn of(processes: &[Process]) -> Self {
+        let logarithms: Vec<_> = processes.iter().map(|process| process.time.ln()).collect();
+        let count = processes.len() as f64;
+        let sampling = processes.iter().map(|process| (process.error / count).powi(2)).sum();
+        Self { count, mean: mean(&logarithms), variance: variance(&logarithms), sampling }
+    }
+
+    fn pooled(&self, other: &Self) -> f64 {
+        let squares = (self.count - 1.0) * self.variance + (other.count - 1.0) * other.variance;
+        squares / (self.count + other.count - 2.0).max(1.0)
+    }
+}
+
+/// The same for processes that ran in pairs, which cancels what both of a pair suffered.
+pub fn paired(a: &[Process], b: &[Process]) -> Option<Interval> {
+    geometric_mean(&a.iter().zip(b).map(|(a, b)| b.time / a.time).collect::<Vec<_>>())
+}
+
+/// Of two or more positive values.
+pub fn geometric_mean(values: &[f64]) -> Option<Interval> {
+    let logarithms: Vec<_> = values.iter().map(|value| value.ln()).collect();
+    let count = values.len() as f64;
+    (count >= 2.0 && logarithms.iter().all(|logarithm| logarithm.is_finite()))
+        .then(|| Interval::from_logarithm(mean(&logarithms), student(variance(&logarithms) / count, count - 1.0)))
 }
 
 fn student(variance: f64, freedom: f64) -> f64 {

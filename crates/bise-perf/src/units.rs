@@ -8,6 +8,22 @@ pub fn bytes(value: f64) -> String {
     scaled(value, &[(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")])
 }
 
+/// With commas between the thousands.
+pub fn grouped(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
+}
+
+/// "1 run", "2 runs".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A share as a percentage, with a decimal only where it is small.
+pub fn percent(share: f64) -> String {
+    let number = format!("{:.*}", usize::from(share.abs() < 0.0995), 100.0 * share);
+    format!("{} %", number.trim_end_matches(".0"))
+}
+
 fn scaled(value: f64, units: &[(f64, &str)]) -> String {
     let fitting = units.iter().find(|(size, _)| value.abs() >= size * 0.9995 || (value == 0.0 && *size == 1.0));
     let (size, unit) = fitting.unwrap_or(&units[units.len() - 1]);

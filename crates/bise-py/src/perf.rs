@@ -6,8 +6,10 @@ use pyo3::prelude::*;
 pub mod perf {
     use crate::raise;
     use bise_perf::record::Record;
+    use bise_perf::select::Finder;
     use bise_perf::stats::{self, Interval};
-    use bise_perf::{history, text};
+    use bise_perf::table::{Style, printable};
+    use bise_perf::{bencher, history, show, text};
     use pyo3::prelude::*;
     use std::path::PathBuf;
 
@@ -43,5 +45,108 @@ pub mod perf {
         let appended = folder.map(|folder| history::append(&folder, &record)).transpose();
         let written = file.map(|file| text::write(&file, json.as_bytes())).transpose();
         appended.and(written).map(|_| json).map_err(raise)
+    }
+
+    #[pyfunction]
+    fn write(path: PathBuf, content: &str) -> PyResult<()> {
+        text::write(&path, content.as_bytes()).map_err(raise)
+    }
+
+    #[pyfunction]
+    fn read_text(path: PathBuf) -> PyResult<String> {
+        text::read(&path).map_err(raise)
+    }
+
+    #[pyfunction]
+    fn testbeds_in(listing: &str) -> PyResult<Vec<String>> {
+        bencher::testbeds_in(listing).map_err(raise)
+    }
+
+    #[pyfunction]
+    fn is_used(testbed: &str, experiments: Vec<String>) -> Option<bool> {
+        bencher::is_used(testbed, &experiments)
+    }
+
+    #[pyclass]
+    struct Runs {
+        records: Vec<Record>,
+        warnings: Vec<String>,
+    }
+
+    #[pymethods]
+    impl Runs {
+        #[new]
+        fn new(
+            selectors: Vec<String>,
+            drafts: Vec<String>,
+            folder: Option<PathBuf>,
+            last: Option<usize>,
+        ) -> PyResult<Self> {
+            let mut finder = Finder::new(folder);
+            finder.last = last.unwrap_or(usize::MAX);
+            let found = finder.find(&selectors);
+            let warnings: Vec<_> = finder.warnings.iter().map(|warning| printable(warning)).collect();
+            let mut records =
+                found.map_err(|fault| raise([vec![printable(&fault)], warnings.clone()].concat().join("\n  ")))?;
+            for draft in drafts {
+                records.push(Record::from_draft(serde_json::from_str(&draft).map_err(raise)?).map_err(raise)?);
+            }
+            Ok(Self { records, warnings })
+        }
+
+        #[getter]
+        fn warnings(&self) -> Vec<String> {
+            self.warnings.clone()
+        }
+
+        fn __len__(&self) -> usize {
+            self.records.len()
+        }
+
+        fn relabel(&mut self, names: &str) -> PyResult<()> {
+            let names = serde_json::from_str(names).map_err(raise)?;
+            self.records.iter_mut().try_for_each(|record| record.relabel(&names)).map_err(raise)
+        }
+
+        fn to_json(&self) -> Vec<String> {
+            self.records.iter().map(Record::to_json).collect()
+        }
+
+        fn table(&self) -> String {
+            show::records(&self.records)
+        }
+
+        fn listing(&self) -> String {
+            show::listing(&self.records)
+        }
+
+        fn testbeds(&self) -> Vec<String> {
+            self.records
+                .iter()
+                .flat_map(|record| record.cases.iter().map(|case| bencher::testbed(record, case)))
+                .collect()
+        }
+
+        fn compare(&self, b: &Self, rules: &str, format: &str) -> PyResult<(String, bool)> {
+            let rules = serde_json::from_str(rules).map_err(raise)?;
+            let found = bise_perf::compare::compare(&self.records, &b.records, &rules).map_err(raise)?;
+            let text = match format {
+                "json" => serde_json::to_string_pretty(&found).map_err(raise)? + "\n",
+                "markdown" => found.render(Style::Markdown),
+                _ => found.render(Style::Text),
+            };
+            Ok((text, found.failed))
+        }
+
+        fn report(&self, rules: &str, title: &str, markdown: bool) -> PyResult<String> {
+            let write = if markdown { bise_perf::report::markdown } else { bise_perf::report::html };
+            write(&self.records, &serde_json::from_str(rules).map_err(raise)?, title).map_err(raise)
+        }
+
+        fn uploads(&self) -> PyResult<(String, Vec<String>)> {
+            let mut warnings = vec![];
+            let uploads = bencher::uploads(&self.records, &mut warnings).map_err(raise)?;
+            Ok((serde_json::to_string(&uploads).map_err(raise)?, warnings.iter().map(|each| printable(each)).collect()))
+        }
     }
 }

@@ -1,14 +1,14 @@
 """Benchmark records and their statistics, without GT4Py. `docs/records.md` describes a record."""
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from bise import _core
-
-type Record = dict[str, Any]
+from bise.results import runs
+from bise.results.runs import Record as Record
+from bise.results.runs import Selection
 
 
 def history_folder() -> Path:
@@ -22,13 +22,40 @@ def save(
 
     Returns it as stored, with its id. Saving that again replaces the entry in the history.
     """
-    machine = dict(record.get("machine") or {})
-    for part, variable in (("runner", "RUNNER"), ("system", "SYSTEM_TAG")):
-        machine[part] = machine.get(part) or os.environ.get(variable, "").strip() or None
+    machine = runs.testbed_from_environment() | {
+        key: value for key, value in (record.get("machine") or {}).items() if value is not None
+    }
     folder = history_folder() if history is True else Path(history) if history else None
-    draft = _to_json(record | {"machine": machine})
+    draft = runs.to_json(record | {"machine": machine})
     stored: Record = json.loads(_core.perf.save(draft, Path(file) if file else None, folder))
     return stored
+
+
+def read(
+    file: Path | str, experiment: str | None = None, backend: str | None = None
+) -> list[Record]:
+    """A record for each run in Bise's, pytest-benchmark's or Bencher's JSON, or in an ICON log."""
+    found = runs.find(runs.existing(file))
+    runs.relabel(found, experiment=experiment, backend=backend)
+    return [json.loads(text) for text in found.to_json()]
+
+
+def table(selection: Selection) -> str:
+    """Every result of the runs, as plain text."""
+    return runs.find(selection).table().rstrip()
+
+
+def compare(
+    a: Selection,
+    b: Selection,
+    threshold: float = 5.0,
+    measure: str = "auto",
+    noise: float | None = None,
+) -> dict[str, Any]:
+    """What `bise compare --format json` prints. `threshold` and `noise` are percentages."""
+    text, _ = runs.find(a).compare(runs.find(b), runs.rules(threshold, measure, noise), "json")
+    comparison: dict[str, Any] = json.loads(text)
+    return comparison
 
 
 def median(samples: Sequence[float]) -> tuple[float, float, float]:
@@ -44,12 +71,3 @@ def is_tight(samples: Sequence[float], width: float = 0.02) -> bool:
 def ratio(a: Sequence[Sequence[float]], b: Sequence[Sequence[float]]) -> tuple[float, float, float]:
     """`b` over `a` and the ends of its interval, given the samples of each process."""
     return _core.perf.ratio(a, b)
-
-
-def _to_json(record: Record) -> str:
-    def plain(value: Any) -> Any:
-        return value.tolist() if hasattr(value, "tolist") else str(value)
-
-    # JSON has no NaN or infinity, which a wrong result's error may be. Times must not be null.
-    text = json.dumps(record, default=plain)
-    return json.dumps(json.loads(text, parse_constant=lambda _: None))

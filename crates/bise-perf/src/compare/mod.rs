@@ -1,0 +1,162 @@
+//! Compares two sets of runs, B against A, result by result.
+
+mod differences;
+mod pairing;
+mod render;
+
+use crate::Result;
+use crate::judge::{Basis, Judgement, Measure, Rules, judge};
+use crate::record::{Record, Status};
+use crate::series::{Point, Series, common_measure, with_aliases};
+use crate::show::joined;
+use crate::stats::ASSUMED_NOISE;
+use crate::units::{counted, percent};
+use indexmap::IndexSet;
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    /// Which runs each side has.
+    pub a: String,
+    pub b: String,
+    pub threshold: f64,
+    pub rows: Vec<Row>,
+    /// What is wrong or failed in B.
+    pub faults: Vec<String>,
+    pub warnings: Vec<String>,
+    /// What the intervals rest on.
+    pub notes: Vec<String>,
+    /// There is a regression or a fault.
+    pub failed: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub case: String,
+    pub name: String,
+    pub measure: Measure,
+    pub runs: (usize, usize),
+    /// Both sides' results were checked.
+    pub checked: bool,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+}
+
+pub fn compare(a: &[Record], b: &[Record], rules: &Rules) -> Result<Comparison> {
+    let [all_a, all_b] = [a, b].map(|records| Series::all(records, |_, _| String::new()));
+    let (mut rows, mut faults, mut warnings) = (vec![], IndexSet::new(), IndexSet::new());
+    for series in &all_b {
+        faults.extend(faults_of(series, rules));
+    }
+    for (a, b) in pairing::pairs(&all_a, &all_b, &mut warnings) {
+        let case = Vec::from_iter(IndexSet::from([a.case().title(), b.case().title()]));
+        let case = if let [a, b] = &case[..] { format!("A: {a}; B: {b}") } else { case.concat() };
+        warnings.extend(differences::between(a, b));
+        warnings.extend(faults_of(a, rules).iter().map(|fault| format!("in A, {fault}")));
+        rows.extend(results(&case, a, b, rules, &mut warnings));
+    }
+    if rows.is_empty() && faults.is_empty() {
+        let why = if rules.only.is_empty() { "" } else { " that matches --only" };
+        return Err(format!(
+            "A and B have no timed result in common{why}{}",
+            joined(warnings.iter().map(|w| format!("\n  {w}")), "")
+        ));
+    }
+    if a.iter().any(|x| b.iter().any(|y| x.id == y.id && x.cases.iter().any(|case| y.cases.contains(case)))) {
+        warnings.insert("the same run is on both sides".into());
+    }
+    let is_in_doubt = |found: &Judgement| {
+        found.basis == Basis::MeanOnly && !found.regression && found.ratio > Some(1.0 + rules.threshold)
+    };
+    if let doubts @ 1.. = rows.iter().filter(|row| is_in_doubt(&row.judgement)).count() {
+        let rise = percent(rules.threshold);
+        warnings.insert(format!(
+            "{} rose by more than {rise}, which a bare mean cannot tell from noise",
+            counted(doubts, "time")
+        ));
+    }
+    Ok(Comparison {
+        a: describe(a),
+        b: describe(b),
+        threshold: rules.threshold,
+        failed: !faults.is_empty() || rows.iter().any(|row| row.judgement.regression),
+        notes: notes(&rows, rules),
+        rows,
+        faults: Vec::from_iter(faults),
+        warnings: Vec::from_iter(warnings),
+    })
+}
+
+fn faults_of(series: &Series, rules: &Rules) -> Vec<String> {
+    let title = series.case().title();
+    let failures =
+        series.runs.iter().filter_map(|(_, case)| Some(format!("{title}: failed: {}", case.failure.as_ref()?)));
+    let results = series.results.iter().filter(|(label, points)| rules.admits(&with_aliases(label, points.iter())));
+    let faults = results.filter_map(|(label, points)| {
+        let fault = points.iter().filter(|point| !point.is_derived).find_map(|point| point.result.fault())?;
+        Some(format!("{title}: {label}: {fault}"))
+    });
+    failures.chain(faults).collect()
+}
+
+fn results(case: &str, a: &Series, b: &Series, rules: &Rules, warnings: &mut IndexSet<String>) -> Vec<Row> {
+    let mut rows = vec![];
+    let mut left_out = [("only A has".to_owned(), vec![]), ("only B has".to_owned(), vec![])];
+    let mut unmeasured = vec![];
+    for label in b.results.keys().chain(a.results.keys()).collect::<IndexSet<_>>() {
+        let [x, y] = [a, b].map(|side| side.results.get(label).map_or(&[] as &[Point], Vec::as_slice));
+        let both = || x.iter().chain(y);
+        let name = with_aliases(label, both());
+        if !rules.admits(&name) || both().all(|point| point.is_derived) || both().any(|p| p.result.fault().is_some()) {
+            continue;
+        }
+        if x.is_empty() || y.is_empty() {
+            left_out[usize::from(x.is_empty())].1.push(name);
+            continue;
+        }
+        let measure = common_measure(both(), rules.measure);
+        let [times_a, times_b] =
+            [x, y].map(|side| Vec::from_iter(side.iter().filter_map(|p| p.result.timing(measure))));
+        if times_a.is_empty() || times_b.is_empty() {
+            unmeasured.push(name);
+            continue;
+        }
+        let checked = both().all(|point| point.result.check.status == Status::Passed);
+        let (runs, judgement) = ((times_a.len(), times_b.len()), judge(&times_a, &times_b, rules));
+        rows.push(Row { case: case.to_owned(), name, measure, runs, checked, judgement });
+    }
+    for (why, names) in left_out.into_iter().chain([("one side lacks that measure for".to_owned(), unmeasured)]) {
+        let more = if names.len() > 3 { format!(" and {} more", names.len() - 3) } else { String::new() };
+        warnings
+            .extend((!names.is_empty()).then(|| format!("{why} {}{more}", joined(names.into_iter().take(3), ", "))));
+    }
+    rows
+}
+
+fn describe(records: &[Record]) -> String {
+    let distinct =
+        |part: fn(&Record) -> Option<String>| joined(records.iter().filter_map(part).collect::<IndexSet<_>>(), ", ");
+    let commits = distinct(|record| Some(format!("commit {}", record.short_commit()?)));
+    joined([distinct(|record| record.label.clone()), counted(records.len(), "run"), commits], "; ")
+}
+
+fn notes(rows: &[Row], rules: &Rules) -> Vec<String> {
+    let noise = percent(rules.noise.unwrap_or(ASSUMED_NOISE));
+    let assumed = format!(
+        "With so few runs, the intervals assume that processes differ by {noise}. Two or more runs on each side measure that."
+    );
+    let bare = "Where a side has only a mean, there is no interval, and a difference is shown only if the two ranges of \
+                times lie apart. Two or more runs on each side, or --noise, give an interval.";
+    let notes = [(Basis::AssumedNoise, assumed), (Basis::MeanOnly, bare.to_owned())];
+    let mut notes: Vec<_> = notes
+        .into_iter()
+        .filter(|(basis, _)| rows.iter().any(|row| row.judgement.basis == *basis))
+        .map(|(_, note)| note)
+        .collect();
+    if rows.iter().any(|row| row.name.contains("= nh_solve")) {
+        notes.push(
+            "One call of nh_solve is one substep. A standalone time step is divided by its substeps to match.".into(),
+        );
+    }
+    notes
+}

@@ -1,0 +1,87 @@
+//! Bencher Metric Format, and the report that `bencher run --format json` prints. Latencies are nanoseconds.
+
+use super::json::{self, number, string};
+use crate::Result;
+use crate::bencher::{MEASURES, split_conditions};
+use crate::record::{Case, Commit, Measurement, Record, Source, Summary, Timing, UNNAMED};
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+const FOREIGN: &str = "this JSON is not a record of Bise's, pytest-benchmark's output or Bencher's";
+
+pub fn read(document: &Value, warnings: &mut Vec<String>) -> Result<Record> {
+    if let Some(iterations) = document["results"].as_array() {
+        return report(document, iterations, warnings);
+    }
+    Ok(Record::new(Source::Bencher, cases(document.as_object().ok_or(FOREIGN)?, warnings)?))
+}
+
+fn report(document: &Value, iterations: &[Value], warnings: &mut Vec<String>) -> Result<Record> {
+    let mut benchmarks = Map::new();
+    for result in iterations.last().and_then(Value::as_array).ok_or(FOREIGN)? {
+        let measures = result["measures"].as_array().ok_or(FOREIGN)?.iter();
+        let measures = measures.filter_map(|each| Some((string(&each["measure"]["slug"])?, each["metric"].clone())));
+        benchmarks.insert(string(&result["benchmark"]["name"]).ok_or(FOREIGN)?, measures.collect());
+    }
+    if iterations.len() > 1 {
+        warnings.push(format!("only the last of the report's {} iterations is read", iterations.len()));
+    }
+    let mut record = Record::new(Source::Bencher, cases(&benchmarks, warnings)?);
+    record.created = json::date(&document["start_time"])?;
+    let testbed = string(&document["testbed"]["name"]);
+    if let [runner, system, backend, experiment] = testbed.as_deref().unwrap_or("").split(':').collect::<Vec<_>>()[..] {
+        (record.machine.runner, record.machine.system) = (Some(runner.into()), Some(system.into()));
+        for case in &mut record.cases {
+            (case.backend, case.experiment) = (backend.into(), experiment.into());
+        }
+    } else {
+        record.machine.system = testbed;
+    }
+    if let Some(id) = string(&document["branch"]["head"]["version"]["hash"]) {
+        let project = string(&document["project"]["slug"]).unwrap_or("project".into());
+        record.commits.insert(project, Commit { id, branch: string(&document["branch"]["name"]), dirty: false });
+    }
+    Ok(record)
+}
+
+fn cases(benchmarks: &Map<String, Value>, warnings: &mut Vec<String>) -> Result<Vec<Case>> {
+    let mut cases = IndexMap::new();
+    let mut untimed = vec![];
+    for (name, measures) in benchmarks {
+        let measures = measures.as_object().filter(|all| all.values().all(Value::is_object)).ok_or(FOREIGN)?;
+        let mut case = Case { experiment: UNNAMED.into(), backend: "bencher".into(), ..Case::default() };
+        let label = split_conditions(name, &mut case);
+        match result(label, measures).map_err(|fault| format!("{name}: {fault}"))? {
+            Some(result) => cases.entry(&name[label.len()..]).or_insert(case).results.push(result),
+            None => untimed.push(name.as_str()),
+        }
+    }
+    if cases.is_empty() {
+        return Err(if untimed.is_empty() { "the JSON holds no results" } else { "no benchmark has a latency" }.into());
+    }
+    if !untimed.is_empty() {
+        warnings.push(format!("left out for want of a latency: {}", untimed.join(", ")));
+    }
+    Ok(cases.into_values().collect())
+}
+
+fn result(label: &str, measures: &Map<String, Value>) -> Result<Option<Measurement>> {
+    let find = |slug: &str| measures.iter().find(|(name, _)| name.eq_ignore_ascii_case(slug)).map(|(_, found)| found);
+    let value = |metric| number(metric, "value")?.ok_or("a measure has no \"value\"".to_owned());
+    let [wall, device, host] = MEASURES.map(|(slug, _)| {
+        let latency = find(slug).map(|metric| -> Result<_> {
+            let bound = |key| number(metric, key).map(|bound| bound.map(|nanoseconds| nanoseconds / 1e9));
+            let (mean, lower, upper) = (Some(value(metric)? / 1e9), bound("lower_value")?, bound("upper_value")?);
+            Ok(Timing::Summary(Summary { mean, lower, upper, ..Summary::default() }))
+        });
+        latency.transpose()
+    });
+    let mut result = Measurement { wall: wall?, device: device?, host: host?, ..json::result(label) };
+    result.calls = find("num_calls").map(value).transpose()?;
+    // ICON's OpenACC stencil timers, as ICON4Py's scripts read them: a total in milliseconds.
+    if let (None, Some(total), Some(calls)) = (&result.wall, find("latency_total"), result.calls) {
+        let mean = Some(value(total)? / 1e3 / calls);
+        result.wall = (calls > 0.0).then(|| Timing::Summary(Summary { mean, ..Summary::default() }));
+    }
+    Ok((result.wall.is_some() || result.device.is_some() || result.host.is_some()).then_some(result))
+}

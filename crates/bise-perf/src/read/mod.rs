@@ -1,0 +1,97 @@
+//! Reads any file of results into records. The content tells its kind, whatever it is called.
+
+mod bencher;
+mod icon_log;
+mod icon_tables;
+mod json;
+mod pytest;
+
+use crate::record::{Commit, Record};
+use crate::{Result, text};
+use serde_json::Value;
+use std::io::BufRead;
+use std::path::Path;
+
+/// A record for each run in the file.
+pub fn file(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Record>> {
+    let mut noted = vec![];
+    let records = records(text::open(path)?, &mut noted).map_err(|fault| format!("{}: {fault}", path.display()))?;
+    warnings.extend(noted.iter().map(|warning| format!("{}: {warning}", path.display())));
+    Ok(records)
+}
+
+pub fn records(mut source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<Record>> {
+    let start = source.fill_buf().map_err(|fault| fault.to_string())?;
+    // A log's lines may start with a rank in brackets.
+    match start.iter().find(|byte| !byte.is_ascii_whitespace() && **byte != b'[') {
+        None if start.trim_ascii().is_empty() => Err("the file is empty".into()),
+        Some(b'{' | b']') => {
+            let text = std::io::read_to_string(source).map_err(|fault| fault.to_string())?;
+            let documents = json::documents(&text)?.into_iter().enumerate();
+            documents.map(|(index, document)| from_json(document, index, warnings)).collect()
+        }
+        _ => icon_log::read(source, warnings)?.into_iter().zip(0..).map(|(run, index)| named(run, index)).collect(),
+    }
+}
+
+fn from_json(document: Value, index: usize, warnings: &mut Vec<String>) -> Result<Record> {
+    if document["format"].is_string() || document["cases"].is_array() {
+        Record::from_json(document)
+    } else if document["benchmarks"].is_array() {
+        named(pytest::read(&document)?, index)
+    } else {
+        named(bencher::read(&document, warnings)?, index)
+    }
+}
+
+fn named(mut record: Record, index: usize) -> Result<Record> {
+    record.id = index.to_string();
+    record.name_by_content();
+    record.validate()?;
+    Ok(record)
+}
+
+/// What a user can say about a run that its file does not.
+#[derive(Debug, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Names {
+    pub experiment: Option<String>,
+    pub backend: Option<String>,
+    pub label: Option<String>,
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    pub runner: Option<String>,
+    pub system: Option<String>,
+    pub date: Option<String>,
+}
+
+impl Record {
+    pub fn relabel(&mut self, names: &Names) -> Result<()> {
+        let before = self.clone();
+        for case in &mut self.cases {
+            case.experiment = names.experiment.clone().unwrap_or(case.experiment.clone());
+            case.backend = names.backend.clone().unwrap_or(case.backend.clone());
+        }
+        self.label = names.label.clone().or(self.label.take());
+        self.machine.runner = names.runner.clone().or(self.machine.runner.take());
+        self.machine.system = names.system.clone().or(self.machine.system.take());
+        if let Some(id) = names.commit.clone() {
+            self.commits = [("project".into(), Commit { id, branch: names.branch.clone(), dirty: false })].into();
+        }
+        if let Some(date) = &names.date {
+            self.created = json::date(&date.as_str().into())?;
+            self.id += date;
+        }
+        if *self != before {
+            self.name_by_content();
+        }
+        self.validate()
+    }
+
+    /// Derives the id from the content and the id so far, so that a file read twice is still one run.
+    fn name_by_content(&mut self) {
+        let content = (&self.id, &self.cases, &self.commits, &self.label, &self.machine);
+        let bytes = serde_json::to_vec(&content).expect("every key is a string");
+        self.id = blake3::hash(&bytes).to_hex()[..12].to_owned();
+    }
+}

@@ -1,0 +1,236 @@
+//! The report as one HTML file, with no script and nothing to fetch. `maud` escapes all that is put into it.
+
+use super::{Cell, Group, Report, Row, Section, chart};
+use crate::record::Kind;
+use crate::show::{self, joined, or_blank};
+use crate::table::Table;
+use crate::units::{bytes, counted, percent, seconds};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+/// The class that sets a column's colour.
+pub fn colour(column: usize) -> String {
+    format!("c{}", column % 8)
+}
+
+pub fn page(report: &Report, title: &str) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                header {
+                    h1 { (title) }
+                    p.quiet { (report.subtitle()) }
+                    @if report.sections.len() > 1 {
+                        nav { @for (at, each) in report.sections.iter().enumerate() { a href={ "#e" (at) } { (each.title()) } } }
+                    }
+                }
+                (alerts(&report.alerts()))
+                @for (at, each) in report.sections.iter().enumerate() {
+                    section id={ "e" (at) } { (section(each, report)) }
+                }
+                footer.quiet {
+                    "Times are medians for one call, from each column's newest run. The floor is the time that the bytes \
+                     which must move take at the measured copy bandwidth. A run is marked where it differs from up to \
+                     eight before it by more than " (percent(report.threshold)) ", and the 95 % confidence interval of \
+                     that ratio excludes 1."
+                }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn alerts(alerts: &[String]) -> Markup {
+    let list = |alerts: &[String]| html! { ul { @for alert in alerts { li { (alert) } } } };
+    let (first, rest) = alerts.split_at(alerts.len().min(8));
+    html! {
+        @if !alerts.is_empty() {
+            aside {
+                h2 { "Needs attention" }
+                (list(first))
+                @if !rest.is_empty() { details { summary { (rest.len()) " more" } (list(rest)) } }
+            }
+        }
+    }
+}
+
+fn section(section: &Section, report: &Report) -> Markup {
+    let rows = || section.groups.iter().flat_map(|group| group.rows.iter().map(move |row| (group, row)));
+    let charted = rows().filter(|(_, row)| chart::has_history(row));
+    let is_few = charted.clone().count() <= 6;
+    let (shown, folded): (Vec<_>, Vec<_>) =
+        charted.partition(|(group, row)| is_few || group.is_granules || chart::has_change(row));
+    let charts = |rows: &[(&Group, &Row)], detail| {
+        html! {
+            div.charts {
+                @for (_, row) in rows {
+                    figure { figcaption { (name(&row.name)) } (chart::history(row, report.records, detail)) }
+                }
+            }
+        }
+    };
+    html! {
+        h2 { (section.title()) @if section.is_stand_in() { " " span.badge { "stand-in grid" } } }
+        p.quiet { (section.grid()) }
+        @for caveat in section.caveats() { p.caveat { (caveat) } }
+        @for (at, group) in section.groups.iter().enumerate() {
+            // The granules and the first table of programs are what most readers come for.
+            @if at == 0 || (at == 1 && section.groups[0].is_granules && group.rows[0].first().kind() != Kind::Timer) {
+                (side_by_side(section, group))
+            } @else {
+                details { summary { (group.title) " (" (group.rows.len()) ")" } (side_by_side(section, group)) }
+            }
+        }
+        @if shown.len() + folded.len() > 0 {
+            h3 { "History" }
+            p.legend {
+                @for at in 0..section.columns.len() { span class=(colour(at)) { i {} (section.heading(at)) } }
+                span.regression { "▲ regression" }
+                span.improvement { "▼ improvement" }
+            }
+            (charts(&shown, true))
+            @if !folded.is_empty() {
+                details { summary { "No change shown in " (counted(folded.len(), "other result")) } (charts(&folded, false)) }
+            }
+        }
+        @for at in 0..section.columns.len() { (particulars(section, at)) }
+    }
+}
+
+fn side_by_side(section: &Section, group: &Group) -> Markup {
+    let columns = group.columns();
+    let has_floor =
+        group.rows.iter().flat_map(|row| row.cells.iter().flatten()).any(|cell| cell.share_of_floor().is_some());
+    html! {
+        div.scroll {
+            table.sides {
+                thead { tr {
+                    th scope="col" {
+                        h3 { (group.title) }
+                        small.quiet {
+                            (group.measure().name()) " time of one call"
+                            @if has_floor { "; the solid part of a bar is the floor" }
+                        }
+                    }
+                    @for &at in &columns {
+                        @let (record, case) = section.columns[at].newest();
+                        th scope="col" class=(colour(at)) { i {} (section.heading(at)) small.quiet { (record.hardware(case).unwrap_or("")) } }
+                    }
+                } }
+                tbody {
+                    @for row in &group.rows {
+                        tr {
+                            th scope="row" { (row_heading(row, group)) }
+                            @for &at in &columns {
+                                td class=(colour(at)) { @if let Some(found) = &row.cells[at] { (cell(row, found)) } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn row_heading(row: &Row, group: &Group) -> Markup {
+    let result = &row.first().result;
+    let bounds = or_blank(result.bounds.as_ref(), |bounds| format!("[{bounds}]"));
+    let calls = result.calls.filter(|_| row.first().kind() == Kind::Stencil);
+    let facts = [
+        or_blank(calls, |calls| format!("{calls} × a step")),
+        or_blank(result.floor_bytes, bytes),
+        or_blank((row.measure != group.measure()).then_some(row.measure), |measure| format!("{} time", measure.name())),
+    ];
+    let label = row.label.strip_suffix(&bounds).unwrap_or(row.label);
+    html! { (name(&row.name.replacen(row.label, label, 1))) small.quiet { (joined(facts, " · ")) } }
+}
+
+/// The variant is set lighter, and a long name may break after an underscore.
+fn name(label: &str) -> Markup {
+    let breakable = |text: &str| html! { @for part in text.split_inclusive(['_', ',']) { (part) wbr; } };
+    let (name, variant) = label.split_once('[').unwrap_or((label, ""));
+    html! { (breakable(name)) " " span.variant { (breakable(&variant.replace("][", ", ").replacen(']', "", 1))) } }
+}
+
+fn cell(row: &Row, cell: &Cell) -> Markup {
+    let result = &cell.newest.result;
+    let (Some(timing), Some(time)) = (cell.timing, cell.time()) else {
+        return html! { span.regression { (result.fault().unwrap_or_default()) } };
+    };
+    let width = |share: f64| format!("width:{:.1}%", 100.0 * share.clamp(0.0, 1.0));
+    let relative = row.relative(cell);
+    let facts = [
+        or_blank(cell.share_of_floor(), |share| format!("{} of floor", percent(share))),
+        show::uncertainty(timing),
+        cell.reservations(row).join(" · "),
+    ];
+    html! {
+        div.figures {
+            span.best[relative == Some(1.0)] { (seconds(time)) }
+            @if let Some((_, ratio)) = cell.trend.standing_regression() { span.regression { "▲ " (percent(ratio - 1.0)) } }
+            @if let Some(ratio) = relative.filter(|ratio| *ratio > 1.0) { span.relative { (format!("{ratio:.2}×")) } }
+        }
+        div.bar style=(width(time / row.times().fold(f64::MIN_POSITIVE, f64::max))) {
+            @if let Some(share) = cell.share_of_floor() { div style=(width(share)) {} }
+        }
+        small.quiet { (joined(facts, " · ")) }
+    }
+}
+
+/// All that the column's newest run recorded.
+fn particulars(section: &Section, at: usize) -> Markup {
+    let (record, case) = section.columns[at].newest();
+    let machine = &record.machine;
+    let amount = |count: Option<u64>| or_blank(count, |count| bytes(count as f64));
+    let commits = record
+        .commits
+        .iter()
+        .map(|(project, commit)| format!("{project} {}{}", commit.id, if commit.dirty { " with changes" } else { "" }));
+    let cores = or_blank(machine.cores, |cores| counted(cores as usize, "core"));
+    let load = [
+        or_blank(machine.load.other_cores, |cores| format!("{cores:.1} cores")),
+        or_blank(machine.load.gpu_processes, |count| format!("{count} on the GPU")),
+    ];
+    let facts = [
+        ("run", format!("{}, {} UTC", record.id, record.date())),
+        ("testbed", crate::bencher::testbed(record, case)),
+        ("processor", joined([machine.cpu.clone().unwrap_or_default(), cores, amount(machine.memory_bytes)], ", ")),
+        ("GPU", joined([machine.gpu.clone().unwrap_or_default(), amount(machine.gpu_memory_bytes)], ", ")),
+        ("other load", joined(load, ", ")),
+        ("copy bandwidth", or_blank(case.copy_bandwidth, |rate| format!("{}/s", bytes(rate)))),
+        ("set-up", or_blank(case.setup_seconds, seconds)),
+        ("compiling", or_blank(case.compile_seconds, seconds)),
+        ("peak memory", amount(case.peak_memory_bytes)),
+        ("commits", joined(commits, ", ")),
+        ("versions", joined(record.versions.iter().map(|(name, version)| format!("{name} {version}")), ", ")),
+        ("defaulted options", case.defaulted.join(", ")),
+        ("failure", case.failure.clone().unwrap_or_default()),
+    ];
+    html! {
+        details {
+            summary { "Machine and all figures for " (section.heading(at)) }
+            dl { @for (what, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) { dt { (what) } dd { (fact) } } }
+            (plain(&show::details(&[case])))
+        }
+    }
+}
+
+fn plain(table: &Table) -> Markup {
+    let columns = table.columns();
+    html! {
+        div.scroll { table.plain {
+            thead { tr { @for (_, heading, is_numeric) in &columns { th.n[*is_numeric] { (heading) } } } }
+            tbody {
+                @for row in &table.rows {
+                    tr { @for (at, _, is_numeric) in &columns { @if *is_numeric { td.n { (row[*at]) } } @else { td { (row[*at]) } } } }
+                }
+            }
+        } }
+    }
+}

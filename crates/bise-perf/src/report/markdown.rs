@@ -1,0 +1,51 @@
+//! The report as Markdown, for a pull request: the tables without bars, and the history only where it needs attention.
+
+use super::{Cell, Group, Report, Row, Section};
+use crate::show::{joined, or_blank};
+use crate::table::{Page, Style, Table};
+use crate::units::{percent, seconds};
+
+pub fn page(report: &Report, title: &str) -> String {
+    let mut page = Page::new(Style::Markdown);
+    page.heading(title);
+    page.paragraph(&report.subtitle());
+    page.list(report.alerts().iter().map(|alert| format!("⚠️ {alert}")));
+    for section in &report.sections {
+        page.heading(&format!("{}{}", section.title(), if section.is_stand_in() { " (stand-in grid)" } else { "" }));
+        let hardware = section.columns.iter().filter_map(|series| series.newest().0.hardware(series.case()));
+        let hardware = hardware.map(str::to_owned).collect::<indexmap::IndexSet<_>>();
+        page.paragraph(&joined([section.grid()].into_iter().chain(hardware), "; "));
+        page.list(section.caveats());
+        for group in &section.groups {
+            if group.is_granules || group.rows.len() <= 12 {
+                page.table(&table(section, group));
+            } else {
+                page.folded(&format!("{} ({})", group.title, group.rows.len()), &table(section, group));
+            }
+        }
+    }
+    page.finish()
+}
+
+fn table(section: &Section, group: &Group) -> Table {
+    let first = format!("{}: {} time of one call", group.title, group.measure().name());
+    let mut table =
+        Table::new([first].into_iter().chain((0..section.columns.len()).map(|at| format!(">{}", section.heading(at)))));
+    for row in &group.rows {
+        let measure =
+            if row.measure == group.measure() { String::new() } else { format!(" ({} time)", row.measure.name()) };
+        let cells = row.cells.iter().map(|found| or_blank(found.as_ref(), |found| cell(row, found)));
+        table.rows.push([format!("{}{measure}", row.name)].into_iter().chain(cells).collect());
+    }
+    table
+}
+
+fn cell(row: &Row, cell: &Cell) -> String {
+    let Some(time) = cell.time() else { return cell.newest.result.fault().unwrap_or_default() };
+    let facts = [
+        or_blank(row.relative(cell).filter(|ratio| *ratio > 1.0), |ratio| format!("{ratio:.2}×")),
+        or_blank(cell.share_of_floor(), |share| format!("{} of floor", percent(share))),
+    ];
+    let facts = joined(facts.into_iter().chain(cell.reservations(row)), ", ");
+    if facts.is_empty() { seconds(time) } else { format!("{} ({facts})", seconds(time)) }
+}

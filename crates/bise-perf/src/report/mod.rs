@@ -1,0 +1,263 @@
+//! The report: for each experiment, the backends' newest results side by side, and how they came about.
+//!
+//! This file arranges the results. `html` and `markdown` write them out.
+
+mod chart;
+mod html;
+mod markdown;
+mod trend;
+
+use crate::judge::{Measure, Rules};
+use crate::record::{Kind, Record, Source, Status, Timing, UNNAMED};
+use crate::series::{Point, Series, common_measure, with_aliases};
+use crate::show::{is_upper_bound, joined};
+use crate::units::{counted, percent};
+use crate::{Result, bencher};
+use indexmap::{IndexMap, IndexSet};
+use trend::Trend;
+
+pub fn html(records: &[Record], rules: &Rules, title: &str) -> Result<String> {
+    with_report(records, rules, |report| html::page(report, title))
+}
+
+pub fn markdown(records: &[Record], rules: &Rules, title: &str) -> Result<String> {
+    with_report(records, rules, |report| markdown::page(report, title))
+}
+
+struct Report<'a> {
+    /// Oldest first.
+    records: &'a [Record],
+    threshold: f64,
+    sections: Vec<Section<'a>>,
+}
+
+/// One experiment on one grid.
+struct Section<'a> {
+    columns: Vec<&'a Series<'a>>,
+    groups: Vec<Group<'a>>,
+}
+
+struct Group<'a> {
+    title: String,
+    is_granules: bool,
+    rows: Vec<Row<'a>>,
+}
+
+struct Row<'a> {
+    label: &'a str,
+    /// The label, with what its sources call it.
+    name: String,
+    measure: Measure,
+    cells: Vec<Option<Cell<'a>>>,
+}
+
+struct Cell<'a> {
+    newest: &'a Point<'a>,
+    timing: Option<&'a Timing>,
+    /// The column's newest run did not measure it.
+    is_old: bool,
+    trend: Trend<'a>,
+}
+
+fn with_report(records: &[Record], rules: &Rules, write: impl FnOnce(&Report) -> String) -> Result<String> {
+    let series = Series::all(records, bencher::testbed);
+    if series.is_empty() {
+        return Err("there are no results to report; `bise bench` and `bise import` add some to the history".into());
+    }
+    let section = |columns: Vec<_>| Section { groups: groups(&columns, rules), columns };
+    let sections = experiments(&series).into_iter().map(section).collect();
+    Ok(write(&Report { records, threshold: rules.threshold, sections }))
+}
+
+/// A series that does not say which grid it ran on, such as an ICON log's, stands beside those that it may match.
+fn experiments<'a>(series: &'a [Series<'a>]) -> Vec<Vec<&'a Series<'a>>> {
+    let mut sections: IndexMap<_, Vec<&Series>> = IndexMap::new();
+    let mut by_certainty = Vec::from_iter(series);
+    by_certainty.sort_by_key(|series| (series.case().experiment == UNNAMED, series.case().grid.cells.is_none()));
+    for series in by_certainty {
+        let case = series.case();
+        let key = (&case.experiment, case.size(), case.grid.stand_in);
+        let may_match = |host: &Series| match case.experiment.as_str() {
+            UNNAMED => series.results.keys().any(|label| host.results.contains_key(label)),
+            named => named == host.case().experiment && case.size().is_empty(),
+        };
+        let hosts = Vec::from_iter(sections.values_mut().filter(|hosts| hosts.iter().any(|host| may_match(host))));
+        if hosts.is_empty() {
+            sections.entry(key).or_default().push(series);
+        } else {
+            hosts.into_iter().for_each(|columns| columns.push(series));
+        }
+    }
+    sections.into_values().collect()
+}
+
+fn groups<'a>(columns: &[&'a Series<'a>], rules: &Rules) -> Vec<Group<'a>> {
+    let mut groups: IndexMap<_, Vec<Row>> = IndexMap::new();
+    for label in columns.iter().flat_map(|series| series.results.keys()).collect::<IndexSet<_>>() {
+        let newest = || columns.iter().filter_map(|series| series.results.get(label)?.last());
+        let name = with_aliases(label, newest());
+        let Some(first) = newest().find(|point| !point.is_derived).filter(|_| rules.admits(&name)) else { continue };
+        let measure = common_measure(newest(), rules.measure);
+        let cell = |series: &&'a Series<'a>| {
+            let points = series.results.get(label)?;
+            let newest = points.last()?;
+            let timing = newest.result.timing(measure).filter(|_| newest.result.fault().is_none());
+            let is_old = newest.record.id != series.newest().0.id;
+            Some(Cell { newest, timing, is_old, trend: Trend::of(points, measure, rules) })
+        };
+        let row = Row { label, name, measure, cells: columns.iter().map(cell).collect() };
+        groups.entry((first.kind(), first.result.bounds.clone())).or_default().push(row);
+    }
+    // ICON4Py runs with static domains.
+    groups.sort_by_key(|(kind, bounds), _| (*kind, bounds.as_deref() != Some("static-domain")));
+    let group = |((kind, bounds), mut rows): ((Kind, Option<String>), Vec<Row<'a>>)| {
+        let title = match kind {
+            Kind::Granule => "Granules",
+            Kind::Stencil => "Programs",
+            Kind::Timer => "ICON's other timers",
+            Kind::Command => "Commands",
+        };
+        if kind == Kind::Stencil {
+            rows.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+        }
+        let title = bounds.map_or(title.into(), |bounds| format!("{title}, {bounds} bounds"));
+        Group { title, is_granules: kind == Kind::Granule, rows }
+    };
+    groups.into_iter().map(group).collect()
+}
+
+impl Report<'_> {
+    fn subtitle(&self) -> String {
+        let newest = &self.records[self.records.len() - 1];
+        let commit = self.records.iter().rev().find_map(Record::short_commit).map(|commit| format!("commit {commit}"));
+        let parts = [counted(self.records.len(), "run"), format!("the newest on {} UTC", newest.date())];
+        joined(parts.into_iter().chain(commit), ", ")
+    }
+
+    /// What is amiss now: failures, wrong results, and regressions that have not been made up.
+    fn alerts(&self) -> Vec<String> {
+        let mut alerts = IndexSet::new();
+        for section in &self.sections {
+            for (at, series) in section.columns.iter().enumerate() {
+                let title = series.case().title();
+                alerts.extend(series.case().failure.iter().map(|why| format!("{title} failed: {why}")));
+                for row in section.groups.iter().flat_map(|group| &group.rows) {
+                    let Some(cell) = row.cells[at].as_ref().filter(|cell| !cell.newest.is_derived) else { continue };
+                    let slower = cell.trend.standing_regression().map(|(record, ratio)| {
+                        format!("{} slower since {} ({})", percent(ratio - 1.0), record.short_name(), record.date())
+                    });
+                    alerts.extend(
+                        cell.newest.result.fault().or(slower).map(|what| format!("{}, {title}: {what}", row.name)),
+                    );
+                }
+            }
+        }
+        Vec::from_iter(alerts)
+    }
+}
+
+impl Section<'_> {
+    fn title(&self) -> &str {
+        match self.columns[0].case().experiment.as_str() {
+            UNNAMED => "Imported results",
+            experiment => experiment,
+        }
+    }
+
+    fn grid(&self) -> String {
+        let case = self.columns[0].case();
+        let area =
+            case.grid.limited_area.map(|is_limited| if is_limited { "limited area" } else { "global" }.to_owned());
+        joined([case.grid.name.clone(), area, Some(case.size())].into_iter().flatten(), ", ")
+    }
+
+    fn is_stand_in(&self) -> bool {
+        self.columns[0].case().grid.stand_in
+    }
+
+    /// The backend, and the testbed if that tells two columns apart.
+    fn heading(&self, at: usize) -> String {
+        let (record, case) = self.columns[at].newest();
+        let name = case.engine_with_conditions();
+        if self.columns.iter().filter(|other| other.case().engine_with_conditions() == name).count() == 1 {
+            return name;
+        }
+        format!("{name} on {}", bencher::testbed(record, case).split(':').take(2).collect::<Vec<_>>().join(":"))
+    }
+
+    /// What a reader must know before setting one column against another.
+    fn caveats(&self) -> Vec<String> {
+        let mut caveats = vec![];
+        let hardware = self.columns.iter().filter_map(|series| series.newest().0.hardware(series.case()));
+        if hardware.collect::<IndexSet<_>>().len() > 1 {
+            caveats.push("The columns were measured on different hardware.".to_owned());
+        }
+        for (at, series) in self.columns.iter().enumerate() {
+            let ((record, case), name) = (series.newest(), self.heading(at));
+            if at > 0 && case.grid.cells.is_none() {
+                caveats.push(format!("The file for {name} does not say which grid it ran on."));
+            }
+            if matches!(record.source, Source::IconLog | Source::Bencher) {
+                caveats.push(format!("Of {name} there are only means, and no samples."));
+            }
+            if record.machine.load.is_busy() {
+                caveats.push(format!("Other programs were using the machine while {name} was measured."));
+            }
+        }
+        caveats
+    }
+}
+
+impl Group<'_> {
+    /// The columns that have any of these results.
+    fn columns(&self) -> Vec<usize> {
+        (0..self.rows[0].cells.len()).filter(|at| self.rows.iter().any(|row| row.cells[*at].is_some())).collect()
+    }
+
+    /// The measure of most rows. A row with another says so.
+    fn measure(&self) -> Measure {
+        let rows_with = |measure: &Measure| self.rows.iter().filter(|row| row.measure == *measure).count();
+        [Measure::Host, Measure::Device, Measure::Wall].into_iter().max_by_key(rows_with).unwrap_or_default()
+    }
+}
+
+impl Row<'_> {
+    fn times(&self) -> impl Iterator<Item = f64> {
+        self.cells.iter().flatten().filter_map(Cell::time)
+    }
+
+    fn first(&self) -> &Point<'_> {
+        self.cells.iter().flatten().next().expect("a row has a cell").newest
+    }
+
+    /// Its part in a time step.
+    fn weight(&self) -> f64 {
+        self.times().next().unwrap_or(0.0) * self.first().result.calls.unwrap_or(1.0)
+    }
+
+    /// The cell's time over the row's best, if there is a choice.
+    fn relative(&self, cell: &Cell) -> Option<f64> {
+        let best = self.times().nth(1).and(self.times().reduce(f64::min))?;
+        Some(cell.time()? / best).filter(|ratio| ratio.is_finite())
+    }
+}
+
+impl Cell<'_> {
+    fn time(&self) -> Option<f64> {
+        self.timing.map(|timing| timing.centre(false))
+    }
+
+    fn share_of_floor(&self) -> Option<f64> {
+        self.newest.case.share_of_floor(&self.newest.result, self.timing)
+    }
+
+    fn reservations(&self, row: &Row) -> Vec<String> {
+        let Point { result, record, .. } = self.newest;
+        let reservations = [
+            (result.check.status != Status::Passed).then(|| "unchecked".into()),
+            (row.measure == Measure::Device && is_upper_bound(result)).then(|| "upper bound".into()),
+            self.is_old.then(|| format!("from {}", record.date())),
+        ];
+        reservations.into_iter().flatten().collect()
+    }
+}

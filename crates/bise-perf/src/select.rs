@@ -1,0 +1,175 @@
+//! Finds the runs that a user names, in files or in the history. `docs/results.md` lists the forms.
+
+use crate::record::{Case, Record};
+use crate::{Result, history, read};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+pub struct Finder {
+    folder: PathBuf,
+    /// The part of the history that has been read, newest first.
+    known: Vec<Record>,
+    /// Oldest first.
+    unread: Option<Vec<PathBuf>>,
+    /// How many runs `history` stands for.
+    pub last: usize,
+    pub warnings: Vec<String>,
+}
+
+impl Finder {
+    pub fn new(folder: Option<PathBuf>) -> Self {
+        let folder = folder.unwrap_or_else(history::default_folder);
+        Self { folder, known: vec![], unread: None, last: usize::MAX, warnings: vec![] }
+    }
+
+    /// Each run once, oldest first.
+    pub fn find(&mut self, selectors: &[String]) -> Result<Vec<Record>> {
+        let mut records: Vec<Record> = vec![];
+        for selector in selectors {
+            let parts =
+                if Path::new(selector).exists() { vec![selector.as_str()] } else { selector.split(',').collect() };
+            for part in parts {
+                for found in self.one(part)? {
+                    match records.iter_mut().find(|record| record.id == found.id) {
+                        None => records.push(found),
+                        Some(same) => merge(same, found)?,
+                    }
+                }
+            }
+        }
+        records.sort_by_key(|record| record.created);
+        Ok(records)
+    }
+
+    fn one(&mut self, selector: &str) -> Result<Vec<Record>> {
+        // A path may have an @ of its own.
+        let ends: Vec<_> = selector.match_indices('@').map(|(at, _)| at).chain([selector.len()]).collect();
+        let end = ends.iter().rfind(|end| Path::new(&selector[..**end]).exists()).unwrap_or(&ends[0]);
+        let (name, filters) = selector.split_at(*end);
+        let filters: Vec<_> = filters.split('@').skip(1).collect();
+        let back = name.strip_prefix("latest~").and_then(|count| count.parse().ok());
+
+        let runs = if let Some(runs) = self.files(name)? {
+            runs
+        } else if let Some(back) = back.or((name == "latest").then_some(0usize)) {
+            let mut runs = self.newest(back.saturating_add(1), &filters)?;
+            if runs.len() <= back {
+                let place = self.folder.display();
+                return Err(format!("there is no '{selector}': the history {place} has {} such runs", runs.len()));
+            }
+            runs.split_off(back)
+        } else if name == "history" {
+            let mut runs = self.newest(self.last, &filters)?;
+            runs.reverse();
+            return Ok(runs);
+        } else {
+            let all = self.newest(usize::MAX, &filters)?;
+            by_name(all, name)
+                .map_err(|fault| format!("'{selector}' {fault} in the history {}", self.folder.display()))?
+        };
+        let chosen: Vec<_> = runs.iter().filter_map(|run| filtered(run, &filters)).collect();
+        if chosen.is_empty() {
+            let cases =
+                runs.iter().flat_map(|run| &run.cases).map(|case| format!("@{}@{}", case.backend, case.experiment));
+            let cases = Vec::from_iter(cases.collect::<indexmap::IndexSet<_>>()).join(", ");
+            return Err(format!("nothing matches '{selector}'; {name} has {cases}"));
+        }
+        Ok(chosen)
+    }
+
+    /// None if `name` is not a file, a folder, a pattern or a numbered run of a file.
+    fn files(&mut self, name: &str) -> Result<Option<Vec<Record>>> {
+        let path = Path::new(name);
+        let paths = if path.is_dir() {
+            history::files(path)?
+        } else if path.exists() {
+            return read::file(path, &mut self.warnings).map(Some);
+        } else if let Some((file, number)) = name.rsplit_once('#').filter(|(file, _)| Path::new(file).is_file()) {
+            let runs = read::file(Path::new(file), &mut self.warnings)?;
+            let run = number.parse::<usize>().ok().and_then(|number| runs.get(number.checked_sub(1)?));
+            return Ok(Some(vec![run.ok_or(format!("{file} has runs 1 to {}, not '{number}'", runs.len()))?.clone()]));
+        } else if name.contains(['*', '?']) {
+            glob::glob(name).map_err(|fault| format!("'{name}' is not a pattern: {fault}"))?.flatten().collect()
+        } else {
+            return Ok(None);
+        };
+        let runs: Vec<_> = paths.iter().flat_map(|path| read_or_warn(path, &mut self.warnings)).collect();
+        if runs.is_empty() {
+            return Err(format!("'{name}' holds no file of results that can be read"));
+        }
+        Ok(Some(runs))
+    }
+
+    /// Newest first. Reads no more of the history than it must.
+    fn newest(&mut self, count: usize, filters: &[&str]) -> Result<Vec<Record>> {
+        let unread = match &mut self.unread {
+            Some(unread) => unread,
+            unlisted => unlisted.insert(history::files(&self.folder)?),
+        };
+        let (mut runs, mut seen, mut next) = (vec![], HashSet::new(), 0);
+        while runs.len() < count {
+            if let Some(run) = self.known.get(next) {
+                runs.extend(filtered(run, filters).filter(|run| seen.insert(run.id.clone())));
+                next += 1;
+            } else if let Some(path) = unread.pop() {
+                self.known.extend(read_or_warn(&path, &mut self.warnings).into_iter().rev());
+            } else {
+                break;
+            }
+        }
+        Ok(runs)
+    }
+}
+
+fn read_or_warn(path: &Path, warnings: &mut Vec<String>) -> Vec<Record> {
+    read::file(path, warnings).unwrap_or_else(|fault| {
+        warnings.push(format!("skipped {fault}"));
+        vec![]
+    })
+}
+
+/// Two selectors may choose different cases of one run.
+fn merge(run: &mut Record, other: Record) -> Result<()> {
+    let new: Vec<_> = other.cases.into_iter().filter(|case| !run.cases.contains(case)).collect();
+    run.cases.extend(new);
+    run.validate().map_err(|_| format!("two different records have the id {}; give each its own", run.id))
+}
+
+fn filtered(run: &Record, filters: &[&str]) -> Option<Record> {
+    let names = |case: &Case, filter: &&str| {
+        [&case.backend, &case.experiment, case.mode.as_deref().unwrap_or("plain")].contains(filter)
+    };
+    let matches = |case: &Case| filters.iter().all(|filter| names(case, filter));
+    (filters.is_empty() || run.cases.iter().any(matches)).then(|| {
+        let mut run = run.clone();
+        run.cases.retain(matches);
+        run
+    })
+}
+
+/// `runs` are newest first.
+fn by_name(mut runs: Vec<Record>, name: &str) -> Result<Vec<Record>> {
+    let is_labelled = |run: &Record| run.label.as_deref() == Some(name);
+    if runs.iter().any(is_labelled) {
+        runs.retain(is_labelled);
+        return Ok(runs);
+    }
+    let on_branch = runs.iter().filter_map(Record::commit).find(|commit| commit.branch.as_deref() == Some(name));
+    let start = on_branch.map_or(name, |commit| &commit.id).to_lowercase();
+    let fits = |id: &&String| id.to_lowercase().starts_with(&start) && (start.len() >= 4 || id.len() == start.len());
+    let ids = |run: &Record| -> Vec<String> {
+        run.commits.values().map(|commit| &commit.id).chain([&run.id]).filter(fits).cloned().collect()
+    };
+    runs.retain(|run| !ids(run).is_empty());
+    match runs.iter().flat_map(ids).collect::<HashSet<_>>().len() {
+        0 => return Err("is not a file, nor a label, branch, commit or run".into()),
+        1 => {}
+        several => return Err(format!("is the start of {several} commits or runs")),
+    }
+    // A changed tree is not that commit.
+    let is_clean = |run: &Record| run.commits.values().all(|commit| !commit.dirty || !fits(&&commit.id));
+    if runs.iter().any(is_clean) {
+        runs.retain(is_clean);
+    }
+    Ok(runs)
+}

@@ -1,0 +1,50 @@
+"""`bise compare`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from bise.results import alternation, options, runs
+
+HELP = """Say whether B is faster or slower than A.
+
+Gives each result's ratio with a 95 % confidence interval. The exit status is 3 if B has a
+regression, a wrong result or a failed case. With --run, A and B are shell commands, which are timed
+in turns."""
+
+_FAILED = 3
+
+
+def command(
+    a: Annotated[str, typer.Argument(metavar="A", help=f"The baseline. {options.RUNS}")],
+    b: Annotated[str, typer.Argument(metavar="B", help="What is judged, named in the same ways.")],
+    threshold: options.Threshold = 5,
+    measure: options.Measure = "auto",
+    noise: options.Noise = None,
+    only: options.Only = None,
+    format: Annotated[
+        Literal["text", "markdown", "json"], typer.Option(help="Of the output.")
+    ] = "text",
+    history: options.History = None,
+    run: Annotated[bool, typer.Option("--run", help="A and B are commands to time.")] = False,
+    repeats: Annotated[
+        int, typer.Option("--runs", min=2, help="With --run: how often each is timed.")
+    ] = 20,
+    warmup: Annotated[int, typer.Option(min=0, help="With --run: untimed runs of each.")] = 1,
+    pattern: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REGEX",
+            help="With --run: compare the time that the commands print, which is the first group. "
+            "It is in seconds unless ms, us or ns follows it.",
+        ),
+    ] = None,
+) -> None:
+    if pattern is not None and not run:
+        raise typer.BadParameter("--pattern needs --run")
+    rules = runs.rules(threshold, measure, noise, only, paired=run)
+    sides = alternation.alternate((a, b), repeats, warmup, pattern) if run else (a, b)
+    baseline, judged = runs.find(sides[0], history), runs.find(sides[1], history)
+    text, failed = baseline.compare(judged, rules, format)
+    print(text, end="")
+    raise typer.Exit(_FAILED if failed else 0)

@@ -1,0 +1,49 @@
+"""The options that the commands on results share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+RUNS = (
+    "A file, folder or pattern; latest or latest~N; a label, branch, commit or run in the history. "
+    "Add @BACKEND or @EXPERIMENT to narrow it, and join several with commas."
+)
+
+History = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="[default: BISE_HISTORY, or ~/.local/share/bise/history]"),
+]
+Threshold = Annotated[
+    float, typer.Option(min=0, metavar="PERCENT", help="A slowdown beyond this is a regression.")
+]
+Measure = Annotated[
+    Literal["auto", "wall", "device", "host"],
+    typer.Option(help="auto is device time for stencils that have it, and else wall time."),
+]
+Noise = Annotated[
+    float | None,
+    typer.Option(
+        min=0,
+        metavar="PERCENT",
+        help="The standard deviation between processes, where the runs are too few to measure it. "
+        "Gives bare means an interval too. [default: 2]",
+    ),
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Only results with this in their name; * is any text."),
+]
+Experiment = Annotated[str | None, typer.Option(metavar="NAME", help="The experiment that ran.")]
+Backend = Annotated[str | None, typer.Option(metavar="NAME", help="The backend that ran it.")]
+Runner = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The first part of the testbed's name.")
+]
+System = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The second part of the testbed's name.")
+]
+Commit = Annotated[str | None, typer.Option(metavar="HASH", help="The commit that was measured.")]
+Project = Annotated[
+    str | None,
+    typer.Option(envvar="BENCHER_PROJECT", metavar="SLUG", help="The project at Bencher."),
+]
