@@ -2,14 +2,17 @@
 
 import functools
 import importlib
+import os
 import sys
 
+import gt4py.next as gtx
 import pytest
 from icon4py.model.common import model_backends, model_options
 
 import bise
 import children
 from bise.activation import hooks
+from toy import Row, X
 
 BACKENDS = model_backends.BACKENDS
 
@@ -105,3 +108,27 @@ def test_changes_wait_for_the_import_and_outlast_a_search(tmp_path):
     assert importlib.util.find_spec("later") is not None
     assert "later" not in sys.modules
     assert importlib.import_module("later").changes == ["first", "second"]
+
+
+@gtx.field_operator
+def tripled(a: Row) -> Row:
+    return 3.0 * a
+
+
+@gtx.program
+def triple_two(a: Row, out: Row):
+    tripled(a, out=out, domain={X: (0, 2)})
+
+
+@forked
+def test_a_login_node_compiles_cuda_and_runs_on_the_cpu(on_cpu, tmp_path):
+    bise.activate()
+    os.environ.update(BISE_CACHE_DIR=str(tmp_path), BISE_COMPILE_FOR="9.0")
+    on_cpu.backend = chosen(BACKENDS["cpu"])
+    assert on_cpu.result(triple_two, on_cpu.field([X], [1, 2]), over={X: 2}) == [3, 6]
+    entries = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert any(b"sm_90" in entry for entry in entries)
+
+    os.environ["BISE_COMPILE_FOR"] = "H100"
+    with pytest.raises(bise.BiseError, match="not a compute capability"):
+        chosen(BACKENDS["cpu"])

@@ -5,6 +5,7 @@ import importlib.metadata
 import gt4py.next as gtx
 import numpy as np
 import pytest
+from gt4py.next import neighbor_sum
 
 import bise
 from bise.fortran import build, layout
@@ -13,7 +14,7 @@ from toy import C2E, C2EDim, Cell, CellColumns, Edge, EdgeColumns, K
 
 @gtx.field_operator
 def around(a: EdgeColumns) -> CellColumns:
-    return gtx.neighbor_sum(a(C2E), axis=C2EDim)
+    return neighbor_sum(a(C2E), axis=C2EDim)
 
 
 def test_fields_are_columns_of_a_larger_block(on_device):

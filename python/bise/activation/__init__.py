@@ -7,6 +7,7 @@ in DaCe where there is no factory. Bise fills in its own first.
 
 import functools
 import importlib
+import os
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -43,10 +44,14 @@ def activate_on_import() -> None:
 
 def make_backend(device: Any, **_options_of_other_backends: Any) -> Any:
     """Bise's backend for one of ICON4Py's devices. Its GPU is `None` where CuPy is missing."""
-    if device == importlib.import_module(_BACKENDS).CPU:
-        return bise.cpu
-    toolchain.cupy()
-    return bise.gpu
+    if device != importlib.import_module(_BACKENDS).CPU:
+        toolchain.cupy()
+        return bise.gpu
+    if capability := os.environ.get("BISE_COMPILE_FOR"):
+        from bise.activation import login
+
+        return login.compiling_for(capability)
+    return bise.cpu
 
 
 def _register(backends: ModuleType) -> None:
