@@ -14,6 +14,7 @@ from typing import Any
 
 import gt4py.next as gtx
 
+import bise
 from bise.bench import grids
 from bise.bench.imports import driver_utils, icon4py_extra
 from bise.experiments import configs, identity, store, topography
@@ -28,6 +29,13 @@ with icon4py_extra():
 
 _HOST = model_backends.get_allocator(None)
 _DIMENSIONS = {dim.value: dim for dim in vars(dimension).values() if isinstance(dim, gtx.Dimension)}
+_REFUSALS = (
+    exceptions.InvalidConfigError,
+    exceptions.InvalidComputationError,
+    ArithmeticError,
+    IndexError,
+    ValueError,
+)
 
 
 class BaroclinicWave:
@@ -68,7 +76,8 @@ class BaroclinicWave:
         self.from_cache = cached is not None
         #: Why the fields could not be stored, if so.
         self.not_cached: str | None = None
-        self._arrays = cached or self._compute(key, ground)
+        #: The static fields and the initial state, by names such as `metrics/wgtfac_c`.
+        self.arrays = cached or self._compute(key, ground)
 
     def grid(self, allocator: Any) -> Any:
         """The grid as ICON4Py's own benchmarks use it: only pentagons have missing neighbours."""
@@ -78,7 +87,7 @@ class BaroclinicWave:
         """ICON4Py's granules for these configurations, with their own copy of the static fields."""
         allocator = model_backends.get_allocator(backend)
         factories = {
-            source: _StoredFactory(self._arrays, source, allocator)
+            source: _StoredFactory(self.arrays, source, allocator)
             for source in ("geometry", "interpolation", "metrics")
         }
         return self._wire(
@@ -87,14 +96,14 @@ class BaroclinicWave:
 
     def prognostics(self, allocator: Any) -> Any:
         """A copy of the initial prognostic state."""
-        state = _StoredFactory(self._arrays, "state", allocator)
+        state = _StoredFactory(self.arrays, "state", allocator)
         names = [field.name for field in dataclasses.fields(prognostic_state.PrognosticState)]
         return prognostic_state.PrognosticState(**{name: state.get(name) for name in names})
 
     def perturbed_exner(self, allocator: Any) -> Any:
         """A copy of the initial Exner pressure less the reference atmosphere's."""
-        exner = self._arrays["state/exner"]
-        reference = self._arrays[f"metrics/{metrics_attributes.EXNER_REF_MC}"]
+        exner = self.arrays["state/exner"]
+        reference = self.arrays[f"metrics/{metrics_attributes.EXNER_REF_MC}"]
         return _copy(store.Array(exner.values - reference.values, exner.axes), allocator)
 
     def _compute(self, key: str, ground: topography.Heights) -> dict[str, store.Array]:
@@ -102,13 +111,19 @@ class BaroclinicWave:
 
         manager = self._read_grid(_HOST, keep_skip_values=True)
         # The factories are lazy. Asking for no granule makes them compute all that granules need.
-        arrays = static_fields.compute(
-            manager,
-            self._vertical,
-            ground,
-            self.options,
-            lambda factories: self._wire(factories, None, manager.grid, None, None),
-        )
+        try:
+            arrays = static_fields.compute(
+                manager,
+                self._vertical,
+                ground,
+                self.options,
+                lambda factories: self._wire(factories, None, manager.grid, None, None),
+            )
+        except _REFUSALS as error:
+            raise bise.BiseError(
+                f"ICON4Py cannot set up the static fields of {self._grid_file.name} with "
+                f"{self.levels} levels: {error}"
+            ) from error
         gc.collect()  # The factories refer to each other, and hold more than they hand out.
         self.not_cached = store.save(key, arrays)
         # Mapped from the file, they take no memory that the system cannot reclaim.

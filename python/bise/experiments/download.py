@@ -51,7 +51,7 @@ def grid(archive: str) -> Path:
         except http.client.InvalidURL:  # Its message may hold a password.
             raise bise.BiseError("BISE_GRID_URL is not an address that can be used") from None
         except (OSError, EOFError, ValueError, zlib.error, tarfile.TarError) as error:
-            raise bise.BiseError(str(getattr(error, "reason", None) or error)) from error
+            raise bise.BiseError(str(error).removeprefix("<urlopen error ").rstrip(">")) from error
         except http.client.HTTPException as error:
             raise bise.BiseError(f"the server's answer is broken: {error!r}") from error
 

@@ -38,9 +38,11 @@ _FIELDS = {
 # ICON's own, for the entries that ICON4Py converts.
 _DEFAULTS = {"init_mode": 2, "nudge_max_coeff": 0.02}
 _PER_DOMAIN = ("num_lev", "damp_height", "rayleigh_coeff", "lhdiff_smag_w", "lsmag_3d")
-# Up to the first `/` or `&end` that is outside strings and comments, and not within a bare path.
+_NEXT_GROUP = re.compile(r"[ \t]*(?=[&$](?!end\b)[a-z])", re.IGNORECASE)
+_LATER_GROUP = re.compile(f"^{_NEXT_GROUP.pattern}", re.IGNORECASE | re.MULTILINE)
+# A group ends at the first `/` or `&end` outside strings and comments, before the next one opens.
 _GROUP = re.compile(
-    r"""\s*[&$]\w+(?>'[^']*'|"[^"]*"|[!#].*|/(?=\S)(?![!/])|[^/'"])*?(?:/(?![^\s!/])|[&$]end\b)""",
+    r"""[&$]\w+(?:'[^']*'|"[^"]*"|[!#].*|\$(?!end\b)|[^/'"&$])*+(?:/(?![\w$.])|[&$]end\b)""",
     re.IGNORECASE,
 )
 _DURATION = re.compile(r"PT(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d*)?)S)?", re.ASCII | re.IGNORECASE)
@@ -84,23 +86,24 @@ def _parse(path: Path) -> list[tuple[str, Any]]:
     parser.global_start_index = 1
     # Fortran skips what stands outside a group, where the parser would trip over a lone quote.
     source = text.read(path).replace("\xa0", " ")
-    starts = [
-        found.start() for found in re.finditer(r"^[ \t]*[&$](?!end\b)\w", source, re.M | re.I)
-    ]
     groups: list[tuple[str, Any]] = []
-    for start, stop in zip(starts, [*starts[1:], len(source)], strict=False):
-        group = _GROUP.match(source, start, stop)
+    end = 0
+    while opening := _NEXT_GROUP.match(source, end) or _LATER_GROUP.search(source, end):
+        group = _GROUP.match(source, opening.end())
         try:
             # The parser prints when it fails, and only warns when it drops values.
             with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="error"):
                 if group is None:
-                    raise ValueError("it is not closed by '/'")
+                    raise ValueError(
+                        "it is not closed by '/', or has a path or a word outside quotes"
+                    )
                 groups += parser.reads(group[0] + "\n").items()
         except Exception as error:  # It raises all kinds.
-            line = source.count("\n", 0, start) + 1
+            line = source.count("\n", 0, opening.end()) + 1
             raise bise.BiseError(
-                f"{path}: cannot read the namelist group at line {line} ({error or 'bad syntax'})"
+                f"{path}: cannot read the namelist group at line {line} ({str(error) or 'syntax'})"
             ) from error
+        end = group.end()
     if not groups:
         raise bise.BiseError(f"{path} has no namelist group, such as &nonhydrostatic_nml ... /")
     return groups

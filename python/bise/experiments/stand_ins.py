@@ -1,7 +1,7 @@
 """Generated grids with the kind, size and spacing of those that an experiment names.
 
 The generator cuts a limited area from a whole sphere, which at 1 km has half a billion cells. So
-the area is cut from a coarse sphere, then shrunk to the spacing, moved to the Alps and measured anew.
+the area is cut from a coarse sphere, shrunk to the spacing, moved to the Alps and measured anew.
 """
 
 import itertools

@@ -1,0 +1,114 @@
+import re
+
+import pytest
+
+import bise
+from bise import experiments
+from bise.experiments import configs
+
+
+@pytest.fixture
+def partial(data):
+    return (data / "partial.nml").read_text()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "NAMELIST").write_bytes(text.encode(encoding))
+        return experiments.load("mch_icon-ch2", namelist=tmp_path / "NAMELIST")
+
+    return read
+
+
+def made(experiment, section):
+    return configs.make(section, experiment.options, experiment.levels)
+
+
+def test_entries_reach_icon4py(read, partial):
+    experiment = read(partial)
+    assert (experiment.levels, experiment.options.time_step) == (40, 20)
+    assert experiment.options.substeps == made(experiment, "diffusion").ndyn_substeps == 4
+    vertical = made(experiment, "vertical")
+    assert (vertical.stretch_factor, vertical.rayleigh_damping_height) == (0.75, 12250)
+    assert made(experiment, "dycore").divdamp_order == 4
+    metrics = made(experiment, "metrics")
+    assert (metrics.divdamp_type, metrics.vwind_offctr) == (32, 0.25)
+    assert not made(experiment, "diffusion").apply_to_vertical_wind
+    for section in ("dycore", "diffusion", "interpolation"):
+        assert made(experiment, section).max_nudging_coefficient == 5 * 0.05
+
+
+def test_what_is_missing_has_the_default_and_is_listed(read, partial):
+    experiment = read(partial)
+    assert made(experiment, "diffusion").hdiff_efdt_ratio == 36, "not the experiment's 24"
+    assert "diffusion_nml.hdiff_efdt_ratio = 36.0" in experiment.defaulted
+    assert "nonhydrostatic_nml.l_zdiffu_t = .TRUE." in experiment.defaulted
+    listed = {re.split("[. ]", entry)[1] for entry in experiment.defaulted}
+    assert not listed & set(re.findall(r"(\w+) *=", partial.lower()))
+
+
+def test_the_list_completes_the_namelist(read, partial):
+    first = read(partial)
+    rest = "".join("&{} {}\n/\n".format(*entry.split(".", 1)) for entry in first.defaulted)
+    complete = read(partial + rest)
+    assert (complete.defaulted, complete.options) == ((), first.options)
+
+
+def test_file_overrides_its_namelist(load, partial, tmp_path):
+    (tmp_path / "icon.nml").write_text(partial)
+    text = 'grid = "R2B4"\nnamelist = "icon.nml"\nlevels = 20\n[diffusion]\nhdiff_efdt_ratio = 12'
+    experiment = load(text)
+    diffusion = made(experiment, "diffusion")
+    assert (diffusion.hdiff_efdt_ratio, diffusion.smagorinski_scaling_factor) == (12, 0.03)
+    assert experiment.levels == 20
+    assert not any("hdiff_efdt_ratio" in entry for entry in experiment.defaulted)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        str.upper,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: f"Anna's run & more\n\n{text}\nThat's all",
+        lambda text: text.replace("\n/\n", "\n&end\n"),
+        lambda text: text.replace("/\n&", "/ &"),
+        lambda text: text.replace("0.05\n/", "0.05/"),
+        lambda text: text.replace("40, 30", "2*40").replace("12250.", "12250., 9*45000."),
+        lambda text: text.replace("num_lev       = 40, 30", "num_lev(2) = 30, num_lev(1) = 40"),
+    ],
+)
+def test_as_people_write_it(read, partial, change):
+    assert read(change(partial), "utf-16") == read(partial)
+
+
+def test_entry_for_a_nest_alone_is_not_taken(read):
+    experiment = read("&run_nml num_lev(2) = 30, dtime = 8 /")
+    assert (experiment.levels, experiment.options.time_step) == (80, 8)
+
+
+def test_test_case_sets_the_wave(read):
+    wave = made(read("&nh_testcase_nml nh_test_name='jabw_s' jw_u0=20 /"), "initial_state")
+    assert (wave.u0, wave.baroclinic_amplitude) == (20, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no namelist group"),
+        ("&master_nml lrestart = .false. /", "sets no option"),
+        ("\n&run_nml dtime = 10\n&sleve_nml top_height = 1e4 /", "at line 2 .*not closed"),
+        ("&run_nml dtime = 0,5 /", r"'dtime' in &run_nml is \[0, 5\]"),
+        ("&nonhydrostatic_nml rayleigh_coeff = 0,05 /", "with a decimal point"),
+        ("&run_nml dtime = '${dtime}' /", "must be a number"),
+        ("&run_nml dtime = -1 /", "must be above 0"),
+        ("&run_nml modeltimestep = '10 s' /", "not like 'PT10S'"),
+        ("&run_nml num_lev = 5 /", "not from 10 to 1000"),
+        ("&run_nml dtime = 1 /\n&run_nml dtime = 2 /", "is given twice"),
+        ("&diffusion_nml lhdiff_w = 'no' /", "must be true or false"),
+        ("&diffusion_nml hdiff_order = 4 /", "ICON4Py refuses .*Only diffusion type 5"),
+    ],
+)
+def test_fault_is_named(read, text, message):
+    with pytest.raises(bise.BiseError, match=message):
+        read(text)
