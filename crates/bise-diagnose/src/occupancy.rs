@@ -95,6 +95,11 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
+    /// Such as 37.5.
+    pub fn percent(&self) -> f64 {
+        (self.fraction * 1000.0).round() / 10.0
+    }
+
     /// Such as "registers" or "registers and shared memory".
     pub fn limiter(&self) -> String {
         self.limiters.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")

@@ -1,0 +1,210 @@
+//! The two CSV forms: the raw page, with a row for each launch, and the details page, with a row for each metric.
+
+use super::launch::Launch;
+use super::metric::Slot;
+use super::read::Builder;
+use crate::lines::{LONGEST, Lines};
+use bise_ir::{Result, refuse};
+use csv_core::{ReadRecordResult, ReaderBuilder};
+use std::io::BufRead;
+
+/// Splits one row at a time, since the program's output between rows may have stray quotes.
+struct Fields {
+    reader: csv_core::Reader,
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl Fields {
+    fn split(&mut self, line: &str) {
+        let mut bytes = std::mem::take(&mut self.text).into_bytes();
+        bytes.resize(line.len() + 1, 0);
+        self.ends.resize(line.len() + 2, 0);
+        self.reader.reset();
+        let (result, _, written, mut count) = self.reader.read_record(line.as_bytes(), &mut bytes, &mut self.ends);
+        if result == ReadRecordResult::InputEmpty {
+            count += self.reader.read_record(&[], &mut bytes[written..], &mut self.ends[count..]).3;
+        }
+        bytes.truncate(written);
+        self.ends.truncate(count);
+        // Only ASCII characters were removed.
+        self.text = String::from_utf8(bytes).unwrap_or_default();
+    }
+
+    fn get(&self, column: impl Into<Option<usize>>) -> &str {
+        let field = |at: usize| {
+            self.text.get(at.checked_sub(1).map_or(Some(0), |last| self.ends.get(last).copied())?..*self.ends.get(at)?)
+        };
+        column.into().and_then(field).unwrap_or("").trim()
+    }
+
+    fn all(&self) -> impl Iterator<Item = &str> {
+        (0..self.ends.len()).map(|column| self.get(column))
+    }
+}
+
+enum Form {
+    /// The columns of use, with their names and, once that row is read, their units.
+    Raw {
+        columns: Vec<(usize, Slot, String)>,
+        units: Option<Vec<String>>,
+    },
+    Details {
+        section: Option<usize>,
+        name: usize,
+        unit: Option<usize>,
+        value: usize,
+        advice: Option<usize>,
+    },
+}
+
+pub struct Table {
+    fields: Fields,
+    form: Form,
+    kernel: usize,
+    /// ID, grid, block and process.
+    identity: [Option<usize>; 4],
+    capability: Option<usize>,
+    /// The fields that each row must have.
+    width: usize,
+    /// The kernel and identity of the last row.
+    last: [String; 5],
+    /// The fields of the last row, if they are too few.
+    short_row: Option<usize>,
+}
+
+impl Table {
+    pub fn from_header(line: &str) -> Option<Self> {
+        const KEY: &[u8] = b"kernel name";
+        // Searching every row would take most of the time.
+        let is_row = line.trim_start_matches('"').starts_with(|letter: char| letter.is_ascii_digit());
+        if is_row || !line.as_bytes().windows(KEY.len()).any(|window| window.eq_ignore_ascii_case(KEY)) {
+            return None;
+        }
+        let delimiter = [b'|', b'\t', b';', b','].into_iter().max_by_key(|&d| line.matches(char::from(d)).count())?;
+        let reader = ReaderBuilder::new().delimiter(delimiter).build();
+        let mut fields = Fields { reader, text: String::new(), ends: Vec::new() };
+        fields.split(line);
+        let find = |wanted: &str| fields.all().position(|name| name.eq_ignore_ascii_case(wanted));
+        let kernel = find("Kernel Name")?;
+        let (form, width) = match (find("Metric Name"), find("Metric Value").or(find("Average"))) {
+            (Some(name), Some(value)) => {
+                let [section, unit, advice] = ["Section Name", "Metric Unit", "Rule Description"].map(find);
+                (Form::Details { section, name, unit, value, advice }, value + 1)
+            }
+            _ if fields.all().any(|name| name.contains("__")) => {
+                let known = |(at, name): (usize, &str)| {
+                    Some((at, Slot::named(name, "").filter(|_| name.contains('_'))?, name.to_owned()))
+                };
+                let width = fields.all().enumerate().filter(|(_, name)| !name.is_empty()).last()?.0 + 1;
+                (Form::Raw { columns: fields.all().enumerate().filter_map(known).collect(), units: None }, width)
+            }
+            _ => return None,
+        };
+        let identity = ["ID", "Grid Size", "Block Size", "Process ID"].map(find);
+        let capability = find("CC");
+        Some(Self { fields, form, kernel, identity, capability, width, last: Default::default(), short_row: None })
+    }
+
+    /// False if the line is no row of this table.
+    pub fn read(&mut self, line: &mut String, more: &mut Lines<impl BufRead>, builder: &mut Builder) -> Result<bool> {
+        self.fields.split(line);
+        let is_quoted = line.trim_start().starts_with('"');
+        if !self.is_row(is_quoted) {
+            return Ok(false);
+        }
+        if has_odd_quotes(line) {
+            close_field(line, more)?;
+            self.fields.split(line);
+        }
+        if self.fields.all().all(str::is_empty) {
+            return Ok(true);
+        }
+        // A cut just after a comma leaves an empty field without quotes.
+        let count = self.fields.ends.len() - usize::from(is_quoted && line.ends_with("\","));
+        self.short_row = (count < self.width).then_some(count);
+        match (self.short_row, &self.form) {
+            (None, _) => self.row(builder)?,
+            // `--print-details all` puts small tables of another shape between the rows.
+            (_, Form::Details { .. }) if self.fields.get(self.kernel) != self.last[0] => {}
+            _ => self.finish()?,
+        }
+        Ok(true)
+    }
+
+    fn is_row(&self, is_quoted: bool) -> bool {
+        let id = self.fields.get(self.identity[0].or(self.identity[3]).unwrap_or(0));
+        let is_numbered = id.starts_with(char::is_numeric) && !id.contains(char::is_alphabetic);
+        let count = self.fields.ends.len();
+        match is_quoted {
+            true => is_numbered || id.is_empty() || count >= self.width,
+            false => count >= self.width || (is_numbered && count > self.kernel + 1),
+        }
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        match self.short_row {
+            Some(count) => refuse!("the export is cut off: a row has {count} of {} fields", self.width),
+            None => Ok(()),
+        }
+    }
+
+    fn row(&mut self, builder: &mut Builder) -> Result<()> {
+        let fields = &self.fields;
+        let kernel = fields.get(self.kernel);
+        let [id, grid, block, process] = self.identity.map(|column| fields.get(column));
+        let key = [kernel, id, grid, block, process];
+        if !kernel.is_empty() && (matches!(self.form, Form::Raw { .. }) || self.last != key) {
+            // A locale may put marks between the digits.
+            let id = id.replace(|letter: char| !letter.is_ascii_digit(), "").parse().unwrap_or(builder.started);
+            let shape = if grid.is_empty() { String::new() } else { format!("{grid}x{block}") };
+            builder.start(Launch::new(id, kernel, shape, fields.get(self.capability)))?;
+            self.last = key.map(str::to_owned);
+        }
+        match &mut self.form {
+            Form::Raw { columns, units } if kernel.is_empty() => {
+                units.get_or_insert_with(|| columns.iter().map(|column| fields.get(column.0).to_owned()).collect());
+            }
+            Form::Raw { units: None, .. } => refuse!("the row of units below the header is missing"),
+            Form::Raw { columns, units: Some(units) } => {
+                for ((column, slot, name), unit) in columns.iter().zip(units) {
+                    builder.value(*slot, name, unit, fields.get(*column))?;
+                }
+            }
+            Form::Details { section, name, unit, value, advice } => {
+                let (name, unit) = (fields.get(*name), fields.get(*unit));
+                if !name.is_empty() {
+                    builder.section(fields.get(*section));
+                    builder.row(name);
+                } else if !fields.get(*advice).is_empty() {
+                    builder.advice(fields.get(*advice));
+                }
+                if let Some(slot) = Slot::named(name, unit) {
+                    builder.value(slot, name, unit, fields.get(*value))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn has_odd_quotes(text: &str) -> bool {
+    text.bytes().filter(|byte| *byte == b'"').count() % 2 == 1
+}
+
+/// Appends the lines over which a field goes on.
+fn close_field(line: &mut String, more: &mut Lines<impl BufRead>) -> Result<()> {
+    while line.len() <= LONGEST {
+        line.push(' ');
+        let start = line.len();
+        let is_next_row =
+            |text: &str| text.strip_prefix('"').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+        if !more.append_to(line)? || is_next_row(&line[start..]) {
+            break;
+        }
+        if has_odd_quotes(&line[start..]) {
+            return Ok(());
+        }
+    }
+    refuse!("the export is cut off in the middle of a field")
+}

@@ -1,0 +1,147 @@
+//! `bise ncu`: what limits a kernel that Nsight Compute has profiled, and why one kernel is slower than another.
+
+mod advice;
+mod bottleneck;
+mod break_even;
+mod causes;
+mod csv;
+mod describe;
+mod factors;
+mod facts;
+mod launch;
+mod metric;
+mod number;
+mod read;
+pub mod report;
+mod select;
+mod stall;
+mod tables;
+mod text;
+mod waste;
+
+use crate::names;
+use crate::page::{Answer, Page, some_of};
+use bise_ir::{Result, error, refuse};
+use select::{Kernel, Selection};
+use std::path::PathBuf;
+
+pub struct Export {
+    pub path: PathBuf,
+    /// For messages. That of the report, if the export was made from one.
+    pub name: String,
+}
+
+/// The raw metrics that a diagnosis uses.
+pub fn metric_names() -> Vec<String> {
+    let is_raw = |name: &String| name.contains('_');
+    metric::all_names().map(|named| named.0).filter(is_raw).collect()
+}
+
+/// The sections that collect them.
+pub fn sections() -> Vec<&'static str> {
+    let mut all: Vec<_> = metric::ENTRIES.iter().map(|entry| entry.section).collect();
+    all.dedup();
+    all
+}
+
+/// Describes the kernels of one export, or compares two kernels of one or two exports.
+pub fn diagnose(exports: &[Export], patterns: &[String]) -> Result<Answer> {
+    let (first, last) = (patterns.first().map(String::as_str), patterns.last().map(String::as_str));
+    match (exports, patterns.len()) {
+        (_, 3..) => refuse!("--kernel can be given once to select, or twice to compare, not {} times", patterns.len()),
+        ([only], 0 | 1) => {
+            let [kernels] = gather(only, [first])?;
+            Ok(describe::kernels(kernels))
+        }
+        ([only], _) => {
+            let [a, b] = gather(only, [first, last])?;
+            Ok(compare([only, only], [one_of(&a, only)?, one_of(&b, only)?]))
+        }
+        ([before, after], _) => {
+            let ([a], [b]) = (gather(before, [first])?, gather(after, [last])?);
+            if first == last
+                && a.len() + b.len() > 2
+                && let Some(answer) = compare_namesakes([before, after], &a, &b)
+            {
+                return Ok(answer);
+            }
+            Ok(compare([before, after], [one_of(&a, before)?, one_of(&b, after)?]))
+        }
+        _ => refuse!("expected one or two exports, not {}", exports.len()),
+    }
+}
+
+fn gather<const N: usize>(export: &Export, patterns: [Option<&str>; N]) -> Result<[Vec<Kernel>; N]> {
+    let source = bise_perf::text::open(&export.path).map_err(bise_ir::Error)?;
+    let mut selections = patterns.map(Selection::new);
+    let mut kernels = [const { Vec::new() }; N];
+    let fill = || {
+        read::read(source, &mut |launch| selections.iter_mut().try_for_each(|selection| selection.offer(&launch)))?;
+        selections
+            .into_iter()
+            .zip(&mut kernels)
+            .try_for_each(|(selection, into)| selection.finish().map(|found| *into = found))
+    };
+    fill().map_err(|fault| error!("{}: {fault}", export.name))?;
+    Ok(kernels)
+}
+
+fn one_of<'a>(kernels: &'a [Kernel], export: &Export) -> Result<&'a Kernel> {
+    let [only] = kernels else {
+        let choices = some_of(
+            kernels.iter().map(|kernel| format!("{} {}", kernel.address(), kernel.launch().shape).trim_end().into()),
+        );
+        refuse!(
+            "{}: {} kernels could be meant; choose with --kernel NAME or NAME@ID among {choices}",
+            export.name,
+            kernels.len()
+        );
+    };
+    Ok(only)
+}
+
+fn compare(exports: [&Export; 2], kernels: [&Kernel; 2]) -> Answer {
+    let plain = kernels.map(|kernel| names::label(&kernel.launch().name));
+    let by_file = [0, 1].map(|at| format!("{} of {}", plain[at], exports[at].name));
+    let last_resort = [format!("the first {}", plain[0]), format!("the second {}", plain[1])];
+    let names = [plain, by_file, kernels.map(Kernel::address)].into_iter().find(|names| names[0] != names[1]);
+    describe::pair(kernels, names.unwrap_or(last_resort))
+}
+
+/// Two profiles of one program: each kernel against the one of its name, in short. None if no name is in both.
+fn compare_namesakes(exports: [&Export; 2], before: &[Kernel], after: &[Kernel]) -> Option<Answer> {
+    const MOST: usize = 200;
+    let mut dearest: Vec<_> = before.iter().collect();
+    dearest.sort_by(|a, b| b.total_seconds.total_cmp(&a.total_seconds));
+    let named = |all: &'_ [Kernel], name: &str| all.iter().filter(|kernel| kernel.launch().name == name).count();
+    let partner = |old: &Kernel| {
+        let (name, shape) = (&old.launch().name, &old.launch().shape);
+        let is_alone = named(before, name) == 1 && named(after, name) == 1;
+        after.iter().find(|new| new.launch().name == *name && (is_alone || new.launch().shape == *shape))
+    };
+    let pairs: Vec<_> = dearest.into_iter().take(MOST).filter_map(|old| Some([old, partner(old)?])).collect();
+    let answers: Vec<_> = pairs.iter().map(|pair| compare(exports, *pair)).collect();
+    let mut rows = vec![["kernel", "A", "B", "B over A", "why the slower is slower"].map(String::from).to_vec()];
+    for (pair, answer) in pairs.iter().zip(&answers) {
+        let [a, b] =
+            pair.map(|kernel| kernel.launch().seconds().map_or("undetermined".into(), bise_perf::units::seconds));
+        let ratio =
+            answer.data["factors"]["ratio"].as_f64().map_or("undetermined".into(), |ratio| format!("{ratio:.2}"));
+        let causes = answer.data["causes"].as_array().into_iter().flatten().filter_map(|cause| cause["name"].as_str());
+        rows.push(vec![pair[0].address(), a, b, ratio, causes.collect::<Vec<_>>().join("; ")]);
+    }
+    let mut page = Page::default();
+    page.heading(&format!(
+        "The kernels that are in both {} (A) and {} (B). --kernel NAME compares one in full.",
+        exports[0].name, exports[1].name
+    ));
+    page.table("lrrrl", &rows);
+    let left_out = [(0, before), (1, after)].map(|(at, all)| {
+        let mut rest = all.iter().filter(|kernel| !pairs.iter().any(|pair| std::ptr::eq(pair[at], *kernel))).peekable();
+        rest.peek().is_some().then(|| format!("{}: {}.", exports[at].name, some_of(rest.map(Kernel::address))))
+    });
+    page.list("Not compared", &left_out.into_iter().flatten().collect::<Vec<_>>());
+    let comparisons: Vec<_> = answers.into_iter().map(|answer| answer.data).collect();
+    (!pairs.is_empty())
+        .then(|| page.answer(serde_json::json!({"version": crate::page::VERSION, "comparisons": comparisons})))
+}

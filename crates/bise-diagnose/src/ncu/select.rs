@@ -1,0 +1,116 @@
+//! Gathers the launches that a pattern selects into kernels, and keeps a typical launch of each.
+//!
+//! A kernel here is a name with one grid and block. It stands for itself through one real launch, because means of
+//! ratios would not multiply to the mean time.
+
+use super::launch::Launch;
+use crate::names;
+use crate::page::{MOST_NAMED, some_of};
+use bise_ir::{Result, refuse};
+use indexmap::{IndexMap, IndexSet};
+
+/// These bound the memory.
+const MOST_KERNELS: usize = 50_000;
+const MOST_KEPT_BYTES: usize = 1 << 27;
+const MOST_SAMPLES: usize = 32;
+
+pub struct Kernel {
+    /// Evenly spaced over the launches; after `Selection::finish`, the one of median duration alone.
+    samples: Vec<Launch>,
+    stride: u64,
+    pub launches: u64,
+    pub total_seconds: f64,
+    pub shortest: f64,
+    pub longest: f64,
+}
+
+impl Kernel {
+    pub fn launch(&self) -> &Launch {
+        &self.samples[0]
+    }
+
+    /// A pattern that selects this kernel's launch alone.
+    pub fn address(&self) -> String {
+        format!("{}@{}", names::label(&self.launch().name), self.launch().id)
+    }
+}
+
+pub struct Selection {
+    typed: Option<String>,
+    pattern: String,
+    id: Option<u64>,
+    best_fit: usize,
+    kernels: IndexMap<(String, String), Kernel>,
+    kept_bytes: usize,
+    /// For the message if nothing fits.
+    others: IndexSet<String>,
+}
+
+impl Selection {
+    /// A pattern is a name or a part of one, then optionally `@` and a launch's ID. None selects all.
+    pub fn new(typed: Option<&str>) -> Self {
+        let whole = typed.unwrap_or("");
+        let with_id = whole.rsplit_once('@').and_then(|(name, id)| Some((name, Some(id.parse().ok()?))));
+        let (pattern, id) = with_id.unwrap_or((whole, None));
+        Self {
+            typed: typed.map(str::to_owned),
+            pattern: names::demangled(pattern).replace('…', "*"),
+            id,
+            best_fit: usize::MAX,
+            kernels: IndexMap::new(),
+            kept_bytes: 0,
+            others: IndexSet::new(),
+        }
+    }
+
+    pub fn offer(&mut self, launch: &Launch) -> Result<()> {
+        let fit = names::fit(&self.pattern, &launch.name).filter(|_| self.id.is_none_or(|id| id == launch.id));
+        let Some(fit) = fit.filter(|fit| *fit <= self.best_fit) else {
+            if self.others.len() <= MOST_NAMED {
+                self.others.insert(names::label(&launch.name));
+            }
+            return Ok(());
+        };
+        if fit < self.best_fit {
+            (self.best_fit, self.kept_bytes) = (fit, 0);
+            self.kernels.clear();
+        }
+        let (samples, shortest) = (Vec::new(), f64::INFINITY);
+        let new = Kernel { samples, stride: 1, launches: 0, total_seconds: 0.0, shortest, longest: 0.0 };
+        let kernel = self.kernels.entry((launch.name.clone(), launch.shape.clone())).or_insert(new);
+        let bytes = 1024 + 2 * (launch.name.len() + launch.shape.len());
+        if kernel.launches == 0
+            || (kernel.launches.is_multiple_of(kernel.stride) && self.kept_bytes < MOST_KEPT_BYTES / 4)
+        {
+            kernel.samples.push(launch.clone());
+            self.kept_bytes += bytes;
+        }
+        if kernel.samples.len() == MOST_SAMPLES {
+            kernel.samples = kernel.samples.drain(..).step_by(2).collect();
+            kernel.stride *= 2;
+            self.kept_bytes -= MOST_SAMPLES / 2 * bytes;
+        }
+        let seconds = launch.seconds().unwrap_or(0.0);
+        kernel.launches += 1;
+        kernel.total_seconds += seconds;
+        (kernel.shortest, kernel.longest) = (kernel.shortest.min(seconds), kernel.longest.max(seconds));
+        if self.kernels.len() > MOST_KERNELS || self.kept_bytes > MOST_KEPT_BYTES {
+            refuse!("{} different kernels are too many to hold; select some with --kernel", self.kernels.len());
+        }
+        Ok(())
+    }
+
+    /// In the order of the file, and never empty.
+    pub fn finish(self) -> Result<Vec<Kernel>> {
+        if self.kernels.is_empty() {
+            let known = some_of(self.others.into_iter());
+            refuse!("no launch fits '{}'; the kernels are {known}", self.typed.unwrap_or_default());
+        }
+        let typical = |mut kernel: Kernel| {
+            kernel.samples.sort_by(|a, b| a.seconds().unwrap_or(0.0).total_cmp(&b.seconds().unwrap_or(0.0)));
+            kernel.samples = vec![kernel.samples.swap_remove((kernel.samples.len() - 1) / 2)];
+            kernel
+        };
+        Ok(self.kernels.into_values().map(typical).collect())
+    }
+}

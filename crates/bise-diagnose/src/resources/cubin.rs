@@ -1,0 +1,233 @@
+//! Reads kernels, functions and their resources from a cubin, an ELF file with NVIDIA's records in `.nv.info`.
+
+use super::{Function, Kernel, Module, spills};
+use bise_ir::{Result, error, refuse};
+use indexmap::{IndexMap, IndexSet};
+use object::elf::{self, FileHeader64};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
+use object::{LittleEndian as Le, SectionIndex};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+const CUDA_MACHINE: [u8; 2] = [190, 0];
+const FATBIN: [u8; 4] = [0x50, 0xed, 0x55, 0xba];
+/// In a symbol's `st_other`.
+const ENTRY: u8 = 0x10;
+/// From Hopper on, a linked kernel's shared section includes the driver's bytes.
+pub const RESERVED_SHARED: u32 = 1024;
+
+// The records of use.
+const MAX_THREADS: u8 = 0x05;
+const REQUIRED_THREADS: u8 = 0x10;
+const FRAME_SIZE: u8 = 0x11;
+const MIN_STACK_SIZE: u8 = 0x12;
+const REGISTER_LIMIT: u8 = 0x1b;
+const REGISTER_COUNT: u8 = 0x2f;
+const API_VERSION: u8 = 0x37;
+const BARRIERS: u8 = 0x4c;
+const ANNOTATIONS: u8 = 0x55;
+const SPILL_ANNOTATION: u32 = 1;
+const FIRST_ANNOTATING_VERSION: u32 = 128;
+
+/// Whether a file that starts so is a cubin. Other binaries are refused with a way to get one.
+pub fn recognize(start: &[u8]) -> Result<bool> {
+    let is_elf = start.starts_with(&elf::ELFMAG);
+    if is_elf && start.get(18..20).is_none_or(|machine| machine == CUDA_MACHINE) {
+        return Ok(true);
+    }
+    if is_elf || start.starts_with(&FATBIN) || start.starts_with(b"!<arch>") {
+        refuse!("this is host code or a fat binary, not a cubin; extract its cubins with `cuobjdump -xelf all`");
+    }
+    Ok(false)
+}
+
+/// The kind and the words of each record. A record has a format, a kind, and two bytes of value or length.
+fn records(mut data: &[u8]) -> Vec<(u8, Vec<u32>)> {
+    let mut found = Vec::new();
+    while let Some((&[format, kind, low, high], rest)) = data.split_first_chunk() {
+        let value = u16::from_le_bytes([low, high]);
+        let Some((body, rest)) = rest.split_at_checked(if format == 4 { value.into() } else { 0 }) else { break };
+        found.push((kind, if format == 4 { words(body) } else { vec![value.into()] }));
+        data = rest;
+    }
+    found
+}
+
+fn words(data: &[u8]) -> Vec<u32> {
+    data.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+}
+
+struct Cubin<'a> {
+    data: &'a [u8],
+    sections: SectionTable<'a, FileHeader64<Le>>,
+    by_name: FxHashMap<&'a [u8], &'a elf::SectionHeader64<Le>>,
+}
+
+struct Symbol {
+    function: Function,
+    section: SectionIndex,
+    start: u64,
+    is_kernel: bool,
+}
+
+impl Cubin<'_> {
+    fn section(&self, name: &str) -> object::Result<&[u8]> {
+        self.by_name.get(name.as_bytes()).map_or(Ok(&[]), |section| section.data(Le, self.data))
+    }
+
+    /// The records of the function that a section of code is named after.
+    fn records_of(&self, code: SectionIndex) -> object::Result<Vec<(u8, Vec<u32>)>> {
+        let name = String::from_utf8_lossy(self.sections.section_name(Le, self.sections.section(code)?)?);
+        Ok(records(self.section(&name.replacen(".text", ".nv.info", 1))?))
+    }
+
+    fn symbols(&self) -> object::Result<IndexMap<u32, Symbol>> {
+        let table = self.sections.symbols(Le, self.data, elf::SHT_SYMTAB)?;
+        let mut found = IndexMap::new();
+        for (index, symbol) in table.enumerate().filter(|(_, symbol)| symbol.st_type() == elf::STT_FUNC) {
+            if let Some(section) = table.symbol_section(Le, symbol, index)? {
+                let function = Function::named(&String::from_utf8_lossy(table.symbol_name(Le, symbol)?));
+                let (start, is_kernel) = (symbol.st_value(Le), symbol.st_other() & ENTRY != 0);
+                found.insert(index.0 as u32, Symbol { function, section, start, is_kernel });
+            }
+        }
+        Ok(found)
+    }
+
+    /// A section holds one function, then its private copies of those that it calls.
+    fn add_spills(&self, symbol: &mut Symbol, starts: &[u64]) -> object::Result<()> {
+        let code = self.sections.section(symbol.section)?.data(Le, self.data)?;
+        let end = starts.iter().filter(|start| **start > symbol.start).min().map_or(code.len(), |end| *end as usize);
+        let code = code.get(symbol.start as usize..end).unwrap_or(&[]);
+        let records = self.records_of(symbol.section)?;
+        let is_annotated = records
+            .iter()
+            .any(|(kind, value)| *kind == API_VERSION && value.first() >= Some(&FIRST_ANNOTATING_VERSION));
+        let annotations =
+            records.iter().filter(|record| record.0 == ANNOTATIONS).flat_map(|record| record.1.as_chunks().0);
+        let marked: FxHashSet<_> =
+            annotations.filter(|[kind, _]| *kind == SPILL_ANNOTATION).map(|[_, at]| u64::from(*at)).collect();
+        let function = &mut symbol.function;
+        function.spills = spills::find(code, symbol.start, is_annotated.then_some(&marked), symbol.is_kernel);
+        let bytes = |is_store| {
+            Some(function.spills.iter().filter(|access| access.is_store == is_store).map(|access| access.bytes).sum())
+        };
+        (function.spill_stores, function.spill_loads) = (bytes(true), bytes(false));
+        let unmarked = function.spills.iter().filter(|access| access.is_store && !marked.contains(&access.address));
+        function.saved_for_caller = is_annotated.then(|| unmarked.map(|access| access.bytes).sum());
+        function.spills_are_estimated = !is_annotated && !function.spills.is_empty();
+        if symbol.start > 0 {
+            // The record of a private copy repeats its kernel's frame.
+            function.stack = Some(spills::frame(code));
+        }
+        Ok(())
+    }
+
+    /// Pairs of caller and callee, which follow the first marker.
+    fn call_graph(&self) -> object::Result<Vec<[u32; 2]>> {
+        let words = words(self.section(".nv.callgraph")?);
+        Ok(words.as_chunks().0.iter().skip(1).take_while(|[caller, _]| *caller != 0).copied().collect())
+    }
+
+    /// The limits on the command lines that the cubin records (CUDA 13 and later).
+    fn file_limits(&self) -> object::Result<Vec<u32>> {
+        Ok(super::log::limits_in(&String::from_utf8_lossy(self.section(".note.nv.tkinfo")?)).collect())
+    }
+}
+
+pub fn read(data: &[u8]) -> Result<Module> {
+    let module = parse(data).map_err(|fault| error!("the cubin is cut off or damaged ({fault})"))?;
+    if module.kernels.is_empty() && module.functions.is_empty() {
+        refuse!("the cubin holds no kernel and no function");
+    }
+    if let Some(kernel) = module.kernels.iter().find(|kernel| kernel.launch_registers == 0) {
+        refuse!("the cubin is damaged: it has no register count for {}", kernel.own.label());
+    }
+    Ok(module)
+}
+
+fn parse(data: &[u8]) -> object::Result<Module> {
+    let header = FileHeader64::<Le>::parse(data)?;
+    // These come last in the file.
+    header.program_headers(Le, data)?;
+    let sections = header.sections(Le, data)?;
+    let by_name = sections
+        .iter()
+        .map(|section| Ok((sections.section_name(Le, section)?, section)))
+        .collect::<object::Result<_>>()?;
+    let cubin = Cubin { data, sections, by_name };
+    let flags = header.e_flags(Le);
+    let capability = if header.e_ident().abi_version >= 8 { flags >> 8 & 0xff } else { flags & 0xff };
+    let is_linked = header.e_type(Le) != elf::ET_REL;
+
+    let general = records(cubin.section(".nv.info")?);
+    let general: FxHashMap<_, _> =
+        general.iter().filter_map(|(kind, value)| Some(((*kind, *value.first()?), *value.get(1)?))).collect();
+    let mut symbols = cubin.symbols()?;
+    let mut by_section = FxHashMap::<_, Vec<_>>::default();
+    symbols
+        .iter()
+        .for_each(|(index, symbol)| by_section.entry(symbol.section).or_default().push((*index, symbol.start)));
+    for (index, symbol) in &mut symbols {
+        symbol.function.registers = general.get(&(REGISTER_COUNT, *index)).copied();
+        symbol.function.stack = general.get(&(FRAME_SIZE, *index)).copied();
+        if capability >= 70 {
+            cubin.add_spills(symbol, &by_section[&symbol.section].iter().map(|found| found.1).collect::<Vec<_>>())?;
+        }
+    }
+
+    let (graph, file_limits) = (cubin.call_graph()?, cubin.file_limits()?);
+    let (mut kernels, mut own_limits, mut called) = (Vec::new(), Vec::new(), FxHashSet::default());
+    for (index, symbol) in symbols.iter().filter(|(_, symbol)| symbol.is_kernel) {
+        let (mut reached, mut next) = (IndexSet::from([*index]), 0);
+        while let Some(&caller) = reached.get_index(next) {
+            reached.extend(graph.iter().filter(|edge| edge[0] == caller).map(|edge| edge[1]));
+            reached.extend(
+                symbols.get(&caller).into_iter().flat_map(|found| &by_section[&found.section]).map(|found| found.0),
+            );
+            next += 1;
+        }
+        let callees: Vec<_> =
+            reached.iter().skip(1).filter_map(|callee| Some(symbols.get(callee)?.function.clone())).collect();
+        let records = cubin.records_of(symbol.section)?;
+        let record = |wanted| records.iter().find(|record| record.0 == wanted).map(|record| &record.1);
+        let first = |wanted| record(wanted)?.first().copied();
+        let shared = cubin.by_name.get(format!(".nv.shared.{}", symbol.function.symbol).as_bytes());
+        let reserved = if is_linked && capability >= 90 { RESERVED_SHARED } else { 0 };
+        let most_threads = record(MAX_THREADS)
+            .or(record(REQUIRED_THREADS))
+            .map(|sizes| sizes.iter().fold(1u32, |all, size| all.saturating_mul(*size)));
+        let mut own = symbol.function.clone();
+        let registers = callees.iter().filter_map(|callee| callee.registers).chain(own.registers).max().unwrap_or(0);
+        // Linking overwrites the kernel's own count.
+        own.registers = own.registers.filter(|_| !is_linked);
+        own_limits.push(
+            first(REGISTER_LIMIT).filter(|limit| *limit < crate::occupancy::MOST_REGISTERS && most_threads.is_none()),
+        );
+        kernels.push(Kernel {
+            own,
+            capability: Some(capability),
+            launch_registers: registers,
+            launch_stack: general.get(&(MIN_STACK_SIZE, *index)).copied().filter(|bytes| *bytes != u32::MAX),
+            shared_bytes: shared.map_or(0, |section| section.sh_size(Le) as u32).saturating_sub(reserved),
+            // Earlier releases keep the number in the flags of the code's section.
+            barriers: first(BARRIERS)
+                .unwrap_or((cubin.sections.section(symbol.section)?.sh_flags(Le) >> 20 & 0x1f) as u32),
+            most_threads,
+            launches_kernels: callees.iter().any(|callee| callee.name.contains("LaunchDevice")),
+            is_unlinked: !is_linked && reached.iter().any(|callee| !symbols.contains_key(callee)),
+            callees,
+            ..Kernel::default()
+        });
+        called.extend(reached);
+    }
+    // Without the command line, a limit that several kernels share is taken to be the file's.
+    let is_shared = |limit: &u32| own_limits.iter().filter(|other| **other == Some(*limit)).count() > 1;
+    let has_command_line = !cubin.section(".note.nv.tkinfo")?.is_empty();
+    for (kernel, limit) in kernels.iter_mut().zip(&own_limits) {
+        kernel.file_limit =
+            limit.filter(|limit| if has_command_line { file_limits.contains(limit) } else { is_shared(limit) });
+    }
+    let functions =
+        symbols.into_iter().filter(|(index, _)| !called.contains(index)).map(|(_, symbol)| symbol.function).collect();
+    Ok(Module { kernels, functions, notes: Vec::new() })
+}

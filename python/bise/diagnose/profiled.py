@@ -1,0 +1,82 @@
+"""The process that `bise profile` starts under `ncu`, whose profiler is off until it is asked."""
+
+import contextlib
+import pickle
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import bise
+from bise import toolchain
+from bise.diagnose.profiling import Job
+
+type Recorder = Callable[[str], AbstractContextManager[None]]
+"""Profiles the launches inside it, under a label."""
+
+
+@contextlib.contextmanager
+def _recorded(label: str) -> Iterator[None]:
+    cuda = toolchain.cupy().cuda
+    cuda.runtime.deviceSynchronize()
+    cuda.runtime.profilerStart()
+    cuda.nvtx.RangePush(label)
+    try:
+        yield
+    finally:
+        cuda.runtime.deviceSynchronize()
+        cuda.nvtx.RangePop()
+        cuda.runtime.profilerStop()
+
+
+def step(case: Any, recorded: Recorder) -> None:
+    """Take a time step, and profile the first call of each variant: a launch takes seconds."""
+    from gt4py.next.instrumentation import hooks
+
+    from bise.bench import calls
+
+    seen: set[str] = set()
+    recording = contextlib.ExitStack()
+
+    def begin(call: calls.Call) -> None:
+        if call.label not in seen:
+            seen.add(call.label)
+            recording.enter_context(recorded(call.label))
+
+    def end(
+        program: Any, args: Any, offset_provider: Any, enable_jit: Any, kwargs: Any
+    ) -> Iterator[None]:
+        with recording:
+            yield
+
+    with calls.hooked(hooks.program_call_context, end):
+        calls.visit(case, begin)
+
+
+def run(job: Job, recorded: Recorder) -> None:
+    from bise.bench import backends, setup, stencils
+
+    if backends.choose([job.backend])[0].device.kind != "gpu":
+        raise bise.BiseError(f"ncu profiles GPU kernels, and {job.backend} runs on the CPU")
+    site = setup.prepare(job.request, [job.backend], patterns=job.patterns)
+    choice = site.choices[0]
+    if not job.patterns:
+        case = site.case(choice)
+        case.step()  # The second step calls variants that the first did not.
+        step(case, recorded)
+        return
+    for stencil in stencils.alone(site, choice, job.patterns, job.bounds):
+        stencil.restore()
+        with recorded(stencil.call.label):
+            stencil.run()
+
+
+if __name__ == "__main__":
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    try:
+        run(pickle.loads(Path(sys.argv[1]).read_bytes()), _recorded)
+    except bise.BiseError as error:
+        sys.exit(f"bise: error: {error}")
