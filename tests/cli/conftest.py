@@ -15,10 +15,13 @@ def run_bise(tmp_path):
         (site / "sitecustomize.py").write_text(
             f"import sys\nsys.modules.update(dict.fromkeys({without!r}))\n"
         )
+        paths = [str(site), *filter(None, [os.environ.get("PYTHONPATH")])]
+        own = {"PYTHONPATH": os.pathsep.join(paths), "PYTHONOPTIMIZE": ""}
+        own |= {"BISE_HISTORY": str(tmp_path / "history"), "BISE_DOWNLOAD": "0"}
         return subprocess.run(
             [sys.executable, "-m", "bise", *map(str, arguments)],
             cwd=tmp_path,
-            env=os.environ | {"PYTHONPATH": str(site), "PYTHONOPTIMIZE": ""} | variables,
+            env=os.environ | own | variables,
             capture_output=True,
             text=True,
         )

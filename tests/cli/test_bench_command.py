@@ -1,4 +1,6 @@
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +17,8 @@ def test_side_by_side_run_on_a_bare_compute_node(run_bise, data, tmp_path):
     (tmp_path / "twin.py").write_text(TWIN)
     done = run_bise(
         *("bench", "--grid", data / "regional_small.nc", "--levels", 40, "--mountains"),
-        *("--backend", "cpu,twin:backend"),
+        *("--backend", "cpu,twin:backend", "--sampling-time", 0.1),
+        *("--granules", "--stencil", "dy_15_to_28_predictor", "--bounds", "static-vertical"),
         without=("cftime", "grid_generator", "serialbox", "uxarray", "zarr"),
     )
     assert done.returncode == 0, done.stderr
@@ -23,7 +26,9 @@ def test_side_by_side_run_on_a_bare_compute_node(run_bise, data, tmp_path):
     assert "Computing the static fields" in done.stderr
     assert "2,664 cells, 40 levels, mountains, time step 60 s" in done.stdout
 
-    rows = {line.split()[0]: line.split()[1:] for line in done.stdout.splitlines() if line.strip()}
+    rows = {
+        line.split()[0]: line.split()[1:] for line in reversed(done.stdout.splitlines()) if line
+    }
     calls, megabytes, _, _, launches, _, _, twin_launches = rows[
         "vertically_implicit_solver_at_predictor_step"
     ]
@@ -36,6 +41,56 @@ def test_side_by_side_run_on_a_bare_compute_node(run_bise, data, tmp_path):
     assert "The state stayed finite." in done.stdout
     assert "no field differs by more than 0.0e+00" in done.stdout
 
+    (file,) = (tmp_path / "history").rglob("*.json")
+    for case in json.loads(file.read_text())["cases"]:
+        first, middle, last, step, _, stencil = case["results"]
+        assert {result["check"]["error"] for result in case["results"]} == {0}
+        parts = first["floor_bytes"] + 3 * middle["floor_bytes"] + last["floor_bytes"]
+        assert step["floor_bytes"] == parts
+        assert (stencil["name"], stencil["calls"]) == ("compute_rho_theta_pgrad_and_update_vn", 5)
+        assert len(stencil["device"]) >= 3
+
+
+# The first process to import it is killed. The next gets the toy model in the place of ICON4Py's.
+MORTAL = """
+import os, pathlib, signal, sys
+if not pathlib.Path("killed").exists():
+    pathlib.Path("killed").touch()
+    os.kill(os.getpid(), signal.SIGKILL)
+sys.path.append({support!r})
+import toy_model
+from bise.bench import case, setup
+case.Case, setup.locate, backend = toy_model.Model, lambda *_: toy_model.prepared(), toy_model.twin
+"""
+
+
+def test_failing_experiments_lose_no_other_results(run_bise, tmp_path):
+    support = Path(__file__).parents[1] / "support"
+    (tmp_path / "mortal.py").write_text(MORTAL.format(support=str(support)))
+    done = run_bise(
+        *("bench", "mch_icon-ch2", "mch_icon-ch2-small", "absent.toml"),
+        *("--backend", "mortal:backend", "--sampling-time", 0.01),
+        *("--history", "kept", "--output", "out.json", "--label", "mine", "--runner", "ci"),
+    )
+    assert done.returncode == 1
+    (file,) = (tmp_path / "kept").rglob("*.json")
+    record = json.loads(file.read_text())
+    assert record == json.loads((tmp_path / "out.json").read_text())
+    assert (record["label"], record["machine"]["runner"]) == ("mine", "ci")
+    killed, sound, absent = record["cases"]
+    assert "ended by signal 9" in killed["failure"]
+    assert f"mch_icon-ch2 on mortal:backend: {killed['failure']}" in done.stderr
+    assert all(result["wall"] for result in sound["results"])
+    assert "absent.toml" in absent["failure"]
+
+
+def test_list_needs_no_gt4py(run_bise):
+    done = run_bise("bench", "--list", without=("gt4py", "icon4py"))
+    assert done.returncode == 0, done.stderr
+    rows = [line.split()[:4] for line in done.stdout.splitlines()[1:]]
+    assert len(rows) == 5
+    assert ["exclaim_ape_R2B07", "icon_grid_R02B07_G.nc", "1,310,720", "80"] in rows
+
 
 @pytest.mark.parametrize(
     ("arguments", "without", "message"),
@@ -46,6 +101,11 @@ def test_side_by_side_run_on_a_bare_compute_node(run_bise, data, tmp_path):
         (["--grid", "R2B1", "--backend", "gpu"], ("cupy",), "'gpu': CuPy does not import"),
         (["--grid", "R2B1", "--backend", "cpu"], ("icon4py",), "with its 'icon4py' extra"),
         (["--levels", "0"], (), "Invalid value for '--levels'"),
+        (["--interval", "nan"], (), "Invalid value for '--interval'"),
+        (["mch_icon-ch2", "--grid", "R2B4"], (), "it goes without --grid"),
+        (["--bounds", "run-time"], (), "go with --stencil"),
+        (["--stencil", "all", "--bounds", "tight"], (), "there are no bounds 'tight'"),
+        (["--output", "."], (), "cannot write .: it is a folder"),
     ],
 )
 def test_bad_input_is_named_without_a_traceback(run_bise, arguments, without, message):

@@ -20,13 +20,23 @@ class Choice:
 
 def choose(names: Sequence[str]) -> list[Choice]:
     """The named backends. With no name, Bise on the GPU if there is one, else on the CPU."""
-    if not names:
-        try:
-            devices.gpu()
-        except bise.BiseError:
-            return [_choose("cpu")]
-        return [_choose("gpu")]
-    return [_choose(name) for name in dict.fromkeys(names)]
+    return [_choose(name) for name in dict.fromkeys(names or [default()])]
+
+
+def default() -> str:
+    try:
+        devices.gpu()
+    except bise.BiseError:
+        return "cpu"
+    return "gpu"
+
+
+def device_kinds(names: Sequence[str]) -> list[str]:
+    """`cpu` or `gpu` for each backend, without importing GT4Py for Bise's own."""
+    return [
+        name if name in ("cpu", default()) else _choose(name).device.kind
+        for name in dict.fromkeys(names or [default()])
+    ]
 
 
 def _choose(name: str) -> Choice:

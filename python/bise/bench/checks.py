@@ -1,13 +1,18 @@
-"""Whether a run's prognostic fields can be trusted."""
+"""Whether the fields that a backend computed can be trusted."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 import bise
 
-type Fields = Mapping[str, npt.NDArray[np.float64]]
+type Fields = Mapping[str, npt.NDArray[Any]]
+type Tolerances = Mapping[str, float]
+type Check = dict[str, Any]
+"""A record's `check`."""
 
 STEPS = 3
 """The tolerances hold after this many time steps."""
@@ -16,29 +21,107 @@ STEPS = 3
 TOLERANCES = {"vn": 1e-8, "w": 1e-5, "rho": 1e-10, "exner": 1e-10, "theta_v": 1e-10}
 
 
+@dataclasses.dataclass(frozen=True)
+class Witness:
+    """Something that knows what the fields should be."""
+
+    name: str
+    compare: Callable[[str, Fields], float]
+    """Like `require_agreement`, given the backend's name and its fields."""
+
+    @classmethod
+    def of(cls, name: str, expected: Fields, tolerances: Tolerances) -> "Witness":
+        return cls(name, lambda who, got: require_agreement(who, got, name, expected, tolerances))
+
+
+def judge(
+    states: Mapping[str, Fields], arbiters: Sequence[Witness], tolerances: Tolerances
+) -> dict[str, Check]:
+    """A backend must agree with every arbiter, or where it has none, with half of the others.
+
+    So of two that disagree both count as wrong: nothing says which is.
+    """
+    peers = [Witness.of(name, fields, tolerances) for name, fields in states.items()]
+    checks = {}
+    for backend, fields in states.items():
+        witnesses = [each for each in arbiters if each.name != backend]
+        needed = len(witnesses)
+        if not witnesses:
+            witnesses = [each for each in peers if each.name != backend]
+            needed = (len(witnesses) + 1) // 2
+        errors, faults = {}, {}
+        for witness in witnesses:
+            try:
+                errors[witness.name] = witness.compare(backend, fields)
+            except bise.BiseError as fault:
+                faults[witness.name] = str(fault)
+        if len(errors) < needed:
+            checks[backend] = wrong(next(iter(faults.values()))) | {"against": ", ".join(faults)}
+        elif errors:
+            against, error = ", ".join(errors), max(errors.values())
+            checks[backend] = {"status": "passed", "against": against, "error": error}
+        else:
+            checks[backend] = {"status": "unchecked"}
+    return checks
+
+
+def wrong(detail: str) -> Check:
+    return {"status": "wrong", "detail": detail}
+
+
 def require_finite(backend: str, fields: Fields) -> None:
     for name, values in fields.items():
         wrong = np.argwhere(~np.isfinite(values))
         if len(wrong):
-            point, level = wrong[0]
             raise bise.BiseError(
-                f"the state on '{backend}' did not stay finite: {name} is {values[point, level]} "
-                f"at point {point}, level {level} ({len(wrong):,} such values)"
+                f"the state on '{backend}' did not stay finite: {name} is {values[*wrong[0]]} "
+                f"at {place(wrong[0])} ({len(wrong):,} such values)"
             )
 
 
-def require_agreement(backend: str, fields: Fields, reference: str, expected: Fields) -> float:
+def require_agreement(
+    backend: str,
+    fields: Fields,
+    reference: str,
+    expected: Fields,
+    tolerances: Tolerances = TOLERANCES,
+) -> float:
     """Return the largest difference, as a share of its field's largest magnitude."""
     largest = 0.0
-    for name, tolerance in TOLERANCES.items():
-        differences = np.abs(fields[name] - expected[name])
-        scale = max(float(np.abs(expected[name]).max()), np.finfo(np.float64).tiny)
-        difference = float(differences.max()) / float(scale)
+    for name, tolerance in tolerances.items():
+        difference, at = largest_difference(fields[name], expected[name], scale(expected[name]))
         if not difference <= tolerance:
-            point, level = np.unravel_index(differences.argmax(), differences.shape)
-            raise bise.BiseError(
-                f"'{backend}' and '{reference}' disagree: {name} differs by {difference:.1e} of "
-                f"its largest value at point {point}, level {level}; the limit is {tolerance:.0e}"
-            )
+            raise disagreement(backend, reference, name, difference, f"at {place(at)}", tolerance)
         largest = max(largest, difference)
     return largest
+
+
+def scale(values: npt.NDArray[Any]) -> float:
+    magnitudes = np.abs(values, dtype=np.float64)
+    return float(magnitudes.max(initial=np.finfo(np.float64).tiny, where=np.isfinite(magnitudes)))
+
+
+def largest_difference(values: Any, expected: Any, scale: float) -> tuple[float, tuple[Any, ...]]:
+    """As a share of `scale`, and its index. The same infinity or NaN on both sides is none."""
+    if not values.size:
+        return 0.0, ()
+    with np.errstate(invalid="ignore"):
+        differences = np.abs(np.subtract(values, expected, dtype=np.float64))
+    if not np.isfinite(differences.max()):
+        differences[(values == expected) | (np.isnan(values) & np.isnan(expected))] = 0
+    at = np.unravel_index(differences.argmax(), differences.shape)
+    return float(differences[at]) / scale, at
+
+
+def place(index: Any) -> str:
+    words = ("point", "level") if len(index) == 2 else ("index",) * len(index)
+    return ", ".join(f"{word} {at}" for word, at in zip(words, index, strict=True))
+
+
+def disagreement(
+    backend: str, reference: str, field: str, difference: float, where: str, tolerance: float
+) -> Exception:
+    return bise.BiseError(
+        f"'{backend}' and '{reference}' disagree: {field} differs by {difference:.1e} of its "
+        f"largest value {where}; the limit is {tolerance:.0e}"
+    )

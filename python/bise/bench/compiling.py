@@ -7,6 +7,7 @@ horizontal bounds be told from vertical ones, so that function is wrapped while 
 import contextlib
 import dataclasses
 import functools
+import math
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +36,7 @@ class Statics:
 
 @dataclasses.dataclass
 class Requests:
-    first: float | None = None
+    first: float = math.inf
     """When a granule first asked for a program, by `time.monotonic`."""
 
 
@@ -62,7 +63,7 @@ def watched(*, on_demand: bool = False) -> Iterator[Requests]:
     original, requests = model_options.setup_program, Requests()
 
     def setup_program(*, program: Any, backend: Any, **given: Any) -> Any:
-        requests.first = requests.first or time.monotonic()
+        requests.first = min(requests.first, time.monotonic())
         constants, horizontal, vertical, flags = (
             given.get(name) or {}
             for name in ("constant_args", "horizontal_sizes", "vertical_sizes", "variants")

@@ -23,6 +23,9 @@ class Device(Protocol):
     kind: str
     """`cpu` or `gpu`."""
 
+    def facts(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
+        """What it adds to a record's entries on hardware, on others' load, and on versions."""
+
     def synchronize(self) -> None:
         """Wait for all work given to the device."""
 
@@ -54,6 +57,9 @@ class _Host:
     def __init__(self) -> None:
         self._cores = sorted(os.sched_getaffinity(0))
         self.name = f"CPU, {len(self._cores)} cores"
+
+    def facts(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
+        return {}, {}, {}
 
     def synchronize(self) -> None:
         """Calls on the host have finished when they return."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import bise
+from bise.bench import provenance
 
 _COPY_BYTES = 2**31
 _COPIES = 9
@@ -43,6 +44,24 @@ class Gpu:
             raise bise.BiseError(f"CuPy finds no GPU ({error})") from error
         self._cupy = cupy
         self.name: str = self._properties["name"].decode()
+        # Asked now, since later it would show this process's own work.
+        self._utilization = self._query("--query-gpu=utilization.gpu")
+
+    def facts(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
+        load: dict[str, Any] = {}
+        if (processes := self._query("--query-compute-apps=pid")) is not None:
+            load["gpu_processes"] = max(0, len(processes.split()) - 1)
+        if self._utilization and self._utilization.isdigit():
+            load["gpu_utilization"] = int(self._utilization) / 100
+        runtime = self._cupy.cuda.runtime
+        cuda = {"cuda_driver": runtime.driverGetVersion(), "cuda": runtime.runtimeGetVersion()}
+        versions = {name: f"{at // 1000}.{at % 1000 // 10}" for name, at in cuda.items()}
+        hardware = {"gpu": self.name, "gpu_memory_bytes": self._properties["totalGlobalMem"]}
+        return hardware, load, versions | {"cupy": self._cupy.__version__}
+
+    def _query(self, question: str) -> str | None:
+        card = f"--id={self._device.pci_bus_id}"
+        return provenance.output("nvidia-smi", card, question, "--format=csv,noheader,nounits")
 
     def synchronize(self) -> None:
         self._device.synchronize()

@@ -1,73 +1,102 @@
-"""Times and counts what a granule does. Each function calls the granule once."""
+"""Times and counts a piece of work, such as a granule. Each function runs it once."""
 
 import collections
 import contextlib
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from gt4py.next.instrumentation import hooks
 
 import bise
+from bise import _core
+from bise.bench import calls, progress
 from bise.bench.devices import Device
 from bise.bench.result import Cost, Traffic
-from bise.inspection import inspect_call
 
-type Granule = Callable[[], None]
+type Work = Callable[[], None]
 
 
-def wall_and_host_seconds(granule: Granule, device: Device) -> tuple[float, float]:
+def wall_and_host_seconds(work: Work, device: Device) -> tuple[float, float]:
     """From an idle device until it is idle again, and until the call returns."""
     device.synchronize()
     began = time.perf_counter()
-    granule()
+    work()
     returned = time.perf_counter()
     device.synchronize()
     return time.perf_counter() - began, returned - began
 
 
-def program_costs(granule: Granule, device: Device) -> dict[str, Cost]:
-    """Each program's time on the device's clock, which runs on while it waits for the host."""
+def queued_seconds(work: Work, device: Device, lead: float) -> float | None:
+    """The device's time for work that was all queued while the device was held for `lead` seconds.
+
+    `None` if the device got to the work sooner, and so may have waited for the host.
+    """
+    device.hold(lead)
+    begin = device.mark()
+    work()
+    end = device.mark()
+    return None if device.has_reached(begin) else device.seconds_between(begin, end)
+
+
+@contextlib.contextmanager
+def program_clock(device: Device, lead: float = 0) -> Iterator[dict[str, Cost]]:
+    """Yields what holds, afterwards, each compiled program's time on the device's clock.
+
+    The device is held for `lead` seconds before each call, which hides the time to launch it.
+    """
     spans = collections.defaultdict(list)
     launches: collections.Counter[str] = collections.Counter()
 
     def record(
-        program: Any, args: Any, offset_provider: Any, enable_jit: Any, kwargs: Any
+        program_pool: Any, key: Any, args: Any, kwargs: Any, offset_provider: Any
     ) -> Iterator[None]:
-        launched = bise.statistics().launches
+        launched = _core.counters()[0]
+        if lead:
+            device.hold(lead)
         begin = device.mark()
         yield
-        spans[program.__name__].append((begin, device.mark()))
-        launches[program.__name__] += bise.statistics().launches - launched
+        end, name = device.mark(), program_pool.definition.__name__
+        spans[name].append((begin, end))
+        launches[name] += _core.counters()[0] - launched
 
-    _call_with_hook(granule, record)
-    return {
-        name: Cost(sum(device.seconds_between(*span) for span in spans[name]), launches[name])
-        for name in spans
-    }
-
-
-def program_traffic(granule: Granule) -> dict[str, Traffic]:
-    """Each program's calls, and the bytes to read their inputs and write their outputs once."""
-    moved = collections.defaultdict(list)
-
-    def record(
-        program: Any, args: Any, offset_provider: Any, enable_jit: Any, kwargs: Any
-    ) -> Iterator[None]:
-        call = inspect_call(program, args, kwargs, offset_provider)
-        moved[program.__name__].append(call.bytes_read + call.bytes_written)
-        yield
-
-    _call_with_hook(granule, record)
-    return {name: Traffic(len(calls), sum(calls)) for name, calls in moved.items()}
+    costs: dict[str, Cost] = {}
+    with calls.hooked(hooks.compiled_program_call_context, record):
+        yield costs
+    for name, each in spans.items():
+        costs[name] = Cost(sum(device.seconds_between(*span) for span in each), launches[name])
 
 
-def _call_with_hook(granule: Granule, around_program: Callable[..., Iterator[None]]) -> None:
-    hook = contextlib.contextmanager(around_program)
-    with warnings.catch_warnings(action="ignore"):  # GT4Py compares the annotations with its own.
-        hooks.program_call_context.register(hook, name=__name__)
-    try:
-        granule()
-    finally:
-        hooks.program_call_context.remove(__name__)
+def program_costs(work: Work, device: Device, lead: float = 0) -> dict[str, Cost]:
+    with program_clock(device, lead) as costs:
+        work()
+    return costs
+
+
+class Floors:
+    """The bytes to read a call's inputs and write its outputs once, on any backend."""
+
+    def __init__(self) -> None:
+        self._known: dict[Any, int] = {}
+        self.uncounted: set[str] = set()
+        """Programs that another backend runs but Bise cannot read. They count as no bytes."""
+
+    def of(self, call: calls.Call) -> int:
+        # Lowering a program takes far longer than running it.
+        key = call.name, *(repr(getattr(each, "domain", each)) for each in call.arguments.values())
+        if key not in self._known:
+            try:
+                found = call.inspect()
+                self._known[key] = found.bytes_read + found.bytes_written
+            except bise.BiseError as error:
+                progress.say(f"The bytes of {call.name} cannot be counted: {error}")
+                self.uncounted.add(call.name)
+                self._known[key] = 0
+        return self._known[key]
+
+
+def program_traffic(work: Work, floors: Floors | None = None) -> dict[str, Traffic]:
+    """Each program's calls, and the bytes that they must move."""
+    count, moved = (floors or Floors()).of, collections.defaultdict(list)
+    calls.watch(work, lambda call: moved[call.name].append(count(call)))
+    return {name: Traffic(len(each), sum(each)) for name, each in moved.items()}

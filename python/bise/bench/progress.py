@@ -8,10 +8,18 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 
+def _console() -> Console:
+    return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(text: str) -> None:
+    _console().print(text)
+
+
 @contextlib.contextmanager
 def stage(description: str, *, animated: bool = True) -> Iterator[None]:
     """A stage that takes times must not be `animated`: the spinner's thread would disturb it."""
-    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = _console()
     began = time.monotonic()
     if animated and console.is_interactive:
         columns = (

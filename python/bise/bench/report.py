@@ -1,4 +1,4 @@
-"""Prints a benchmark's result: a table for each granule, one for the start, and the checks."""
+"""Prints where the granules' time goes: a table of each one's programs, and one for the start."""
 
 from rich import box
 from rich.console import Console
@@ -16,9 +16,9 @@ def show(result: Result) -> None:
     # A terminal folds long names, and wraps lines rather than lose a figure. A log has no edge.
     least_width = 40 + sum(24 + len(backend.name) for backend in result.backends)
     console.width = max(console.width, least_width) if console.is_terminal else 1000
-    ground = "mountains" if result.mountains else "smooth ground"
+    ground = {True: "mountains, ", False: "smooth ground, ", None: ""}[result.mountains]
     console.print(
-        f"\n{result.grid}: {result.cells:,} cells, {result.levels} levels, {ground}, "
+        f"\n{result.grid}: {result.cells:,} cells, {result.levels} levels, {ground}"
         f"time step {result.time_step:.3g} s"
     )
     for backend in result.backends:

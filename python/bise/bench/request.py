@@ -1,7 +1,9 @@
-"""What the user asked for when choosing a case. This module imports nothing heavy."""
+"""What the user asked for. This module imports nothing heavy."""
 
 import dataclasses
 from pathlib import Path
+
+from bise.bench import bounds as bound_kinds
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,6 +15,27 @@ class Request:
     levels: int | None = None
     mountains: bool = False
     namelist: Path | None = None
+    extpar: Path | None = None
     precision: str | None = None
     grid_dir: Path | None = None
     download: bool | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """What `bise bench` measures in each case, and how."""
+
+    backends: tuple[str, ...] = ()
+    granules: bool = True
+    stencils: tuple[str, ...] = ()
+    bounds: tuple[str, ...] = bound_kinds.KINDS
+    every_variant: bool = False
+    via_fortran: bool = False
+    check_against: str | None = None
+    reference: Path | None = None
+    save_reference: Path | None = None
+    width: float = 0.01
+    """Sampling ends when each median is known to within this share of it."""
+    seconds: float | None = None
+    """Or after this long. `None` is a default for granules, and a shorter one for a stencil."""
+    lock: Path | None = None

@@ -1,6 +1,8 @@
-"""What a benchmark found. Times, calls, bytes and launches are for one time step."""
+"""Where the granules' time goes. Times, calls, bytes and launches are for one time step."""
 
 import dataclasses
+
+import bise
 
 
 @dataclasses.dataclass(frozen=True)
@@ -10,6 +12,15 @@ class Compilation:
     cpu_seconds: float
     kernels_compiled: int
     kernels_from_cache: int
+
+    @classmethod
+    def since(cls, before: bise.Statistics) -> "Compilation":
+        now = bise.statistics()
+        return cls(
+            now.compile_seconds - before.compile_seconds,
+            now.kernels_compiled - before.kernels_compiled,
+            now.kernels_from_cache - before.kernels_from_cache,
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,11 +62,12 @@ class Result:
     grid: str
     cells: int
     levels: int
-    mountains: bool
+    mountains: bool | None
+    """`None` where an experiment says what the ground is."""
     time_step: float
     factory_compilation: Compilation
     traffic: dict[str, dict[str, Traffic]]
     """By granule, then by program."""
     backends: list[BackendResult]
     disagreement: float | None
-    """The largest relative difference from the first backend, where there are several."""
+    """The largest relative difference from what a backend was checked against."""

@@ -48,7 +48,6 @@ class Stencil:
 
         values = snapshot.mapped(place, list(call.arguments.values()))
         self._arguments = dict(zip(call.arguments, values, strict=True))
-        self.field_bytes = sum(int(field.ndarray.nbytes) for field in placed.values())
         self._tables = {
             name: _copy(table, choice, borrow=True) if common.is_neighbor_table(table) else table
             for name, table in call.offset_provider.items()
@@ -59,9 +58,11 @@ class Stencil:
         self._program = compiling.for_backend(call.program, choice.backend, static)
         values_of = {name: [call.arguments[name]] for name in static}
         self._program.compile(offset_provider=self._tables, **values_of)
+        most_memory = choice.device.watch_memory()
         self.run()
         choice.device.synchronize()
         self.compile_seconds = time.monotonic() - began
+        self.peak_bytes = most_memory() + sum(int(each.ndarray.nbytes) for each in placed.values())
 
     def run(self) -> None:
         self._program(**self._arguments, offset_provider=self._tables)

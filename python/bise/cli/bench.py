@@ -1,20 +1,148 @@
 """`bise bench`."""
 
-from bise.bench.request import Request
+import dataclasses
+import math
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import bise
+from bise import results
+from bise.bench import bounds as bound_kinds
+from bise.bench import failures, files
+from bise.bench.keeping import Keeping
+from bise.bench.request import Plan, Request
 from bise.cli import options
 
 HELP = """Time ICON4Py's dynamical core and diffusion.
 
-Steps a baroclinic wave from a grid alone, then prints each program's time, the bytes that it must
-move, its share of the copy bandwidth and its launches. Fails if the state does not stay finite or
-the backends disagree."""
+Runs each experiment on each backend, checks the results, prints the times of the granules or of
+single programs, and adds a record to the history. Fails if a case does or a result is wrong."""
 
 
 @options.with_case
-def command(request: Request, backend: options.Backends = None) -> None:
+@options.with_keeping
+def command(
+    *,
+    experiments: Annotated[
+        list[str] | None,
+        typer.Argument(help="Names from --list, or TOML files.", show_default=False),
+    ] = None,
+    list_: Annotated[bool, typer.Option("--list", help="Show the built-in experiments.")] = False,
+    request: Request,
+    backend: options.Backends = None,
+    stencil: options.Stencils = None,
+    bounds: options.Bounds = None,
+    every_variant: Annotated[
+        bool, typer.Option("--every-variant", help="Also the variants that no time step calls.")
+    ] = False,
+    granules: Annotated[
+        bool, typer.Option("--granules", help="With --stencil: time the granules too.")
+    ] = False,
+    via: Annotated[
+        Literal["fortran"] | None,
+        typer.Option(help="Also call the granules from a Fortran program, on the CPU."),
+    ] = None,
+    check_against: Annotated[
+        str | None,
+        typer.Option(metavar="BACKEND", help="A backend that is trusted, and not timed."),
+    ] = None,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Check against a stored reference.")
+    ] = None,
+    save_reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add this run's results to a reference.")
+    ] = None,
+    interval: Annotated[
+        float,
+        typer.Option(metavar="PERCENT", help="Sample until each median is known to within this."),
+    ] = 1.0,
+    sampling_time: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="But for no longer. [default: 30 for the granules, 2 for each stencil]",
+        ),
+    ] = None,
+    lock: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Runs that name the same file take turns to sample."),
+    ] = None,
+    keeping: Keeping,
+) -> None:
+    if list_:
+        _list()
+        return
+    for name, value in (("--interval", interval), ("--sampling-time", sampling_time)):
+        if value is not None and not 0 < value < math.inf:
+            raise typer.BadParameter("it must be a positive number", param_hint=f"'{name}'")
+    if (bounds or every_variant) and not stencil:
+        raise bise.BiseError("--bounds and --every-variant go with --stencil")
+    kinds = dict.fromkeys(map(bound_kinds.named, options.split(bounds)))
+    plan = Plan(
+        backends=tuple(options.split(backend)) or (("cpu",) if via else ()),
+        granules=granules or not stencil,
+        stencils=tuple(stencil or ()),
+        bounds=tuple(kinds) or bound_kinds.KINDS,
+        every_variant=every_variant,
+        via_fortran=via is not None,
+        check_against=check_against,
+        reference=reference,
+        save_reference=save_reference,
+        width=interval / 100,
+        seconds=sampling_time,
+        lock=lock,
+    )
+    if via:
+        _require_fortran(plan)
     launched = options.enter_production()
+    names = [*(experiments or []), *([request.experiment] if request.experiment else [])]
+    requests = [dataclasses.replace(request, experiment=name) for name in dict.fromkeys(names)]
+    keeping = keeping.checked()
+    if save_reference:
+        files.require_writable(save_reference)
+    record = _measure(requests or [request], plan, keeping, launched)
 
-    from bise.bench import report, run
+    print(f"\n{results.table(record)}", flush=True)
+    keeping.announce(record)
+    if faults := failures.of_record(record):
+        sys.exit("\n".join(f"bise: error: {fault}" for fault in faults))
 
-    grid, levels, names = request.grid or "R2B4", request.levels or 80, options.split(backend)
-    report.show(run.run(grid, levels, names, mountains=request.mountains, launched=launched))
+
+def _require_fortran(plan: Plan) -> None:
+    from bise.fortran import build
+
+    if "cpu" not in plan.backends or not plan.granules:
+        raise bise.BiseError("--via fortran sets the granules beside those of --backend cpu")
+    build.require_tools()
+
+
+def _measure(
+    requests: list[Request], plan: Plan, keeping: Keeping, launched: float
+) -> results.Record:
+    from bise.bench import run, setup, several
+
+    if len(requests) == 1:
+        os.environ.update(setup.experiment(requests[0]).environment())
+        return keeping.save(run.run(requests[0], plan, launched))
+    record: results.Record = {}
+    for each in several.records(requests, plan):
+        # Saved as it grows, so that a job which runs out of time keeps what it has.
+        record = keeping.save(several.merged(record, each))
+    return record
+
+
+def _list() -> None:
+    from bise import experiments
+
+    rows = [("name", "grid file", "cells", "levels", "")]
+    for each in experiments.builtin():
+        cells = f"{each.grid.cells:,}" if each.grid.cells else ""
+        rows.append((each.name, each.grid.file, cells, str(each.levels), each.description))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, file, cells, levels, description in rows:
+        figures = f"{cells:>{widths[2]}}  {levels:>{widths[3]}}"
+        print(f"{name:{widths[0]}}  {file:{widths[1]}}  {figures}  {description}".rstrip())

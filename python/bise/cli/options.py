@@ -1,4 +1,4 @@
-"""The options that choose a case, its backends and its programs."""
+"""The options that choose a case, its backends and its programs, and where its record goes."""
 
 import functools
 import inspect
@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from bise.bench.keeping import Keeping
 from bise.bench.request import Request
 from bise.cli import relaunch
 
@@ -68,6 +69,9 @@ _CASE: dict[str, Any] = {
         Path | None,
         typer.Option(metavar="FILE", help="An ICON namelist with options for the experiment."),
     ],
+    "extpar": Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An extpar file with the grid's topography.")
+    ],
     "precision": Annotated[
         Literal["double", "mixed"] | None, typer.Option(help="[default: the experiment's]")
     ],
@@ -87,20 +91,54 @@ _CASE: dict[str, Any] = {
     ],
 }
 
+_KEEPING: dict[str, Any] = {
+    "output": Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the record here too, as JSON.")
+    ],
+    "history": Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            help="The history to add the record to. [default: BISE_HISTORY, or the user's own]",
+        ),
+    ],
+    "no_history": Annotated[bool, typer.Option("--no-history", help="Add to no history.")],
+    "label": Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A name by which to select the record.")
+    ],
+    "runner": Annotated[
+        str | None, typer.Option(metavar="NAME", help="Part of the testbed. [default: RUNNER]")
+    ],
+    "system": Annotated[
+        str | None, typer.Option(metavar="NAME", help="Part of the testbed. [default: SYSTEM_TAG]")
+    ],
+}
+
 
 def with_case(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's parameter `request` by the options that make a `Request`."""
+    return _expanding(command, "request", Request, _CASE)
 
+
+def with_keeping(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter `keeping` by the options that make a `Keeping`."""
+    return _expanding(command, "keeping", Keeping, _KEEPING)
+
+
+def _expanding(
+    command: Callable[..., None], group: str, kind: type, members: dict[str, Any]
+) -> Callable[..., None]:
     @functools.wraps(command)
     def expanded(**given: Any) -> None:
-        command(request=Request(**{name: given.pop(name) for name in _CASE}), **given)
+        gathered = kind(**{name: given.pop(name) for name in members})
+        command(**{group: gathered}, **given)
 
     parameters = []
     for parameter in inspect.signature(command).parameters.values():
-        if parameter.name == "request":
+        if parameter.name == group:
             parameters += [
-                parameter.replace(name=name, annotation=option, default=getattr(Request, name))
-                for name, option in _CASE.items()
+                parameter.replace(name=name, annotation=option, default=getattr(kind, name))
+                for name, option in members.items()
             ]
         else:
             parameters.append(parameter)

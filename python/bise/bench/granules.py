@@ -1,0 +1,215 @@
+"""Measures the dycore and diffusion on each backend: set up, check, time, check again.
+
+Every sample repeats the third time step, which is the one that is checked.
+"""
+
+import dataclasses
+import functools
+import statistics
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import bise
+from bise.bench import calls, checks, failures, measure, sampling, session
+from bise.bench.backends import Choice
+from bise.bench.case import Case
+from bise.bench.progress import stage
+from bise.bench.result import BackendResult, Compilation, Cost, GranuleTimes, Result, Traffic
+
+_SECONDS = 30.0
+_PROFILED_STEPS = 3
+_SUBJECT = "granules"
+_HEADROOM = 1.5  # Beside a saved state, for other backends' scratch memory.
+
+
+@dataclasses.dataclass
+class _Entrant:
+    choice: Choice
+    entry: dict[str, Any]
+    case: Case
+    compilation: Compilation
+    check: checks.Check = dataclasses.field(default_factory=dict)
+    subject: sampling.Subject = dataclasses.field(init=False)
+    costs: dict[str, dict[str, Cost]] = dataclasses.field(default_factory=dict)
+    """For each part, what each of its programs took."""
+
+    def is_running(self) -> bool:
+        return "failure" not in self.entry and self.check.get("status") != "wrong"
+
+
+def run(shared: session.Session, shared_seconds: float) -> Result | None:
+    """Fill the record's cases. `shared_seconds` have passed since the command started."""
+    arbiters = list(_arbiters(shared))
+    entrants = []
+    for choice in shared.site.choices:
+        with failures.noted_in(shared.cases[choice.name]):
+            entrants.append(_enter(shared, choice, shared_seconds))
+
+    with stage("Warming up and checking the state"):
+        for entrant in entrants:
+            with failures.noted_in(entrant.entry):
+                _warm_up(entrant, shared.site.prepared.memory.saved_bytes)
+        _check(shared, entrants, arbiters)
+    traffic: dict[str, dict[str, Traffic]] = {}
+    if running := _running(entrants):
+        with stage("Counting the bytes that must move"):
+            parts = running[0].subject.parts()
+            traffic = {name: measure.program_traffic(work, shared.floors) for name, work in parts}
+        with stage("Timing the granules, then their programs", animated=False), shared.timing():
+            subjects = [entrant.subject for entrant in running]
+            sampling.interleave(subjects, shared.plan.width, shared.plan.seconds or _SECONDS)
+            _time_programs(running)
+        _check(shared, entrants, arbiters)
+    floors = {
+        part: sum(each.bytes_moved for each in programs.values())
+        for part, programs in traffic.items()
+        if shared.floors.uncounted.isdisjoint(programs)
+    }
+    for entrant in entrants:
+        if "failure" not in entrant.entry:
+            entrant.entry["results"] += _results(entrant, floors)
+    return _summary(shared, running, traffic) if (running := _running(entrants)) else None
+
+
+def _running(entrants: list[_Entrant]) -> list[_Entrant]:
+    return [entrant for entrant in entrants if entrant.is_running()]
+
+
+def _arbiters(shared: session.Session) -> Iterator[checks.Witness]:
+    """Its case is gone before the others are built."""
+    if (choice := shared.arbiter) is not None:
+        case = shared.site.case(choice, on_demand=choice.name in ("cpu", "gpu"))
+        for _ in range(1, checks.STEPS):
+            case.step()
+        fields = case.prognostics()
+        checks.require_finite(choice.name, fields)
+        yield checks.Witness.of(choice.name, fields, checks.TOLERANCES)
+
+
+def _enter(shared: session.Session, choice: Choice, shared_seconds: float) -> _Entrant:
+    most_memory = choice.device.watch_memory()
+    began, before = time.monotonic(), bise.statistics()
+    case = shared.site.case(choice)
+    entry = shared.cases[choice.name]
+    entry["setup_seconds"] = shared_seconds + time.monotonic() - began
+    entry["compile_seconds"] = shared.site.compile_seconds[choice.name]
+    entry["peak_memory_bytes"] = most_memory()
+    return _Entrant(choice, entry, case, Compilation.since(before))
+
+
+def _warm_up(entrant: _Entrant, saved_bytes: int) -> None:
+    case, device = entrant.case, entrant.choice.device
+    for _ in range(2, checks.STEPS):
+        case.step()
+    is_full = device.free_bytes() < _HEADROOM * saved_bytes
+    restore = functools.partial(case.restore, case.save(on_host=is_full))
+    whole = {name: getattr(case, name) for name in calls.GRANULES}
+    entrant.subject = sampling.Subject(device, restore, _substeps(case), whole)
+    case.step()
+
+
+def _substeps(case: Case) -> dict[str, measure.Work]:
+    names = {case.substeps // 2: "middle", case.substeps - 1: "last", 0: "first"}
+    return {
+        names.get(index, f"substep {index}"): functools.partial(case.substep, index)
+        for index in range(case.substeps)
+    }
+
+
+def _check(
+    shared: session.Session, entrants: list[_Entrant], arbiters: list[checks.Witness]
+) -> None:
+    states = {}
+    for entrant in _running(entrants):
+        with failures.noted_in(entrant.entry):
+            fields = entrant.case.prognostics()
+            try:
+                checks.require_finite(entrant.choice.name, fields)
+                states[entrant.choice.name] = fields
+            except bise.BiseError as fault:
+                entrant.check = checks.wrong(str(fault))
+    verdicts = shared.judge(_SUBJECT, states, arbiters, checks.TOLERANCES, checks.TOLERANCES)
+    for entrant in entrants:
+        entrant.check = verdicts.get(entrant.choice.name, entrant.check)
+
+
+def _time_programs(entrants: list[_Entrant]) -> None:
+    """Within their granule, so with whatever the program before has left in the caches."""
+    steps: dict[str, list[dict[str, dict[str, Cost]]]] = {}
+    for entrant in entrants:
+        if entrant.subject.failure is not None:
+            entrant.entry["failure"] = entrant.subject.failure
+    for entrant in entrants * _PROFILED_STEPS:
+        if entrant.is_running():
+            with failures.noted_in(entrant.entry):
+                device, lead = entrant.choice.device, sampling.PROGRAM_LEAD
+                parts = entrant.subject.parts()
+                step = {name: measure.program_costs(work, device, lead) for name, work in parts}
+                steps.setdefault(entrant.choice.name, []).append(step)
+    for entrant in _running(entrants):
+        taken = steps[entrant.choice.name]
+        entrant.costs = {
+            part: {
+                name: Cost(statistics.median(s[part][name].seconds for s in taken), last.launches)
+                for name, last in costs.items()
+            }
+            for part, costs in taken[-1].items()
+        }
+
+
+def _results(entrant: _Entrant, floors: dict[str, int]) -> Iterator[dict[str, Any]]:
+    substeps = entrant.case.substeps
+    parts = {
+        "first": ("dycore", "first", 1),
+        "middle": ("dycore", "middle", substeps - 2),
+        "last": ("dycore", "last", 1),
+        "dycore": ("dycore", "step", 1),
+        "diffusion": ("diffusion", None, 1),
+    }
+    for part, (name, variant, count) in parts.items():
+        if part not in entrant.subject.series:
+            continue
+        result: dict[str, Any] = {"kind": "granule", "name": name, "variant": variant}
+        result |= {"calls": count, "check": entrant.check}
+        if entrant.is_running():
+            result |= session.samples(entrant.subject, part)
+            result |= {key: entrant.entry[key] for key in ("compile_seconds", "peak_memory_bytes")}
+            result["floor_bytes"] = floors.get(part)
+            result["launches"] = sum(each.launches for each in entrant.costs[part].values()) or None
+        yield result
+
+
+def _summary(
+    shared: session.Session, entrants: list[_Entrant], traffic: dict[str, dict[str, Traffic]]
+) -> Result:
+    def times(entrant: _Entrant, granule: str) -> GranuleTimes:
+        series = entrant.subject.series[granule]
+        returns = series.host if entrant.choice.device.kind == "gpu" else series.wall
+        medians = statistics.median(series.wall), statistics.median(returns)
+        return GranuleTimes(*medians, entrant.costs[granule])
+
+    facts, request = shared.site.facts, shared.site.request
+    errors = [each.check["error"] for each in entrants if "error" in each.check]
+    return Result(
+        grid=request.grid
+        or (f"{facts['experiment']} ({facts['grid']})" if request.experiment else facts["grid"]),
+        cells=facts["cells"],
+        levels=facts["levels"],
+        mountains=None if request.experiment else request.mountains,
+        time_step=facts["time_step"],
+        factory_compilation=shared.site.factory_compilation,
+        traffic={granule: traffic[granule] for granule in calls.GRANULES},
+        backends=[
+            BackendResult(
+                name=entrant.choice.name,
+                device=entrant.choice.device.name,
+                copy_bandwidth=shared.bandwidths[entrant.choice.device],
+                seconds_to_first_step=entrant.entry["setup_seconds"],
+                compilation=entrant.compilation,
+                granules={granule: times(entrant, granule) for granule in calls.GRANULES},
+            )
+            for entrant in entrants
+        ],
+        disagreement=max(errors, default=None) if len(entrants) > 1 else None,
+    )

@@ -1,0 +1,130 @@
+"""What a record says about the case, the machine, the software and what else was running."""
+
+import contextlib
+import importlib.metadata
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import bise
+from bise import _core
+
+# Each project's distribution, and the module that shows where it was imported from.
+_PROJECTS = {
+    "icon4py": ("icon4py-common", "icon4py.model.atmosphere.dycore"),
+    "gt4py": ("gt4py", "gt4py"),
+    "bise": ("bise", "bise"),
+}
+_LIBRARIES = ("dace", "gridtools-cpp", "numpy")
+_GRID_FACTS = ("cells", "edges", "vertices", "levels", "limited_area", "stand_in")
+_CASE_FACTS = ("experiment", "precision", "ranks", "substeps", "time_step", "defaulted")
+
+
+def case_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A prepared experiment's facts, as a record's case has them."""
+    rest = dict(facts)
+    grid = {"name": rest.pop("grid"), "id": rest.pop("grid_id", None)}
+    grid |= {name: rest.pop(name, None) for name in _GRID_FACTS}
+    return {name: rest.pop(name, None) for name in _CASE_FACTS} | {"grid": grid, "options": rest}
+
+
+def hardware() -> dict[str, Any]:
+    model = re.search(r"^model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return {
+        "host": platform.node(),
+        "cpu": model[1] if model else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "threads": _core.thread_count(),
+        "memory_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        "os": platform.platform(),
+    }
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    names = {name: project[0] for name, project in _PROJECTS.items()} | {n: n for n in _LIBRARIES}
+    for name, distribution in names.items():
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[name] = importlib.metadata.version(distribution)
+    with contextlib.suppress(bise.BiseError):
+        found["c_compiler"] = _core.describe_toolchain()
+    return found | {"bise": bise.__version__}
+
+
+def commits() -> dict[str, dict[str, Any]]:
+    """Of the projects that were imported from a checkout, or installed from a git address."""
+    found = {}
+    for name, (distribution, module) in _PROJECTS.items():
+        file = getattr(sys.modules.get(module), "__file__", None)
+        if commit := (file and commit_of(Path(file))) or _installed_commit(distribution):
+            found[name] = commit
+    return found
+
+
+def commit_of(file: Path) -> dict[str, Any] | None:
+    """Of the checkout that tracks `file`. An environment that merely lies in one has none."""
+    file = file.resolve()
+
+    def git(*arguments: str) -> str | None:
+        return output("git", "--no-optional-locks", "-C", str(file.parent), *arguments)
+
+    if not git("ls-files", "--", file.name) or not (commit := git("rev-parse", "HEAD")):
+        return None
+    return {
+        "id": commit,
+        "branch": git("symbolic-ref", "--quiet", "--short", "HEAD"),
+        "dirty": bool(git("status", "--porcelain", "--untracked-files=no")),
+    }
+
+
+def _installed_commit(distribution: str) -> dict[str, Any] | None:
+    try:
+        origin = importlib.metadata.distribution(distribution).read_text("direct_url.json")
+        return {"id": json.loads(origin or "")["vcs_info"]["commit_id"], "dirty": False}
+    except (importlib.metadata.PackageNotFoundError, ValueError, KeyError):
+        return None
+
+
+def output(*command: str) -> str | None:
+    """What a command prints, or `None` if it is missing or fails."""
+    try:
+        done = subprocess.run(command, capture_output=True, check=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()
+
+
+class Load:
+    """Other processes' use of the processors while samples are taken."""
+
+    def __init__(self) -> None:
+        self._seconds = self._others = self._average = 0.0
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        began, others = time.monotonic(), _others_seconds()
+        yield
+        self._seconds += time.monotonic() - began
+        self._others += _others_seconds() - others
+        self._average = max(self._average, os.getloadavg()[0])
+
+    def facts(self) -> dict[str, float]:
+        if not self._seconds:
+            return {"average": os.getloadavg()[0]}
+        cores = max(0.0, self._others / self._seconds)
+        return {"average": self._average, "other_cores": round(cores, 2)}
+
+
+def _others_seconds() -> float:
+    """Processor time since the machine started, less this process's."""
+    with Path("/proc/stat").open() as file:
+        user, nice, system, _idle, _waiting, *interrupts = map(int, file.readline().split()[1:9])
+    busy = (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
+    return busy - time.process_time()

@@ -1,0 +1,162 @@
+"""Stored references: a digest of the fields that a trusted run computed.
+
+A digest has some whole columns of a field, and the mean of each block of points, so that no point
+goes unseen. The file is a NumPy archive: `index` is JSON, and names the other arrays by number.
+"""
+
+import dataclasses
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import bise
+from bise.bench import checks, files
+
+_FORMAT, _VERSION = "bise-reference", 1
+_COLUMNS, _BLOCKS = 32, 512
+# Not the grid file's hash, since a grid that is generated again differs in its last bits.
+_IDENTITY = ("cells", "levels", "precision", "stand_in", "topography", "time_step", "options_id")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Digest:
+    shape: tuple[int, ...]
+    scale: float
+    columns: Any
+    means: Any
+
+    @classmethod
+    def of(cls, values: Any) -> "_Digest":
+        starts = _spread(len(values), _BLOCKS)
+        with np.errstate(invalid="ignore"):
+            points = values.mean(axis=tuple(range(1, values.ndim)), dtype=np.float64)
+            means = np.add.reduceat(points, starts) / np.diff(starts, append=len(values))
+        columns = np.array(values[_spread(len(values), _COLUMNS)], np.float64)
+        return cls(values.shape, checks.scale(values), columns, means)
+
+    def difference(self, expected: "_Digest") -> tuple[float, str]:
+        """The largest, as a share of the expected field's largest magnitude, and where it is."""
+        if self.shape != expected.shape:
+            return np.inf, f"as its shape is {self.shape}, not {expected.shape}"
+        count = self.shape[0]
+        in_column, at = checks.largest_difference(self.columns, expected.columns, expected.scale)
+        in_mean, (block,) = checks.largest_difference(self.means, expected.means, expected.scale)
+        if np.isnan(in_column) or in_column >= in_mean:
+            return in_column, f"at {checks.place((_spread(count, _COLUMNS)[at[0]], *at[1:]))}"
+        return in_mean, f"in the mean of the points from {_spread(count, _BLOCKS)[block]}"
+
+
+def _spread(count: int, most: int) -> Any:
+    return np.arange(min(count, most)) * count // min(count, most)
+
+
+class Reference:
+    """What a file holds, or is to hold, for one case: by subject, then by field."""
+
+    def __init__(self, path: Path, facts: Mapping[str, Any]) -> None:
+        self._path, self._experiment = path, str(facts["experiment"])
+        self._identity = {key: _rounded(facts.get(key)) for key in _IDENTITY}
+        self._digests: dict[str, dict[str, _Digest]] = {}
+
+    def load(self) -> "Reference":
+        cases = read(self._path)
+        for case in cases:
+            if case["identity"] == self._identity:
+                self._digests = case["subjects"]
+                return self
+        held = "; ".join(
+            f"{case['experiment']} with "
+            + ", ".join(
+                f"{key} {value} (here {self._identity.get(key)})"
+                for key, value in case["identity"].items()
+                if value != self._identity.get(key)
+            )
+            for case in cases
+        )
+        raise bise.BiseError(f"{self._path} is not a reference for this case. It holds {held}")
+
+    def witnesses(self, subject: str, tolerances: checks.Tolerances) -> list[checks.Witness]:
+        """One if the file has all these fields of `subject`, else none."""
+        digests, name = self._digests.get(subject, {}), f"reference {self._path.name}"
+
+        def compare(backend: str, fields: checks.Fields) -> float:
+            largest = 0.0
+            for field, tolerance in tolerances.items():
+                difference, where = _Digest.of(fields[field]).difference(digests[field])
+                if not difference <= tolerance:
+                    raise checks.disagreement(backend, name, field, difference, where, tolerance)
+                largest = max(largest, difference)
+            return largest
+
+        return [checks.Witness(name, compare)] if digests.keys() >= tolerances.keys() else []
+
+    def put(self, subject: str, fields: checks.Fields) -> None:
+        self._digests[subject] = {name: _Digest.of(values) for name, values in fields.items()}
+
+    def save(self) -> None:
+        """Other cases and subjects that the file has stay in it."""
+        digests = {subject: each for subject, each in self._digests.items() if each}
+        if not digests:
+            return
+        cases = read(self._path) if self._path.exists() else []
+        own = next((case for case in cases if case["identity"] == self._identity), None)
+        if own is None:
+            own = {"experiment": self._experiment, "identity": self._identity, "subjects": {}}
+            cases.append(own)
+        own["subjects"] |= digests
+        _write(self._path, cases)
+
+
+def _rounded(value: Any) -> Any:
+    return float(f"{value:.9g}") if isinstance(value, float) else value
+
+
+def _write(path: Path, cases: list[dict[str, Any]]) -> None:
+    arrays: dict[str, Any] = {}
+
+    def entry(digest: _Digest) -> dict[str, Any]:
+        number = len(arrays) // 2
+        arrays.update({f"columns{number}": digest.columns, f"means{number}": digest.means})
+        return {"shape": digest.shape, "scale": digest.scale, "number": number}
+
+    index = json.dumps({"format": _FORMAT, "version": _VERSION, "cases": cases}, default=entry)
+    archive = io.BytesIO()
+    np.savez_compressed(archive, index=np.frombuffer(index.encode(), np.uint8), **arrays)
+    files.write(path, archive.getvalue())
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    """The file's cases."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            index = json.loads(archive["index"].tobytes())
+            if index["format"] != _FORMAT:
+                raise ValueError
+            if index["version"] != _VERSION:
+                raise bise.BiseError(
+                    f"{path} is a reference of version {index['version']}; Bise reads {_VERSION}"
+                )
+            return [_case(case, archive) for case in index["cases"]]
+    except OSError as error:
+        raise bise.BiseError(f"cannot read the reference {path}: {error.strerror}") from error
+    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise bise.BiseError(
+            f"{path} is damaged, or was not written by 'bise bench --save-reference'"
+        ) from error
+
+
+def _case(case: dict[str, Any], archive: Any) -> dict[str, Any]:
+    def digest(shape: list[int], scale: float, number: int) -> _Digest:
+        return _Digest(tuple(shape), scale, archive[f"columns{number}"], archive[f"means{number}"])
+
+    subjects = {
+        subject: {name: digest(**entry) for name, entry in dict(fields).items()}
+        for subject, fields in dict(case["subjects"]).items()
+    }
+    return {"experiment": case["experiment"], "identity": case["identity"], "subjects": subjects}

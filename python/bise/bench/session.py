@@ -1,0 +1,83 @@
+"""What the measurements of one experiment share, and the record that they fill."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from bise.bench import backends, checks, measure, provenance, sampling
+from bise.bench.backends import Choice
+from bise.bench.reference import Reference
+from bise.bench.request import Plan
+from bise.bench.setup import Site
+
+
+class Session:
+    def __init__(self, site: Site, plan: Plan) -> None:
+        self.site, self.plan = site, plan
+        self.floors = measure.Floors()
+        self.arbiter = backends.choose([plan.check_against])[0] if plan.check_against else None
+        self._stored = Reference(plan.reference, site.facts).load() if plan.reference else None
+        self._storing = Reference(plan.save_reference, site.facts) if plan.save_reference else None
+        self._load = provenance.Load()
+        self._devices = list(dict.fromkeys(choice.device for choice in site.choices))
+        # Before the cases fill the memory.
+        with sampling.exclusively(plan.lock):
+            self.bandwidths = {device: device.copy_bandwidth() for device in self._devices}
+        self.cases = {choice.name: self._case(choice) for choice in site.choices}
+        """The record's entry for each backend."""
+
+    def _case(self, choice: Choice) -> dict[str, Any]:
+        return provenance.case_facts(self.site.facts) | {
+            "backend": choice.name,
+            "device": choice.device.kind,
+            "copy_bandwidth": self.bandwidths[choice.device],
+            "estimated_memory_bytes": self.site.prepared.memory.case_bytes,
+            "results": [],
+        }
+
+    def judge(
+        self,
+        subject: str,
+        states: Mapping[str, checks.Fields],
+        arbiters: Sequence[checks.Witness],
+        tolerances: checks.Tolerances,
+        stored_tolerances: checks.Tolerances,
+    ) -> dict[str, checks.Check]:
+        """Check each backend's fields, and keep those of the first that is not wrong to store."""
+        stored = self._stored.witnesses(subject, stored_tolerances) if self._stored else []
+        verdicts = checks.judge(states, [*arbiters, *stored], tolerances)
+        trusted = [name for name in states if verdicts[name]["status"] != "wrong"]
+        if self._storing:
+            self._storing.put(subject, states[trusted[0]] if trusted else {})
+        return verdicts
+
+    def save_reference(self) -> None:
+        if self._storing:
+            self._storing.save()
+
+    @contextlib.contextmanager
+    def timing(self) -> Iterator[None]:
+        with sampling.exclusively(self.plan.lock), self._load.watching():
+            yield
+
+    def record(self) -> dict[str, Any]:
+        facts = provenance.hardware(), self._load.facts(), provenance.versions()
+        for device in self._devices:
+            for known, more in zip(facts, device.facts(), strict=True):
+                known.update(more)
+        hardware, load, versions = facts
+        return {
+            "commits": provenance.commits(),
+            "versions": versions,
+            "machine": hardware | {"load": load},
+            "cases": list(self.cases.values()),
+        }
+
+
+def samples(subject: sampling.Subject, part: str) -> dict[str, Any]:
+    """What a result says about its times."""
+    if subject.failure is not None:
+        return {"failure": subject.failure}
+    series = subject.series[part]
+    times = {"wall": series.wall, "device": series.device or None, "host": series.host}
+    return times | {"extra": {"waits_for_device": True} if subject.blocks else {}}

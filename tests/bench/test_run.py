@@ -1,0 +1,143 @@
+"""A benchmark from plan to record, on a toy model."""
+
+import sys
+import time
+
+import pytest
+
+import bise
+import toy_model
+from bise import results
+from bise.bench import case, failures, run, setup
+from bise.bench.request import Plan, Request
+
+FIELD = 8 * toy_model.CELLS * toy_model.LEVELS
+STENCILS = {"granules": False, "stencils": ("all",), "bounds": ("static-domain",)}
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    """Returns each backend's case, from a record that has passed the history's checks."""
+    monkeypatch.setitem(sys.modules, "icon4py.model.atmosphere.dycore.toy", toy_model)
+    monkeypatch.setattr(case, "Case", toy_model.Model)
+    monkeypatch.setattr("bise._core.host_copy_bandwidth", lambda: 1e10)
+
+    def measure(*names, rate=0.5, **plan):
+        monkeypatch.setattr(setup, "locate", lambda *_: toy_model.prepared(rate))
+        backends = tuple(name if name == "cpu" else f"toy_model:{name}" for name in names)
+        record = run.run(Request(), Plan(backends, seconds=1e-3, **plan), time.monotonic())
+        measure.record = results.save(record, history=False)
+        return dict(zip(names, measure.record["cases"], strict=True))
+
+    return measure
+
+
+def statuses(entry):
+    """Each result's verdict, and whether it has a time."""
+    return {
+        (each.get("check", {}).get("status", "unchecked"), "wall" in each)
+        for each in entry["results"]
+    }
+
+
+def test_granules_have_every_figure(bench, capsys):
+    (entry,) = bench("cpu").values()
+    found = {(each["name"], each.get("variant")): each for each in entry["results"]}
+    assert [variant for _, variant in found] == ["first", "middle", "last", "step", None]
+    table = 4 * 3 * toy_model.CELLS
+    assert found["dycore", "first"]["floor_bytes"] in (3 * FIELD, 3 * FIELD + table)
+    assert found["dycore", "middle"]["floor_bytes"] == 2 * FIELD
+    assert found["dycore", "step"]["launches"] == 3
+    for each in found.values():
+        assert len(each["wall"]) >= 3
+        assert each["wall"] == pytest.approx(
+            list(map(sum, zip(each["device"], each["host"], strict=True)))
+        )
+        assert each["compile_seconds"] > 0
+        assert "peak_memory_bytes" in each
+    assert statuses(entry) == {("unchecked", True)}
+    assert entry["grid"]["stand_in"]
+    assert {"python", "gt4py", "icon4py", "bise"} <= bench.record["versions"].keys()
+    assert "other_cores" in bench.record["machine"]["load"]
+    assert "dycore, wall clock" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("plan", [{}, STENCILS], ids=["granules", "stencils"])
+def test_the_majority_decides_and_a_wrong_result_has_no_time(bench, plan):
+    cases = bench("wrong", "cpu", "twin", **plan)
+    assert statuses(cases["cpu"]) == statuses(cases["twin"]) == {("passed", True)}
+    assert ("wrong", False) in statuses(cases["wrong"])
+    assert ("wrong", True) not in statuses(cases["wrong"])
+    assert "at point 7, level 2" in failures.of_record(bench.record)[0]
+
+
+def test_two_that_disagree_get_no_time_unless_one_is_trusted(bench, capsys):
+    cases = bench("cpu", "wrong")
+    assert statuses(cases["cpu"]) == statuses(cases["wrong"]) == {("wrong", False)}
+    assert capsys.readouterr().out == ""
+    cases = bench("cpu", "wrong", check_against="toy_model:twin")
+    assert statuses(cases["cpu"]) == {("passed", True)}
+    assert statuses(cases["wrong"]) == {("wrong", False)}
+
+
+def test_a_backend_is_no_witness_for_itself(bench):
+    assert statuses(bench("cpu", check_against="cpu")["cpu"]) == {("unchecked", True)}
+
+
+def test_a_failing_backend_loses_no_other_results(bench):
+    cases = bench("refusing", "infinite", "cpu")
+    assert cases["refusing"]["failure"] == "NotImplementedError: no neighbour sums"
+    assert "did not stay finite" in cases["infinite"]["results"][0]["check"]["detail"]
+    assert statuses(cases["cpu"]) == {("unchecked", True)}
+
+
+def test_a_failing_stencil_loses_no_other_results(bench):
+    *relaxing, smoothing = bench("refusing", **STENCILS)["refusing"]["results"]
+    assert [each["failure"] for each in relaxing] == 2 * ["NotImplementedError: no neighbour sums"]
+    assert smoothing["check"]["against"] == "cpu"
+    assert smoothing["wall"]
+
+
+def test_a_backend_compiles_only_the_selected_variant_with_each_kind_of_bounds(bench):
+    toy_model.compiled.clear()
+    (entry,) = bench("noting", granules=False, stencils=("rel*[at_first=False]",)).values()
+    assert toy_model.compiled == [
+        ("relax", set()),
+        ("relax", {"rate", "at_first", "levels"}),
+        ("relax", {"rate", "at_first", "levels", "cells"}),
+    ]
+    assert [(each["variant"], each["bounds"], each["calls"]) for each in entry["results"]] == [
+        ("at_first=False", bounds, 2) for bounds in ("run-time", "static-vertical", "static-domain")
+    ]
+    # `relax` updates a field in place, so the last sample passes only if each was restored.
+    assert statuses(entry) == {("passed", True)}
+    assert all(each["peak_memory_bytes"] >= 2 * FIELD for each in entry["results"])
+
+
+def test_variants_that_no_step_calls_are_measured_on_request(bench):
+    plan = STENCILS | {"stencils": ("smooth[strongly=True]",)}
+    assert "The variants are smooth[strongly=False]" in bench("cpu", **plan)["cpu"]["failure"]
+    (result,) = bench("cpu", every_variant=True, **plan)["cpu"]["results"]
+    assert (result["variant"], result["calls"]) == ("strongly=True", 0)
+
+
+def test_a_misspelt_stencil_is_refused_before_the_set_up(bench):
+    with pytest.raises(bise.BiseError, match="did you mean dy_39_to_60"):
+        bench("cpu", stencils=("dy_39_to_6",))
+
+
+def test_a_stored_reference_is_written_and_used(bench, tmp_path):
+    file, both = tmp_path / "reference.npz", STENCILS | {"granules": True}
+    bench("cpu", save_reference=file, **both)
+    cases = bench("twin", "wrong", reference=file, **both)
+    assert statuses(cases["twin"]) == {("passed", True)}
+    assert cases["twin"]["results"][0]["check"]["against"] == "reference reference.npz"
+    timed = [each["name"] for each in cases["wrong"]["results"] if each.get("wall")]
+    assert timed == ["smooth"]
+    with pytest.raises(bise.BiseError, match=r"not a reference for this case.* 0.5 \(here 0.25\)"):
+        bench("cpu", reference=file, rate=0.25)
+
+
+def test_a_wrong_result_is_not_stored_as_a_reference(bench, tmp_path):
+    bench("wrong", check_against="cpu", save_reference=tmp_path / "reference.npz")
+    assert not list(tmp_path.iterdir())
