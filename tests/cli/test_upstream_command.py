@@ -1,5 +1,7 @@
 """`bise upstream` on miniature checkouts with upstream's layout and fixtures."""
 
+import json
+
 import pytest
 
 DYCORE = "model/atmosphere/dycore/tests/dycore/stencil_tests"
@@ -97,6 +99,49 @@ def test_one_suite(run_bise, checkout):
     assert " 1 passed in " in done.stdout
 
 
+BENCHMARKS = ICON4PY | {
+    "model/testing/src/icon4py/model/testing/pytest_hooks.py": """
+def pytest_addoption(parser):
+    parser.addoption("--backend")
+    parser.addoption("--grid")
+def pytest_benchmark_update_json(output_json):
+    for each in output_json["benchmarks"]:
+        each["fullname"] = each["name"].removeprefix("test_")
+""",
+    f"{DYCORE}/test_solver.py": """
+import pathlib, pytest
+@pytest.mark.continuous_benchmarking
+@pytest.mark.parametrize("variant", ["compile_time_domain", "none"])
+class TestSolver:
+    def test_TestSolver(self, request, benchmark, variant):
+        file, levels = request.config.getoption("grid").split(":")
+        assert (pathlib.Path(file).resolve().name, levels) == ("a:b.nc", "40")
+        assert (request.config.getoption("backend"), __debug__) == ("dace_cpu", False)
+        assert variant != "none", "wrong"
+        benchmark.pedantic(list, rounds=7)
+""",
+}
+
+
+def test_benchmarks_run_on_the_grid_and_are_recorded(run_bise, checkout, data, tmp_path):
+    (tmp_path / "a:b.nc").write_bytes((data / "regional_small.nc").read_bytes())
+    done = run_bise(
+        *("upstream", checkout(BENCHMARKS), "--grid", "a:b.nc", "--levels", 40),
+        *("--backend", "dace_cpu", "--output", "out.json", "--no-history"),
+    )
+    assert done.returncode == 1, done.stderr
+    assert " 1 failed, 1 passed, 1 deselected" in done.stdout
+    (case,) = json.loads((tmp_path / "out.json").read_text())["cases"]
+    assert (case["backend"], case["grid"]["cells"], case["grid"]["levels"]) == (
+        "dace_cpu",
+        2664,
+        40,
+    )
+    (result,) = case["results"]
+    assert (result["bounds"], result["check"]["status"]) == ("static-domain", "passed")
+    assert len(result["wall"]) == 7
+
+
 def test_gt4py_runs_on_bise_alone(run_bise, checkout):
     done = run_bise("upstream", checkout(GT4PY))
     assert done.returncode == 0, done.stdout + done.stderr
@@ -116,6 +161,13 @@ def test_gt4py_runs_on_bise_alone(run_bise, checkout):
         ),
         (ICON4PY, ["--suite", "ffront"], "no suite 'ffront'; it has dycore, diffusion, advection"),
         (ICON4PY, ["--suite", "common"], "the checkout lacks"),
+        (
+            ICON4PY,
+            ["--backend", "dace"],
+            "'dace' is no backend; the choices are cpu, gpu, dace_cpu",
+        ),
+        (ICON4PY, ["--levels", "40"], "go with --experiment or --grid"),
+        (GT4PY, ["--grid", "R2B4"], "GT4Py has no benchmarks on a grid"),
     ],
 )
 def test_wrong_checkout_is_named(run_bise, checkout, files, arguments, message):

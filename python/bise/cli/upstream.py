@@ -1,17 +1,25 @@
 """`bise upstream`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+import bise
+from bise import results
+from bise.bench.keeping import Keeping
+from bise.bench.request import Request
+from bise.cli import options
 from bise.upstream import suites
 
 HELP = """Run ICON4Py's or GT4Py's own tests on Bise.
 
-The checkout stays unmodified, and the exit status is pytest's."""
+With an experiment or a grid, runs ICON4Py's stencil benchmarks on it, and adds a record to the
+history. The checkout stays unmodified, and the exit status is pytest's."""
 
 
+@options.with_case
+@options.with_keeping
 def command(
     checkout: Annotated[
         Path, typer.Argument(help="A source tree of the release that is installed.")
@@ -19,7 +27,13 @@ def command(
     pytest_arguments: Annotated[
         list[str] | None, typer.Argument(help="After --, these go to pytest.", show_default=False)
     ] = None,
-    backend: Annotated[Literal["cpu", "gpu"], typer.Option(help="Where the tests run.")] = "cpu",
+    *,
+    backend: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="cpu, gpu, one of ICON4Py's (dace_gpu, ...) or module:symbol."
+        ),
+    ] = "cpu",
     suite: Annotated[
         list[str] | None,
         typer.Option(
@@ -28,5 +42,22 @@ def command(
             "May be repeated. [default: dycore and diffusion, or ffront]",
         ),
     ] = None,
+    request: Request,
+    keeping: Keeping,
 ) -> None:
-    suites.run(checkout, suite or [], f"bise:{backend}", pytest_arguments or [])
+    if request.experiment is None and request.grid is None:
+        if request != Request() or keeping != Keeping():
+            raise bise.BiseError("the options for benchmarks go with --experiment or --grid")
+        suites.run(checkout, suite or [], backend, pytest_arguments or [])
+
+    from bise.upstream import benchmarks
+
+    keeping = keeping.checked()
+    status, record = benchmarks.run(checkout, suite or [], backend, pytest_arguments or [], request)
+    if record is not None:
+        record = keeping.save(record)
+        print(f"\n{results.table(record)}", flush=True)
+        keeping.announce(record)
+    elif not status:
+        raise bise.BiseError("no benchmark ran; pytest-benchmark times nothing with -n")
+    raise typer.Exit(status)

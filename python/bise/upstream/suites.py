@@ -25,6 +25,7 @@ class _Project:
     """Test support that only the checkout has."""
     modules: tuple[str, ...]
     options: tuple[str, ...]
+    backends: tuple[str, ...] = ()
 
 
 _ATMOSPHERE = "model/atmosphere"
@@ -47,6 +48,7 @@ _PROJECTS = {
         import_path="model/testing/src",
         modules=("pytest", "pytest_benchmark", "pooch"),
         options=("--benchmark-disable", "-p", "bise.upstream.icon4py_plugin"),
+        backends=("dace_cpu", "dace_gpu", "gtfn_cpu", "gtfn_gpu"),
     ),
     "gt4py": _Project(
         title="GT4Py",
@@ -68,9 +70,26 @@ _PROJECTS = {
 def run(
     checkout: Path, suites: Sequence[str], backend: str, pytest_arguments: Sequence[str]
 ) -> NoReturn:
-    """Replace this process with pytest. `backend` is `module:symbol`."""
+    """Replace this process with pytest."""
+    command, environment = invocation(checkout, suites, backend)
+    os.execve(sys.executable, [*command, *pytest_arguments], environment)
+
+
+def invocation(
+    checkout: Path, suites: Sequence[str], backend: str, *, benchmarks: bool = False
+) -> tuple[list[str], dict[str, str]]:
+    """Pytest's command and environment. `backend` is as `bise bench` takes it."""
     checkout = checkout.resolve()
     project = _identify(checkout)
+    if benchmarks and project is not _PROJECTS["icon4py"]:
+        raise bise.BiseError(f"{project.title} has no benchmarks on a grid; ICON4Py has")
+    if backend in ("cpu", "gpu"):
+        backend = f"bise:{backend}"
+    elif ":" not in backend and backend not in project.backends:
+        choices = ", ".join(["cpu", "gpu", *project.backends])
+        raise bise.BiseError(
+            f"'{backend}' is no backend; the choices are {choices} and module:symbol"
+        )
     folders = _folders(checkout, project, suites or project.default_suites)
     for module in project.modules:
         if importlib.util.find_spec(module) is None:
@@ -90,9 +109,8 @@ def run(
         *project.options,
         f"--backend={backend}",
         *map(str, folders),
-        *pytest_arguments,
     ]
-    os.execve(sys.executable, command, environment)
+    return command, environment
 
 
 def _identify(checkout: Path) -> _Project:
