@@ -18,6 +18,10 @@ pub struct Writer<'a> {
     pub wrapped_loads: FxHashMap<FieldId, &'static str>,
     pub wrapped_stores: Option<&'static str>,
     pub written: Vec<FieldId>,
+    /// Fields that an earlier kernel may still be writing when this one starts.
+    pub pending: Vec<FieldId>,
+    /// The fields and slots whose stores go to the arrays `staged0`, `staged1` and so on.
+    pub staged: Vec<(FieldId, u32)>,
     /// Values that are written as something else than their names.
     pub spelled: FxHashMap<ValueId, String>,
     /// What the names of values start with.
@@ -27,6 +31,8 @@ pub struct Writer<'a> {
     tiles: Vec<Ty>,
     /// Whether offsets need 64 bits.
     wide: bool,
+    /// The number of the part that is being written.
+    part: usize,
     depth: usize,
     origin: Option<&'a str>,
 }
@@ -62,15 +68,22 @@ impl<'a> Writer<'a> {
             wrapped_loads,
             wrapped_stores,
             written,
+            pending: Vec::new(),
+            staged: Vec::new(),
             tiles,
             wide,
+            part: 0,
             depth: 1,
             origin: None,
         }
     }
 
+    /// It says which program this is, and on which axes its region lies.
     pub fn kernel_name(&self, number: usize) -> String {
-        format!("bise_{}_k{number}", identifier(&self.plan.program.name))
+        let (program, kernel) = (&self.plan.program, self.kernel);
+        let columns = kernel.parts.first().map(|part| part.columns.axes()).unwrap_or_default();
+        let axes = columns.iter().chain(kernel.level).map(|axis| format!("_{}", identifier(program.axis_name(axis))));
+        format!("bise_{}_k{number}{}", identifier(&program.name), axes.collect::<String>())
     }
 
     pub fn line(&mut self, line: impl AsRef<str>) {
@@ -110,7 +123,7 @@ impl<'a> Writer<'a> {
         let (kernel, mut first) = (self.kernel, 0);
         for (number, part) in kernel.parts.iter().enumerate() {
             let blocks = Range::new(first, first + kernel.blocks(part).total);
-            first = blocks.end;
+            (first, self.part) = (blocks.end, number);
             let head = match (number == 0, number + 1 == kernel.parts.len()) {
                 (true, true) => String::new(),
                 (false, true) => "else".to_owned(),
@@ -131,9 +144,24 @@ impl<'a> Writer<'a> {
 
     /// Takes the fastest-changing digit, in base `count`, off `block`.
     pub fn split_block(&mut self, name: &str, role: &str, count: i64) {
-        let count = self.signature.integer(role, count);
-        self.line(format!("const int {name} = block % {count};"));
-        self.line(format!("block /= {count};"));
+        if self.kernel.shape.run != Some(1) {
+            let count = self.signature.integer(role, count);
+            self.line(format!("const int {name} = block % {count};"));
+            return self.line(format!("block /= {count};"));
+        }
+        // A thread with one level would spend most of its instructions on dividing. This product is exact below 2³¹,
+        // but costs a heavy kernel registers.
+        let shift = 31 + (count.max(1) as u64).next_power_of_two().ilog2();
+        let factor = (1u128 << shift).div_ceil(count.max(1) as u128);
+        // Named after the part, so that the text does not depend on which of these happen to be equal.
+        let mut parameter = |what: &str, value: i64| {
+            self.signature.name(&format!("{role}{what}{}", self.part), Argument::Integer(value), "unsigned")
+        };
+        let (factor, shift, count) =
+            (parameter("_factor", factor as i64), parameter("_shift", shift.into()), parameter("", count));
+        self.line(format!("const unsigned {name}Rest = (unsigned long long)block * {factor} >> {shift};"));
+        self.line(format!("const int {name} = block - {name}Rest * {count};"));
+        self.line(format!("block = {name}Rest;"));
     }
 
     /// Declares the coordinates on the axes besides lane and level, from what is left of `block`.
@@ -197,6 +225,12 @@ impl<'a> Writer<'a> {
             true => format!("{pointer}[0ll + {}]", terms.join(" + ")),
             false => format!("{pointer}[(int)({})]", terms.join(" + ")),
         }
+    }
+
+    pub fn own_element(&mut self, field: FieldId, slot: u32) -> String {
+        let coords: Vec<_> =
+            self.plan.program.field(field).dims.iter().map(|dim| self.coord(Some(dim.axis), "")).collect();
+        self.element(field, slot, &coords)
     }
 
     /// Needs `column`, the place in the block, and `base`, the part's first level.
@@ -318,11 +352,10 @@ impl<'a> Writer<'a> {
     pub fn writes(&mut self, body: &Body) {
         for write in &body.writes {
             let place = match write.place {
-                Place::Field(field, slot) => {
-                    let dims = &self.plan.program.field(field).dims;
-                    let coords: Vec<_> = dims.iter().map(|dim| self.coord(Some(dim.axis), "")).collect();
-                    self.element(field, slot, &coords)
-                }
+                Place::Field(field, slot) => match self.staged.iter().position(|&known| known == (field, slot)) {
+                    Some(number) => format!("staged{number}[{} - base]", self.level()),
+                    None => self.own_element(field, slot),
+                },
                 Place::Tile(tile) => self.tile(tile, &self.level()),
                 Place::Carry(component) => format!("carry{component}{}", self.carry_index),
             };

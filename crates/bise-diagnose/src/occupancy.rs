@@ -25,7 +25,7 @@ pub struct Gpu {
     pub name: &'static str,
     pub warps: u32,
     blocks: u32,
-    shared_kib: u32,
+    pub shared_kib: u32,
     /// Before Hopper, there are enough for any kernel.
     barriers: Option<u32>,
 }

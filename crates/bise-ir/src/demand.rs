@@ -219,18 +219,10 @@ pub struct Traffic {
 
 pub fn traffic(program: &Program) -> Traffic {
     type Boxes = FxHashMap<(FieldId, u32), Vec<Domain>>;
-    let outside = |domain: Domain, known: &[Domain]| {
-        known.iter().fold(vec![domain], |rest, hole| rest.iter().flat_map(|part| part.subtract(hole)).collect())
-    };
     let (mut touched, mut written) = (Boxes::default(), Boxes::default());
     let mut traffic = Traffic::default();
     let count = |boxes: &mut Boxes, field: FieldId, slot: u32, domain: &Domain| {
-        let (known, field) = (boxes.entry((field, slot)).or_default(), program.field(field));
-        let inside: Domain = field.dims.iter().map(|d| (d.axis, d.range.intersect(domain.range(d.axis)))).collect();
-        let new = outside(inside, known);
-        let points: i64 = new.iter().map(Domain::volume).sum();
-        known.extend(new);
-        points as u64 * field.ty.bytes() as u64
+        program.field(field).count_new(domain, boxes.entry((field, slot)).or_default())
     };
     for stores in &program.statements {
         let is_copy = |store: &Store| matches!(program.graph[store.value], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot));

@@ -75,6 +75,16 @@ impl Field {
         self.dims.iter().map(|dim| (dim.axis, dim.range)).collect()
     }
 
+    /// The bytes of one slot that lie in `domain` and in none of the `known` boxes, which they then join.
+    pub fn count_new(&self, domain: &Domain, known: &mut Vec<Domain>) -> u64 {
+        let inside: Domain = self.dims.iter().map(|d| (d.axis, d.range.intersect(domain.range(d.axis)))).collect();
+        let new =
+            known.iter().fold(vec![inside], |rest, hole| rest.iter().flat_map(|part| part.subtract(hole)).collect());
+        let points: i64 = new.iter().map(Domain::volume).sum();
+        known.extend(new);
+        points as u64 * self.ty.bytes() as u64
+    }
+
     /// How many elements the point with all coordinates zero lies before the first point.
     pub fn origin_offset(&self) -> i64 {
         self.dims.iter().fold(0, |sum, dim| sum.wrapping_add(dim.range.start.wrapping_mul(dim.stride)))

@@ -7,7 +7,8 @@ pub fn alternatives(target: Target) -> Vec<Vec<String>> {
     let groups: &[(&str, &[u32])] = match target {
         Target::Gpu => &[
             ("resident", &[2, 3, 4, 5, 6, 8]),
-            ("run", &[2, 3, 4, 6, 8, 10, 16, 27]),
+            ("run", &[2, 3, 4, 6, 8, 10, 16, 27, 40, 1024]),
+            ("fit_waves", &[0]),
             ("flip", &[1, 2, 4, 8]),
             ("rows", &[2, 8, 10, 16]),
             ("columns", &[32, 64, 256]),
@@ -24,6 +25,7 @@ pub fn alternatives(target: Target) -> Vec<Vec<String>> {
         Target::Cpu => &[
             ("flip", &[1, 2, 4, 8]),
             ("prefetch", &[0]),
+            ("cache_hints", &[0, 2]),
             ("keep", &[0, 3, 12]),
             ("columns", &[4, 16, 128]),
             ("lazy_loads", &[0]),

@@ -10,7 +10,19 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Each trial lowers the whole phase, so a large one gets few.
 const TRIAL_BUDGET: usize = 100_000;
 
-pub fn cheapest(context: Context) -> Result<Phase> {
+/// The decision on a value that is read in other columns.
+#[derive(Clone, Debug)]
+pub struct Gathered {
+    pub node: NodeId,
+    /// The indices that gather it. `None` stands for a shift.
+    pub indices: BTreeSet<Option<NodeId>>,
+    pub is_stored: bool,
+    pub is_flipped: bool,
+    /// The phase's cost with the opposite decision over that with this one, when the two were last compared.
+    pub cost_otherwise: Option<f64>,
+}
+
+pub fn cheapest(context: Context) -> Result<(Phase, Vec<Gathered>)> {
     let nodes = context.program.graph.reachable(context.stores.iter().map(|store| store.value));
     let candidates = candidates(context, &nodes);
     let mut stored: BTreeSet<NodeId> = candidates.keys().copied().collect();
@@ -25,7 +37,7 @@ pub fn cheapest(context: Context) -> Result<Phase> {
     let singles = candidates.keys().map(|&id| BTreeSet::from([id]));
     let trials: Vec<_> = siblings.into_values().filter(|set| set.len() > 1).chain(singles).collect();
     let mut budget = if context.schedule.inline_gathers == 0 { 0 } else { TRIAL_BUDGET / nodes.len() };
-    let mut failed_in_a_row = 0;
+    let (mut failed_in_a_row, mut ratios) = (0, BTreeMap::new());
     for inlined in trials.iter().cycle() {
         if failed_in_a_row == trials.len() || budget == 0 {
             break;
@@ -35,6 +47,7 @@ pub fn cheapest(context: Context) -> Result<Phase> {
             budget -= 1;
             let Ok(trial) = phase::lower(context, &stored - inlined) else { continue };
             let cost = cost::of_phase(&trial, context.target);
+            ratios.extend(inlined.intersection(&stored).map(|&id| (id, cost.max(lowest) / cost.min(lowest))));
             if cost <= lowest {
                 (stored, best, lowest, failed_in_a_row) = (&stored - inlined, trial, cost, 0);
             }
@@ -43,7 +56,15 @@ pub fn cheapest(context: Context) -> Result<Phase> {
 
     let flipped = candidates.keys().zip(0..u32::BITS).filter(|(_, bit)| context.schedule.flip >> bit & 1 == 1);
     let flipped: BTreeSet<NodeId> = flipped.map(|(&id, _)| id).collect();
-    if flipped.is_empty() { Ok(best) } else { phase::lower(context, &stored ^ &flipped) }
+    if !flipped.is_empty() {
+        stored = &stored ^ &flipped;
+        best = phase::lower(context, stored.clone())?;
+    }
+    let decision = |(node, indices)| {
+        let (is_stored, is_flipped) = (stored.contains(&node), flipped.contains(&node));
+        Gathered { node, indices, is_stored, is_flipped, cost_otherwise: ratios.get(&node).copied() }
+    };
+    Ok((best, candidates.into_iter().map(decision).collect()))
 }
 
 /// The gathered nodes that involve arithmetic and can be stored, each with the indices that gather it.
@@ -68,7 +89,8 @@ fn candidates(context: Context, nodes: &[NodeId]) -> BTreeMap<NodeId, BTreeSet<O
     candidates
 }
 
-fn is_plain_read(graph: &Graph, mut id: NodeId) -> bool {
+/// Whether reading it elsewhere takes no arithmetic.
+pub fn is_plain_read(graph: &Graph, mut id: NodeId) -> bool {
     while let Node::Cast(_, operand) | Node::Shift { operand, .. } | Node::At { operand, .. } = graph[id] {
         id = operand;
     }

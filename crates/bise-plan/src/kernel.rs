@@ -3,8 +3,9 @@
 //! A kernel runs over columns: points of all its axes but the level axis. Its parts cover disjoint points. Within a
 //! part, a column's prologue, sweeps and main stage run in that order, and different columns are independent.
 
-use crate::{Body, Inst, Place, Schedule, Shape, Target};
+use crate::{Body, Gathered, Inst, Place, Schedule, Shape, Target};
 use bise_ir::{Axis, Domain, FieldId, NodeId, Program, Range, Ty};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -18,6 +19,11 @@ pub struct Plan {
     /// Where each scratch field starts in the scratch memory, in bytes.
     pub scratch_offsets: Vec<usize>,
     pub scratch_bytes: usize,
+    /// The value in each scratch field.
+    pub stored: BTreeMap<FieldId, NodeId>,
+    pub gathered: Vec<Gathered>,
+    /// Those of the GPU that will run it, if that is known.
+    pub multiprocessors: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -27,12 +33,16 @@ pub struct Kernel {
     pub level: Option<Axis>,
     pub parts: Vec<Part>,
     pub shape: Shape,
+    /// The values that are in tiles only so that their inputs are read once.
+    pub kept: Vec<NodeId>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Part {
     pub columns: Domain,
     pub tiles: Vec<Ty>,
+    /// The values that the tiles hold, some of them in turn.
+    pub held: Vec<NodeId>,
     /// Fills tiles. Its levels are independent.
     pub prologue: Vec<Piece>,
     pub sweeps: Vec<Sweep>,
@@ -64,6 +74,22 @@ pub struct Access {
     /// Whether each point accesses its own column.
     pub own_column: bool,
     pub own_level: bool,
+}
+
+impl Plan {
+    /// The box around a kernel's points, as `[Cell 0..10, K 0..5]`.
+    pub fn region(&self, kernel: &Kernel) -> String {
+        let boxes = kernel.parts.iter().map(|part| points(&part.columns, kernel.level, part.levels()));
+        self.program.describe(&boxes.reduce(|a, b| a.hull(&b)).unwrap_or_default())
+    }
+
+    /// The fields whose memory the kernels before this one may change.
+    pub fn written_before(&self, kernel: usize) -> Vec<FieldId> {
+        let writes: Vec<_> = self.kernels[..kernel].iter().flat_map(Kernel::all_writes).collect();
+        let is_changed =
+            |&id: &FieldId| writes.iter().any(|write| write.field == id || self.program.overlap(write.field, id));
+        (0..self.program.fields.len()).map(FieldId::new).filter(is_changed).collect()
+    }
 }
 
 impl Part {

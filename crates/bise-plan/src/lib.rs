@@ -26,13 +26,16 @@ mod shares;
 mod split_regions;
 mod streams;
 mod tiles;
+mod waves;
 
 pub use alternatives::alternatives;
 pub use body::{Body, Inst, Place, TileId, ValueId, Write};
 pub use column_values::ColumnValues;
-pub use kernel::{Kernel, Part, Piece, Plan, Sweep};
+pub use inline_gathers::{Gathered, is_plain_read};
+pub use kernel::{Access, Kernel, Part, Piece, Plan, Sweep};
 pub use listing::{Listing, Step};
-pub use pipeline::plan;
+pub use pipeline::{graph_passes, plan, plan_watched};
 pub use schedule::{Schedule, Target};
 pub use shape::{Blocks, Shape};
 pub use shares::Share;
+pub use streams::{MOST_STREAMED_LEVELS, Streamed};

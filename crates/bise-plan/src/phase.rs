@@ -24,6 +24,8 @@ pub struct Phase {
     /// The program's fields, and this phase's scratch fields, whose strides are not set.
     pub fields: Vec<Field>,
     pub kernels: Vec<Kernel>,
+    /// The field that holds each stored value.
+    pub scratch: BTreeMap<NodeId, FieldId>,
 }
 
 /// What must be read from a copy before a phase can be lowered.
@@ -98,7 +100,7 @@ fn attempt(context: Context, copies: &Copies) -> Result<Phase, Copies> {
         kernels.insert(0, kernel);
     }
     hazards::check(context, &declared, &kernels, copies)?;
-    Ok(Phase { fields: declared.fields, kernels })
+    Ok(Phase { fields: declared.fields, kernels, scratch })
 }
 
 fn lower_group(
@@ -136,18 +138,17 @@ fn lower_group(
         parts.iter_mut().for_each(|part| tiles::share(&program.graph, part, level));
         Ok(parts)
     };
-    let mut parts = lower(&sources)?;
+    let parts = lower(&sources)?;
     let (needed, kept) =
         (sources.tiled.clone(), keep_values::choose(&sources, roots, &parts, context.schedule.keep as usize));
     for count in (1..=kept.len()).rev() {
         sources.tiled = needed.iter().chain(&kept[..count]).copied().collect();
         let keeping = lower(&sources)?;
         if context.target == Target::Cpu || shape::has_room(&keeping, &context.schedule) {
-            parts = keeping;
-            break;
+            return Ok(Kernel { lane, level, parts: keeping, shape: Shape::default(), kept: kept[..count].to_vec() });
         }
     }
-    Ok(Kernel { lane, level, parts, shape: Shape::default() })
+    Ok(Kernel { lane, level, parts, shape: Shape::default(), kept: Vec::new() })
 }
 
 /// The stride along `axis` of the largest field that has it.

@@ -4,6 +4,7 @@ use crate::phase::Context;
 use crate::{Plan, Schedule, Target};
 use crate::{drop_unchanged, fuse_statements, inline_gathers, scratch, separate_light, shape};
 use bise_ir::{FieldId, Program, Result, error, verify};
+use std::collections::BTreeMap;
 
 type Pass = fn(&mut Program, &Schedule);
 
@@ -15,29 +16,58 @@ const GRAPH_PASSES: &[(&str, Pass)] = &[
     ("fuse_statements", fuse_statements::run),
 ];
 
+pub fn graph_passes() -> impl Iterator<Item = &'static str> {
+    GRAPH_PASSES.iter().map(|&(name, _)| name)
+}
+
 /// Plans a verified program.
-pub fn plan(mut program: Program, target: Target, schedule: Schedule) -> Result<Plan> {
+pub fn plan(program: Program, target: Target, schedule: Schedule) -> Result<Plan> {
+    plan_watched(program, target, schedule, |_, _| ())
+}
+
+/// Shows `watch` the program after each pass on the graph.
+pub fn plan_watched(
+    mut program: Program,
+    target: Target,
+    schedule: Schedule,
+    mut watch: impl FnMut(&'static str, &Program),
+) -> Result<Plan> {
     for (name, pass) in GRAPH_PASSES {
         pass(&mut program, &schedule);
         verify(&program).map_err(|fault| error!("internal error after the pass '{name}': {fault}"))?;
+        watch(name, &program);
     }
     let first_scratch = FieldId::new(program.fields.len());
-    let mut kernels = Vec::new();
+    let (mut kernels, mut stored, mut gathered) = (Vec::new(), BTreeMap::new(), Vec::new());
     for stores in program.statements.clone() {
         // Lowers the phase several times, since what is worth storing shows only in the lowered code.
         let context = Context { program: &program, supports: &Default::default(), stores: &stores, target, schedule };
-        let phase = inline_gathers::cheapest(context)?;
+        let (phase, decisions) = inline_gathers::cheapest(context)?;
         program.fields = phase.fields;
         kernels.extend(phase.kernels);
+        stored.extend(phase.scratch.into_iter().map(|(node, field)| (field, node)));
+        gathered.extend(decisions);
     }
     if target == Target::Gpu {
         kernels = kernels.into_iter().flat_map(|kernel| separate_light::run(kernel, &schedule)).collect();
     }
     // A shape depends on the fields' strides, and may ask for more scratch memory.
     scratch::lay_out(&mut program, first_scratch, target);
-    for kernel in &mut kernels {
+    for (number, kernel) in kernels.iter_mut().enumerate() {
         kernel.shape = shape::choose(&mut program, kernel, target, &schedule)?;
+        kernel.shape.starts_early = target == Target::Gpu && number > 0 && schedule.overlap != 0;
     }
     let (scratch_offsets, scratch_bytes) = scratch::allocate(&program, first_scratch, &kernels);
-    Ok(Plan { program, target, schedule, kernels, first_scratch, scratch_offsets, scratch_bytes })
+    Ok(Plan {
+        program,
+        target,
+        schedule,
+        kernels,
+        first_scratch,
+        scratch_offsets,
+        scratch_bytes,
+        stored,
+        gathered,
+        multiprocessors: None,
+    })
 }

@@ -65,9 +65,13 @@ schedule! {
     early_loads = 1 in 0..=1,
     /// Starts early to fetch a thread's next level or column. On a GPU: 1 in kernels with tiles, 2 in all.
     prefetch = 1 in 0..=2,
-    /// Tells the second-level cache what will not be used again, and what is worth fetching in larger pieces:
+    /// Tells the caches what will not be used again, and on a GPU what is worth fetching in larger pieces:
     /// 1 in large kernels, 2 in all.
     cache_hints = 1 in 0..=2,
+    /// Starts a GPU kernel's blocks while the last ones of the program's kernel before it still run.
+    overlap = 1 in 0..=1,
+    /// Gives a heavy GPU kernel long runs, if its blocks then fill one or two waves.
+    fit_waves = 1 in 0..=1,
     /// At most so many values stay in tiles during the sweeps, so that their inputs are not read twice.
     keep = 6 in 0..=16,
     /// How often inlining may compute a value, at different points or in different kernels, before it is stored.

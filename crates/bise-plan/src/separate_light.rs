@@ -20,7 +20,7 @@ pub fn run(kernel: Kernel, schedule: &Schedule) -> Vec<Kernel> {
         return vec![kernel];
     }
     let is_light = |piece: &Piece| LIGHT_SHARE * loads(piece) <= heaviest;
-    let [mut heavy, mut light] = [(); 2].map(|()| Kernel { parts: Vec::new(), ..kernel });
+    let [mut heavy, mut light] = [(); 2].map(|()| Kernel { parts: Vec::new(), kept: kernel.kept.clone(), ..kernel });
     for part in &kernel.parts {
         if !part.tiles.is_empty() {
             heavy.parts.push(part.clone());

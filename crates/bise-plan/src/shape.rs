@@ -38,8 +38,10 @@ pub struct Shape {
     pub unroll: i64,
     /// Whether a thread starts early to fetch its next level, or on the CPU its next column.
     pub prefetch: bool,
-    /// Whether loads and stores say how long the second-level cache should keep their data.
+    /// Whether loads and stores say how long the caches should keep their data.
     pub hints: bool,
+    /// Whether blocks may start before the program's earlier kernels have ended.
+    pub starts_early: bool,
     /// Blocks that must fit on a multiprocessor together.
     pub resident: i64,
     /// On the CPU: whether the vector loop runs along levels, not across columns.
@@ -66,6 +68,11 @@ pub struct Blocks {
     pub total: i64,
 }
 
+/// Rounds up.
+pub fn divide(a: i64, b: i64) -> i64 {
+    (a + b - 1) / b
+}
+
 impl Kernel {
     pub fn lanes(&self, part: &Part) -> Range {
         self.lane.map_or(Range::point(0), |lane| part.columns.range(lane))
@@ -77,7 +84,6 @@ impl Kernel {
     }
 
     pub fn blocks(&self, part: &Part) -> Blocks {
-        let divide = |a: i64, b: i64| (a + b - 1) / b;
         let (shape, lanes, levels) = (self.shape, self.lanes(part), part.levels().len());
         let first_lane = lanes.start - lanes.start.rem_euclid(shape.columns.min(ROW_ALIGNMENT));
         let strips = divide(lanes.end - first_lane, shape.columns);
@@ -120,7 +126,6 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
     let or = |chosen: u32, default: i64| if chosen == 0 { default } else { chosen.into() };
     let levels = kernel.parts.iter().map(|part| part.levels().len()).max().unwrap_or(1);
     let tiles = kernel.parts.iter().map(|part| part.tiles.len() as i64).max().unwrap_or(0);
-    let points = kernel.parts.iter().map(|part| part.columns.volume() as f64 * levels as f64).sum::<f64>();
     // Every tile has room for the widest type.
     let tile_bytes = |columns: i64, levels: i64| (8 * tiles * columns * levels) as usize;
     let mut shape = Shape { rows: 1, tile_levels: levels, ..Shape::default() };
@@ -170,7 +175,7 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
 
     let blocks = Kernel { shape, ..kernel.clone() }.total_blocks();
     if blocks > i32::MAX.into() {
-        refuse!("a kernel of {points} points needs {blocks} blocks, more than one launch can have");
+        refuse!("a kernel of {} points needs {blocks} blocks, more than one launch can have", kernel.points());
     }
     if target == Target::Gpu && shape.tile_bytes > schedule.shared as usize * 1024 {
         let range = Range::new(0, blocks * shape.tile_bytes as i64 / 8);

@@ -3,6 +3,7 @@
 //! The block waits for its slowest warp, and a warp runs different pieces one after the other. So a long piece is
 //! spread over whole warps, and the short ones at the top and the bottom go to the warps that have least to do.
 
+use crate::shape::divide;
 use crate::{Inst, Piece, Shape};
 
 const WARP: i64 = 32;
@@ -27,10 +28,6 @@ impl Shape {
         let trials = (shortest_run..=2 * shortest_run + 1).map(|run| deal(pieces, self.rows / together, together, run));
         trials.min_by_key(|&(slowest, _)| slowest).map(|(_, shares)| shares).unwrap_or_default()
     }
-}
-
-fn divide(a: i64, b: i64) -> i64 {
-    (a + b - 1) / b
 }
 
 /// The slowest warp's cost, and shares with runs of at most `longest_run`.

@@ -113,7 +113,7 @@ fn part(sources: &Sources, roots: &[Root], columns: &Domain, options: Options) -
     }
     let inputs: Vec<_> = needed.iter().map(|(&id, &levels)| root(Place::Tile(TileId(id.0)), id, levels)).collect();
     let prologue = pieces(sources, &inputs, columns, Options { read_tiles: false, ..options })?;
-    Ok(Part { columns: columns.clone(), tiles: Vec::new(), prologue, sweeps, main })
+    Ok(Part { columns: columns.clone(), prologue, sweeps, main, ..Part::default() })
 }
 
 /// One stage's pieces, by rising level.

@@ -1,11 +1,54 @@
-//! How a kernel's loads use the caches: which to start early, and which are not worth keeping.
+//! How a kernel's loads and stores use the caches: which to start early, and which are not worth keeping.
 
 use crate::kernel::points;
-use crate::{Body, Inst, Kernel, Listing, Part, Step, ValueId};
-use bise_ir::{FieldId, Program};
+use crate::{Body, Inst, Kernel, Listing, Part, Piece, Place, Plan, Step, ValueId};
+use bise_ir::{Field, FieldId, Program, Range};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+/// A taller column's outputs would crowd the first-level cache.
+pub const MOST_STREAMED_LEVELS: i64 = 256;
+const LINE_BYTES: i64 = 64;
+
+/// Contiguous levels of an output, which the CPU writes past its caches.
+pub struct Streamed {
+    pub field: FieldId,
+    pub slot: u32,
+    pub levels: Range,
+}
 
 impl Kernel {
+    /// The outputs of a stage that the kernel does not read, and that the next one is not about to.
+    pub fn streamed(&self, plan: &Plan, pieces: &[Piece]) -> Vec<Streamed> {
+        let is_low = self.parts.iter().all(|part| part.levels().len() <= MOST_STREAMED_LEVELS);
+        if !(self.shape.hints && self.shape.levels_inside && is_low) {
+            return Vec::new();
+        }
+        // Each output's hull, and how many of its levels are written.
+        let mut outputs: BTreeMap<_, (Range, i64)> = BTreeMap::new();
+        for Piece { levels, body } in pieces {
+            for write in &body.writes {
+                let Place::Field(field, slot) = write.place else { continue };
+                let (hull, count) = outputs.entry((field, slot)).or_insert((Range::EMPTY, 0));
+                (*hull, *count) = (hull.hull(*levels), *count + levels.len());
+            }
+        }
+        let reads = self.all_reads(&plan.program);
+        outputs.retain(|&(field, _), &mut (hull, count)| {
+            let Field { dims, ty, .. } = plan.program.field(field);
+            let Some(along) = dims.iter().find(|dim| Some(dim.axis) == self.level) else { return false };
+            // A line that is written in part must be fetched after all.
+            let strides = dims.iter().filter(|dim| dim.axis != along.axis).map(|dim| dim.stride);
+            let mut steps = strides.chain([hull.start - along.range.start, count]);
+            let fills_lines = steps.all(|elements| elements * ty.bytes() as i64 % LINE_BYTES == 0);
+            field < plan.first_scratch
+                && (along.stride, hull.len()) == (1, count)
+                && (fills_lines || plan.schedule.cache_hints == 2)
+                && !reads.iter().any(|read| read.field == field)
+        });
+        outputs.into_iter().map(|((field, slot), (levels, _))| Streamed { field, slot, levels }).collect()
+    }
+
     /// One load for each row of memory that a thread reads at every level. Where columns lie side by side, the
     /// first gather of a field stands for all: neighbouring threads fetch the rest.
     pub fn worth_prefetching(&self, program: &Program, body: &Body, listing: &Listing) -> Vec<ValueId> {

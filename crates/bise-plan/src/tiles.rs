@@ -61,6 +61,7 @@ pub fn share(graph: &Graph, part: &mut Part, level: Option<Axis>) {
         }
     }
     part.tiles = holders.into_iter().map(ty).collect();
+    part.held = numbers.keys().map(|tile| NodeId(tile.0)).collect();
     let sweeps = part.sweeps.iter_mut().flat_map(|sweep| &mut sweep.pieces);
     for Piece { body, .. } in part.prologue.iter_mut().chain(sweeps).chain(&mut part.main) {
         for inst in &mut body.insts {

@@ -196,3 +196,52 @@ fn large_light_regions_are_launched_apart_from_heavy_ones() {
     assert_eq!(points(plan_text(&large, Target::Cpu, "")), [4_800_000]);
     assert_eq!(points(plan("light_and_heavy", Target::Gpu, "")), [480]);
 }
+
+#[test]
+fn only_a_programs_later_gpu_kernels_start_early() {
+    let early = |plan: Plan| plan.kernels.iter().map(|kernel| kernel.shape.starts_early).collect::<Vec<_>>();
+    assert_eq!(early(plan("two_statements", Target::Gpu, "fuse_statements=0")), [false, true]);
+    assert_eq!(early(plan("two_statements", Target::Gpu, "fuse_statements=0,overlap=0")), [false, false]);
+    assert_eq!(early(plan("two_statements", Target::Cpu, "fuse_statements=0")), [false, false]);
+}
+
+#[test]
+fn a_kernel_that_starts_early_distrusts_what_shares_memory_with_earlier_outputs() {
+    let shared = text("two_statements").replace("%a = load a", "overlap a b\n%a = load a");
+    let plan = plan_text(&shared, Target::Gpu, "fuse_statements=0");
+    let pending = plan.written_before(plan.kernels.len() - 1);
+    let is_pending = |name| pending.iter().any(|&field| plan.program.field(field).name == name);
+    assert_eq!(["a", "b", "c"].map(is_pending), [true, true, false]);
+}
+
+#[test]
+fn heavy_kernels_get_long_runs_only_where_their_blocks_fill_the_waves() {
+    let layers = |columns: i64, registers, multiprocessors, schedule| {
+        let sized = text("two_statements").replace("0..40", &format!("0..{columns}")).replace("0..12", "0..80");
+        let plan = plan_text(&sized, Target::Gpu, schedule);
+        let shape = plan.kernels[0].tighter(registers, &plan.schedule, multiprocessors)?;
+        shape.run.filter(|&run| run >= 20).map(|run| (80 + run - 1) / run)
+    };
+    assert_eq!(layers(60_000, 120, 132, ""), Some(1));
+    assert_eq!(layers(40_000, 120, 132, ""), Some(3));
+    assert_eq!(layers(50_000, 120, 108, ""), Some(1));
+    assert_eq!(layers(50_000, 120, 132, ""), None);
+    assert_eq!(layers(300_000, 120, 132, ""), None);
+    assert_eq!(layers(60_000, 64, 132, ""), None);
+    assert_eq!(layers(60_000, 120, 132, "fit_waves=0"), None);
+}
+
+#[test]
+fn the_cpu_streams_large_outputs_that_it_does_not_read() {
+    let streamed = |text: &str, cells: i64, schedule| {
+        let sized = text.replace("Cell 0..40, K 0..12]\n", &format!("Cell 0..{cells} *80, K 0..80 *1]\n"));
+        let plan = plan_text(&sized.replace("0..40, K 0..12", &format!("0..{cells}, K 0..80")), Target::Cpu, schedule);
+        let outputs = plan.kernels[0].streamed(&plan, &plan.kernels[0].parts[0].main);
+        outputs.iter().map(|output| plan.program.field(output.field).name.clone()).collect::<Vec<_>>()
+    };
+    let program = text("two_statements");
+    assert_eq!(streamed(&program, 10_000, ""), ["b", "c"]);
+    assert_eq!(streamed(&program.replace("store c", "store a"), 10_000, ""), ["b"]);
+    assert!(streamed(&program, 1000, "").is_empty());
+    assert!(streamed(&program, 10_000, "cache_hints=0").is_empty());
+}

@@ -6,7 +6,7 @@ use crate::{compile, raise};
 use bise_gtir::{Extent, Source};
 use bise_ir::{Program, error};
 use bise_plan::Schedule;
-use bise_runtime::{Arguments, Device, Engine, Nvrtc, Stream, Variant};
+use bise_runtime::{Arguments, Device, Engine, Nvrtc, Stream, Variant, nvtx};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use std::collections::HashMap;
@@ -17,11 +17,11 @@ type Object<'py> = Bound<'py, PyAny>;
 
 #[pyclass(frozen, module = "bise._core")]
 pub struct Executable {
-    program: Arc<bise_runtime::Executable>,
+    pub program: Arc<bise_runtime::Executable>,
     engine: Choice,
-    schedule: Option<String>,
+    pub schedule: Option<String>,
     /// Schedules by [`variant_name`].
-    tuned: HashMap<String, String>,
+    pub tuned: HashMap<String, String>,
     describe: Py<PyAny>,
     offset_names: Vec<Py<PyString>>,
 }
@@ -76,7 +76,7 @@ impl Executable {
         let (py, arguments) = (offset_provider.py(), self.arguments(&given, offset_provider)?);
         let variant = self.variant(py, &arguments, device)?;
         // SAFETY: `given` and the provider keep the arrays alive, and CuPy frees memory in stream order.
-        let run = || unsafe { variant.run(&arguments, Stream(stream)) };
+        let run = || nvtx::within(&self.program.source.name, || unsafe { variant.run(&arguments, Stream(stream)) });
         // A launch is quicker than handing the interpreter's lock over.
         let outcome = if matches!(self.engine, Choice::Gpu(_)) { run() } else { py.detach(run) };
         outcome.map_err(|fault| raise(format!("{}: {fault}", self.program.source.name)))
@@ -112,7 +112,7 @@ impl Executable {
 }
 
 impl Executable {
-    fn arguments<'py>(&self, given: &[Object<'py>], provider: &Object<'py>) -> PyResult<Arguments> {
+    pub fn arguments<'py>(&self, given: &[Object<'py>], provider: &Object<'py>) -> PyResult<Arguments> {
         let reader = Reader { source: &self.program.source, describe: self.describe.bind(provider.py()) };
         reader.read(given, provider, &self.offset_names)
     }

@@ -74,18 +74,25 @@ fn guess(
     (!follows_a_guess).then_some(program)
 }
 
-/// The strides that Bise's allocators give: the first dimension is the fastest on a GPU, and the last on the CPU.
 fn lay_out(array: &mut Array, target: Target) {
     let mut extents: Vec<_> = array.extents.iter_mut().collect();
-    match target {
-        Target::Cpu => extents.reverse(),
-        Target::Gpu => extents.sort_by_key(|extent| extent.dimension.kind as u8),
+    if target == Target::Gpu {
+        extents.sort_by_key(|extent| extent.dimension.kind as u8);
+    }
+    let extents = extents.into_iter().map(|extent| (extent.range.len(), &mut extent.stride));
+    allocated_strides(extents.collect(), array.ty, target);
+}
+
+/// Sets the strides beside these lengths as Bise's allocators do. The first is the fastest on a GPU, where it is
+/// padded, and the last on the CPU.
+pub fn allocated_strides(mut extents: Vec<(i64, &mut i64)>, ty: Ty, target: Target) {
+    if target == Target::Cpu {
+        extents.reverse();
     }
     let mut stride = 1i64;
-    for extent in extents {
-        extent.stride = stride;
-        let length = extent.range.len() as u64;
-        let padded = if stride == 1 { length.next_multiple_of(128 / array.ty.bytes() as u64) } else { length };
-        stride = stride.saturating_mul(if target == Target::Gpu { padded } else { length } as i64);
+    for (length, place) in extents {
+        *place = stride;
+        let alignment = if stride == 1 && target == Target::Gpu { 128 / ty.bytes() } else { 1 };
+        stride = stride.saturating_mul((length as u64).next_multiple_of(alignment as u64) as i64);
     }
 }

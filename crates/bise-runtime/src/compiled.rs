@@ -29,11 +29,14 @@ enum Form {
 
 struct Launch {
     kernel: Loaded,
+    /// The program, the kernel and its region, for a profiler.
+    label: String,
     slots: Vec<Slot>,
     blocks: i64,
     points: i64,
     threads: u32,
     tile_bytes: usize,
+    starts_early: bool,
 }
 
 enum Loaded {
@@ -73,10 +76,11 @@ impl Compiled {
             }
         };
         let mut plan = bise_plan::plan(program, target, schedule)?;
+        plan.multiprocessors = engine.device().map(|device| device.multiprocessors);
         let built = toolchain.build_plan(&mut plan, cancel)?;
 
         let (mut launches, mut uniforms) = (Vec::new(), Vec::new());
-        for (kernel, (code, binary)) in plan.kernels.iter().zip(&built) {
+        for (number, (kernel, (code, binary))) in plan.kernels.iter().zip(&built).enumerate() {
             let slot = |argument: &Argument| match *argument {
                 Argument::Integer(value) => Slot::Fixed(value as u64),
                 Argument::Field(field) => field_slot(&plan, field),
@@ -91,15 +95,13 @@ impl Compiled {
                     Some(device) => Loaded::Device(device.load(&code.name, binary)?),
                     None => Loaded::Host(HostKernel::load(binary)?),
                 },
+                label: format!("{} k{number} {}", plan.program.name, plan.region(kernel)),
                 slots: code.arguments.iter().map(slot).collect(),
                 blocks: kernel.total_blocks(),
                 points: kernel.points(),
                 threads: shape.threads() as u32,
-                tile_bytes: if shape.spilled_tiles.is_some() && engine.device().is_some() {
-                    0
-                } else {
-                    shape.tile_bytes
-                },
+                starts_early: shape.starts_early && engine.device().is_some_and(Device::can_overlap),
+                tile_bytes: if engine.device().is_some() { shape.shared_bytes() } else { shape.tile_bytes },
             });
         }
         let uniforms = Uniforms::new(&plan.program.graph, &uniforms);
@@ -130,16 +132,19 @@ impl Compiled {
                     Slot::Scratch { offset } => scratch.wrapping_add(offset),
                 };
                 let mut arguments: Vec<_> = launch.slots.iter().map(value).collect();
-                let Launch { blocks, points, threads, tile_bytes, .. } = *launch;
+                let Launch { blocks, points, threads, tile_bytes, starts_early, .. } = *launch;
                 // SAFETY: the values are the plan's, and the caller vouches for the addresses.
-                unsafe {
+                crate::nvtx::within(&launch.label, || unsafe {
                     match &launch.kernel {
-                        Loaded::Host(kernel) => kernel.run(&arguments, blocks, points, tile_bytes)?,
-                        Loaded::Device(function) => {
-                            function.launch(&mut arguments, [blocks as u32, threads, tile_bytes as u32], stream)?
-                        }
+                        Loaded::Host(kernel) => kernel.run(&arguments, blocks, points, tile_bytes),
+                        Loaded::Device(function) => function.launch(
+                            &mut arguments,
+                            [blocks as u32, threads, tile_bytes as u32],
+                            starts_early,
+                            stream,
+                        ),
                     }
-                }
+                })?;
                 LAUNCHES.add(1);
             }
             Ok(())

@@ -26,6 +26,7 @@ pub struct Device {
     pub capability: u32,
     /// The most shared memory that a block can have.
     pub shared_bytes: u32,
+    pub multiprocessors: u32,
     context: usize,
     process: u32,
     functions: Mutex<FxHashMap<cache::Key, Function>>,
@@ -99,11 +100,17 @@ impl Device {
             capability: 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
                 + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             context: context as usize,
             process: std::process::id(),
             functions: Mutex::default(),
             arenas: Mutex::default(),
         })
+    }
+
+    /// Whether a kernel can start before the one before it has ended, and then wait for it.
+    pub fn can_overlap(&self) -> bool {
+        self.capability >= 90
     }
 
     /// Makes the device this thread's current one.
@@ -168,32 +175,37 @@ impl Device {
 }
 
 impl Function {
+    /// A kernel that starts early must wait for the one before it itself.
+    ///
     /// # Safety
     /// The other values are those of the kernel's plan, and the fields' memory stays valid until the kernel has run.
     pub unsafe fn launch(
         self,
         arguments: &mut [u64],
         [blocks, threads, shared_bytes]: [u32; 3],
+        starts_early: bool,
         stream: Stream,
     ) -> Result<()> {
         let mut pointers: Vec<*mut c_void> = arguments.iter_mut().map(|slot| std::ptr::from_mut(slot).cast()).collect();
-        let (function, stream) = (self.0 as sys::CUfunction, stream.0 as sys::CUstream);
-        // SAFETY: the driver copies the arguments before it returns, and the caller vouches for their values.
-        let status = unsafe {
-            sys::cuLaunchKernel(
-                function,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                shared_bytes,
-                stream,
-                pointers.as_mut_ptr(),
-                null_mut(),
-            )
+        // SAFETY: an attribute is plain numbers, for which zero is valid.
+        let mut early: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
+        early.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        early.value.programmaticStreamSerializationAllowed = 1;
+        let config = sys::CUlaunchConfig {
+            gridDimX: blocks,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: shared_bytes,
+            hStream: stream.0 as sys::CUstream,
+            attrs: &mut early,
+            numAttrs: starts_early.into(),
         };
+        // SAFETY: the driver copies the arguments before it returns, and the caller vouches for their values.
+        let status =
+            unsafe { sys::cuLaunchKernelEx(&config, self.0 as sys::CUfunction, pointers.as_mut_ptr(), null_mut()) };
         check(status, "launch a kernel")
     }
 }

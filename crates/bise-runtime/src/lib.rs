@@ -14,11 +14,12 @@ mod executable;
 mod fork;
 mod host;
 mod nvrtc;
+pub mod nvtx;
 mod pool;
 pub mod statistics;
 mod toolchain;
 
-pub use ahead::compile_ahead;
+pub use ahead::{allocated_strides, compile_ahead};
 pub use arguments::{Arguments, Layout, View};
 pub use background::{Cancel, in_background};
 pub use bandwidth::host_copy_bandwidth;

@@ -99,11 +99,14 @@ impl Toolchain {
         let binaries = self.build(&codes, cancel)?;
         let mut built: Vec<_> = codes.into_iter().zip(binaries).collect();
 
+        // An A100's or an H100's. A wrong guess costs one more compilation at the first call.
+        let multiprocessors = plan.multiprocessors.unwrap_or(if matches!(self, Self::Cuda(_, 80)) { 108 } else { 132 });
         let (mut retried, mut codes) = (Vec::new(), Vec::new());
         for (number, (_, binary)) in built.iter().enumerate() {
             let kernel = &mut plan.kernels[number];
-            if let Some(resident) = binary.registers().and_then(|registers| kernel.tighter(registers, &plan.schedule)) {
-                retried.push((number, std::mem::replace(&mut kernel.shape.resident, resident)));
+            let tighter = |registers| kernel.tighter(registers, &plan.schedule, multiprocessors);
+            if let Some(shape) = binary.registers().and_then(tighter) {
+                retried.push((number, std::mem::replace(&mut kernel.shape, shape)));
                 codes.push(write(plan, number));
             }
         }
@@ -112,7 +115,7 @@ impl Toolchain {
         {
             match binary.spilled_bytes().is_some_and(Kernel::tolerates) {
                 true => built[number] = (code, binary),
-                false => plan.kernels[number].shape.resident = before,
+                false => plan.kernels[number].shape = before,
             }
         }
         Ok(built)

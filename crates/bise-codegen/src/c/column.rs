@@ -97,6 +97,9 @@ fn coming_rows(w: &mut Writer, body: &Body, listing: &Listing, start: &str) -> u
     }
     for write in &body.writes {
         let Place::Field(field, slot) = write.place else { continue };
+        if w.staged.contains(&(field, slot)) {
+            continue;
+        }
         rows.push((field, slot, program.field(field).dims.iter().map(|dim| w.coord(Some(dim.axis), "")).collect()));
     }
     for (number, (field, ..)) in rows.iter().enumerate() {

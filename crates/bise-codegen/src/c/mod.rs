@@ -1,6 +1,7 @@
 //! A kernel as C. The innermost loop runs along the axis that is contiguous in memory, and is vectorised.
 
 mod column;
+mod streaming;
 
 use crate::signature::stored_type;
 use crate::writer::Writer;
@@ -32,8 +33,13 @@ pub fn c(plan: &Plan, number: usize) -> Code {
         w.line("unsigned block = task;");
         w.parts(part);
     });
+    let mut definitions = w.definitions();
+    if kernel.parts.iter().any(|part| !kernel.streamed(plan, &part.main).is_empty()) {
+        w.line("BISE_FENCE();");
+        definitions += streaming::DEFINITIONS;
+    }
     let name = w.kernel_name(number);
-    let (definitions, head, unpacking) = (w.definitions(), entry_head(), w.signature.unpacking());
+    let (head, unpacking) = (entry_head(), w.signature.unpacking());
     let source = format!("// {name}\n{PRELUDE}{LANES}{definitions}\n{head}\n{{\n{unpacking}{}}}\n", w.text);
     Code { name, source, arguments: w.signature.arguments() }
 }
@@ -74,10 +80,12 @@ fn stage(w: &mut Writer, part: &Part, pieces: &[Piece]) {
             if w.kernel.shape.prefetch {
                 w.block("", |w| prefetch_column_values(w, &values.body));
             }
-            for piece in pieces {
-                w.block("", |w| column::piece(w, piece, &values));
-                w.known.clear();
-            }
+            streaming::around(w, pieces, |w| {
+                for piece in pieces {
+                    w.block("", |w| column::piece(w, piece, &values));
+                    w.known.clear();
+                }
+            });
         });
     }
 }

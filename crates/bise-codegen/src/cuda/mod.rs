@@ -22,6 +22,13 @@ pub fn with_signature(plan: &Plan, number: usize) -> (Code, Signature) {
     let (mut w, shape) = (Writer::new(plan, kernel), kernel.shape);
     w.line(format!("const int column = threadIdx.x % {0}, row = threadIdx.x / {0};", shape.columns));
     w.line("unsigned block = blockIdx.x;");
+    if plan.kernels.get(number + 1).is_some_and(|next| next.shape.starts_early) {
+        w.line("BISE_LET_NEXT_KERNEL_START();");
+    }
+    if shape.starts_early {
+        w.pending = plan.written_before(number);
+        w.line("BISE_AWAIT_EARLIER_KERNELS();");
+    }
     if let Some(field) = shape.spilled_tiles {
         let size = w.signature.name("tiles_size", Argument::Integer(shape.tile_bytes as i64 / 8), "long long");
         let memory = w.pointer(field, true);
@@ -32,9 +39,12 @@ pub fn with_signature(plan: &Plan, number: usize) -> (Code, Signature) {
     w.parts(part);
 
     let name = w.kernel_name(number);
-    let declare =
-        |p: &Parameter| format!("    {}{} {}", p.ty, if p.ty.ends_with('*') { "__restrict__" } else { "" }, p.name);
-    let parameters = w.signature.parameters().map(declare).collect::<Vec<_>>().join(",\n");
+    // The compiler takes what a restricted pointer only reads for constant, and may load it before a wait.
+    let declare = |(p, argument): (&Parameter, Argument)| {
+        let is_own = matches!(argument, Argument::Field(field) if !w.pending.contains(&field));
+        format!("    {}{} {}", p.ty, if is_own { "__restrict__" } else { "" }, p.name)
+    };
+    let parameters = w.signature.parameters().zip(w.signature.arguments()).map(declare).collect::<Vec<_>>().join(",\n");
     let head = format!("BISE_KERNEL({}, {}) void {name}(\n{parameters})", shape.threads(), shape.resident);
     let source = format!("{PRELUDE}{}\n{head}\n{{\n{}}}\n", w.definitions(), w.text);
     (Code { name, source, arguments: w.signature.arguments() }, w.signature)

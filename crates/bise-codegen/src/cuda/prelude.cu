@@ -6,6 +6,13 @@
 #define BISE_PREFETCH(element) asm volatile("prefetch.global.L2 [%0];" :: BISE_ADDRESS(element))
 #define BISE_PUT_AWAY(element, value) __stcs(&element, value)
 #endif
+#if __CUDA_ARCH__ >= 900
+#define BISE_LET_NEXT_KERNEL_START() asm volatile("griddepcontrol.launch_dependents;")
+#define BISE_AWAIT_EARLIER_KERNELS() asm volatile("griddepcontrol.wait;" ::: "memory")
+#else
+#define BISE_LET_NEXT_KERNEL_START()
+#define BISE_AWAIT_EARLIER_KERNELS()
+#endif
 #if __CUDA_ARCH__ >= 800
 #define BISE_LOADS(type, suffix, kind) \
     BISE_HELPER type bise_last_use(const type &element) { \

@@ -24,7 +24,9 @@ impl<'a> Stage<'a> {
     pub fn walk(&self, w: &mut Writer) {
         let program = &w.plan.program;
         if w.kernel.shape.hints {
-            let is_hinted = |field: &_| !w.written.contains(field) && program.field(*field).ty.is_float();
+            let is_hinted = |field: &_| {
+                !w.written.contains(field) && !w.pending.contains(field) && program.field(*field).ty.is_float()
+            };
             let reads =
                 w.kernel.last_reads(program, self.part, self.number).into_iter().filter(|(field, _)| is_hinted(field));
             w.wrapped_loads =

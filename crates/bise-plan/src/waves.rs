@@ -1,0 +1,35 @@
+//! Fits a heavy GPU kernel's blocks to the GPU, so that they fill one or two waves.
+//!
+//! Such a kernel has many coefficients, which a thread loads once for its run of levels. Long runs save those loads,
+//! but make so few blocks that a last wave which is half empty costs more. So they are taken only where they fit.
+
+use crate::shape::divide;
+use crate::{Kernel, Schedule, Shape};
+use std::ops::RangeInclusive;
+
+/// What a kernel takes with room to spare, if it runs well with the 128 registers that this shape leaves it.
+const REGISTERS: RangeInclusive<u32> = 97..=150;
+/// Narrow blocks spread evenly over the multiprocessors.
+const COLUMNS: i64 = 64;
+const RESIDENT: i64 = 8;
+const MOST_WAVES: i64 = 2;
+const SHORTEST_RUN: i64 = 20;
+/// The share of the waves' places that blocks must take.
+const FILL: f64 = 0.85;
+
+pub fn fit(kernel: &Kernel, registers: u32, schedule: &Schedule, multiprocessors: i64) -> Option<Shape> {
+    let is_chosen = [schedule.columns, schedule.rows, schedule.run, schedule.resident] != [0; 4];
+    if schedule.fit_waves == 0 || is_chosen || kernel.shape.run.is_none() || !REGISTERS.contains(&registers) {
+        return None;
+    }
+    let (levels, places) = (kernel.shape.tile_levels, RESIDENT * multiprocessors);
+    let mut trial = kernel.clone();
+    (1..=levels / SHORTEST_RUN).find_map(|layers| {
+        let (band, run) = (kernel.shape.band * kernel.shape.columns / COLUMNS, Some(divide(levels, layers)));
+        trial.shape = Shape { columns: COLUMNS, resident: RESIDENT, band, run, ..kernel.shape };
+        let blocks = trial.total_blocks();
+        let waves = divide(blocks, places);
+        let is_one_band = trial.parts.iter().all(|part| trial.blocks(part).bands == 1);
+        (is_one_band && waves <= MOST_WAVES && blocks as f64 >= FILL * (waves * places) as f64).then_some(trial.shape)
+    })
+}
