@@ -8,6 +8,7 @@ from bise import toolchain
 
 # GT4Py's compile workers take seconds to start. The test of `bise bench` has them.
 os.environ["GT4PY_BUILD_JOBS_MODE"] = "serial"
+os.environ["BISE_DOWNLOAD"] = "0"
 for _variable in ("BISE_CHECK", "BISE_SCHEDULE", "BISE_TUNING"):
     os.environ.pop(_variable, None)
 
@@ -22,9 +23,10 @@ def _gpu():
 
 @pytest.fixture(scope="session", autouse=True)
 def _empty_cache(tmp_path_factory):
-    """Every run compiles everything, and leaves the user's cache alone."""
+    """Every run compiles everything, and leaves the user's cache and history alone."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BISE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("BISE_HISTORY", str(tmp_path_factory.mktemp("history")))
         yield
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bise.activation import activate
     from bise.backend import cpu, gpu
     from bise.checking.cross import Mismatch, cross_check
+    from bise.explanation import explain
     from bise.tuning.search import tune
 
 __version__ = VERSION
@@ -24,6 +25,7 @@ __all__ = [
     "activate",
     "cpu",
     "cross_check",
+    "explain",
     "gpu",
     "statistics",
     "tune",
@@ -35,6 +37,7 @@ _LAZY = {
     "cpu": "bise.backend",
     "gpu": "bise.backend",
     "cross_check": "bise.checking.cross",
+    "explain": "bise.explanation",
     "tune": "bise.tuning.search",
     "Mismatch": "bise.checking.cross",
 }

@@ -1,25 +1,73 @@
 """Looks at a program's call without running it, whichever backend the program has."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gt4py.next import common, utils
 from gt4py.next.otf import arguments, toolchain, workflow
 from gt4py.next.type_system import type_translation
 
 from bise import _core, backend
+from bise._core import BiseError
 
 # It moved between GT4Py's releases.
 _Definition = getattr(workflow, "ConcreteArtifact", None) or toolchain.ConcreteArtifact
 
 
+@dataclasses.dataclass(frozen=True)
+class Lowered:
+    gtir: Any
+    source: bytes
+    arguments: list[Any]
+
+
+def lower_call(
+    program: Any, args: Sequence[Any], kwargs: Mapping[str, Any], offset_provider: Mapping[str, Any]
+) -> Lowered:
+    """`program` is a `gtx.program` or an operator."""
+    named = dict(kwargs)
+    if hasattr(program, "foast_stage"):
+        node = program.foast_stage.foast_node
+        names = [*(each.id for each in getattr(node, "definition", node).params), "out"]
+        if hasattr(node, "axis"):
+            del names[0]  # A scan's state.
+        if "domain" in named and "out" in named:
+            named["out"] = _restricted(named["out"], named.pop("domain"))
+    elif hasattr(program, "past_stage"):
+        names = [each.id for each in program.past_stage.past_node.params]
+    else:
+        raise BiseError(f"expected a GT4Py program or operator, not {type(program).__name__}")
+
+    named |= getattr(program, "bound_args", {})
+    open_names = [name for name in names if name not in named]
+    faults = [f"has no parameter '{name}'" for name in named if name not in names]
+    faults += [f"lacks the argument '{name}'" for name in open_names[len(args) :]]
+    if len(args) > len(open_names):
+        faults.append(f"takes {len(open_names)} arguments by position, not {len(args)}")
+    if faults:
+        raise BiseError(f"{program.definition_stage.definition.__name__} {faults[0]}")
+    named |= zip(open_names, args, strict=True)
+
+    types = tuple(type_translation.from_value(named[name]) for name in names)
+    known = arguments.CompileTimeArgs(types, {}, offset_provider, None, {})
+    lowered = backend.TRANSFORMS(_Definition(program.definition_stage, known))
+    return Lowered(
+        lowered.data, backend.read(lowered), [arguments.extract(named[n]) for n in names]
+    )
+
+
+def _restricted(out: Any, domain: Any) -> Any:
+    domains = utils.tree_map(common.domain)(domain)
+    if isinstance(domains, tuple):
+        return utils.tree_map(lambda field, own: field[own])(out, domains)
+    return utils.tree_map(lambda field: field[domains])(out)
+
+
 def inspect_call(
     program: Any, args: Sequence[Any], kwargs: Mapping[str, Any], offset_provider: Mapping[str, Any]
 ) -> _core.Inspection:
-    """The IR of a `gtx.program` for these arguments, and the bytes that it must move."""
-    names = [parameter.id for parameter in program.past_stage.past_node.params]
-    ordered = [*args, *(kwargs[name] for name in names[len(args) :])]
-    types = tuple(type_translation.from_value(value) for value in ordered)
-    known = arguments.CompileTimeArgs(types, {}, offset_provider, None, {})
-    lowered = backend.TRANSFORMS(_Definition(program.definition_stage, known))
-    executable = backend.Program(backend.read(lowered), "interpreter").executable
-    return executable.inspect([arguments.extract(value) for value in ordered], offset_provider)
+    """The IR of a program for these arguments, and the bytes that it must move."""
+    call = lower_call(program, args, kwargs, offset_provider)
+    executable = backend.Program(call.source, "interpreter").executable
+    return executable.inspect(call.arguments, offset_provider)

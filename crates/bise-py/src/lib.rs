@@ -3,6 +3,7 @@
 mod arguments;
 mod diagnose;
 mod executable;
+mod explain;
 mod perf;
 mod read_gtir;
 mod report;
@@ -47,6 +48,8 @@ mod _core {
     use super::BiseError;
     #[pymodule_export]
     use super::executable::{Executable, compile_ahead};
+    #[pymodule_export]
+    use super::explain::{Explained, check_target, explain, explain_stages};
     #[pymodule_export]
     use super::read_gtir::{check_source, read_program};
     #[pymodule_export]

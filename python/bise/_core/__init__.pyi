@@ -89,6 +89,29 @@ def report_plan(
 ) -> PlanReport:
     """With `cuda` the kernels are compiled, which gives their registers and spills."""
 
+@final
+class Explained:
+    text: str
+    svg: str
+    stages: list[tuple[str, str]]
+    bytes: int
+    floor_bytes: int
+
+def explain_stages() -> list[str]: ...
+def check_target(name: str) -> int | None:
+    """A GPU's compute capability, or None for `cpu`."""
+
+def explain(
+    executable: Executable,
+    given: Sequence[Any],
+    offset_provider: Mapping[str, Any],
+    *,
+    gpu: int | None,
+    nvrtc: str | None,
+    lines: dict[str, str],
+) -> Explained:
+    """`lines` holds the source's text by `file.py:12`."""
+
 def normal_schedule(text: str) -> str:
     """Checks a schedule, and writes what differs from the default."""
 

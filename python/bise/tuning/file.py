@@ -5,10 +5,9 @@ import functools
 import json
 import os
 import platform
-import tempfile
 from pathlib import Path
 
-from bise import _core, toolchain
+from bise import _core, files, toolchain
 from bise._core import BiseError
 
 VERSION = 1
@@ -95,11 +94,4 @@ def add(path: Path, entries: list[Entry]) -> None:
     merged = {entry.key: entry for entry in (*read(path), *entries)}
     listed = [dataclasses.asdict(merged[key]) for key in sorted(merged)]
     text = json.dumps({"bise_tuning_version": VERSION, "entries": listed}, indent=2)
-    try:
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            (Path(folder) / target.name).write_text(text + "\n")
-            (Path(folder) / target.name).replace(target)
-    except OSError as error:
-        raise BiseError(f"cannot write the tuning file {path}: {error}") from None
+    files.write(path, text + "\n", "the tuning file")

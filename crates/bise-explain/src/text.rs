@@ -1,0 +1,122 @@
+//! An explanation in words.
+
+use crate::{Explained, Explanation, counted, lines, size};
+use bise_plan::{Inst, Kernel, Part, Piece};
+use std::fmt;
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let machine = self.capability.map_or("the CPU".into(), |capability| format!("a GPU, sm_{capability}"));
+        let schedule = Some(self.plan.schedule.to_string()).filter(|changes| !changes.is_empty());
+        let schedule = schedule.map_or("the default schedule".into(), |changes| format!("the schedule {changes}"));
+        let (name, kernels) = (&self.plan.program.name, counted(self.kernels.len(), "kernel"));
+        writeln!(f, "{name} on {machine}, with {schedule}: {kernels}\n{}", self.against_floor())?;
+        for (number, (kernel, explained)) in self.plan.kernels.iter().zip(&self.kernels).enumerate() {
+            writeln!(f, "\nKernel {number}: {}", explained.code.name)?;
+            let sections = [
+                ("source", lines::in_kernel(&self.plan.program.graph, kernel)),
+                ("regions", kernel.parts.iter().flat_map(|part| self.regions(kernel, part)).collect()),
+                ("inlined", self.inlined(kernel)),
+                ("stored", self.stored(number)),
+                ("bytes", vec![self.kernel_bytes(explained)]),
+                ("shape", vec![self.shape(kernel)]),
+                ("resources", self.resources(kernel, explained)),
+            ];
+            for (title, mut lines) in sections {
+                if lines.is_empty() {
+                    lines.push(if title == "inlined" { "nothing across a shift or gather" } else { "nothing" }.into());
+                }
+                for (position, line) in lines.iter().enumerate() {
+                    writeln!(f, "  {:10} {line}", if position == 0 { title } else { "" })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Explanation {
+    fn scratch_bytes(&self, explained: &Explained) -> u64 {
+        let flows = explained.traffic.flows().filter(|(field, _)| **field >= self.plan.first_scratch);
+        flows.map(|(_, flow)| flow.bytes).sum()
+    }
+
+    pub(crate) fn against_floor(&self) -> String {
+        if self.floor == 0 {
+            return "With these arguments it changes nothing.".into();
+        }
+        let (bytes, scratch) = (self.bytes(), self.kernels.iter().map(|kernel| self.scratch_bytes(kernel)).sum());
+        let (ratio, floor) = (bytes as f64 / self.floor as f64, size(self.floor));
+        let mut text = format!("It moves {}, {ratio:.2} times the floor of {floor}.", size(bytes));
+        if scratch > 0 {
+            text += &format!(" Scratch fields take {}.", size(scratch));
+        }
+        let mut again = 0;
+        for field in (0..self.plan.first_scratch.index()).map(bise_ir::FieldId::new) {
+            let reads = self.kernels.iter().filter_map(|kernel| Some(kernel.traffic.reads.get(&field)?.bytes));
+            again += reads.clone().sum::<u64>() - reads.max().unwrap_or(0);
+        }
+        if again > 0 {
+            text += &format!(" Fields that several kernels read take {} more.", size(again));
+        }
+        text
+    }
+
+    fn regions(&self, kernel: &Kernel, part: &Part) -> Vec<String> {
+        let mut lines = vec![self.plan.program.describe(&part.columns)];
+        let sweeps = part.sweeps.iter().map(|sweep| if sweep.forward { "forward sweep" } else { "backward sweep" });
+        for (stage, pieces) in ["prologue"].into_iter().chain(sweeps).chain(["main stage"]).zip(part.stages()) {
+            for Piece { levels, body } in pieces {
+                let count = |test: fn(&Inst) -> bool| body.insts.iter().filter(|inst| test(inst)).count();
+                let loads = counted(count(|inst| matches!(inst, Inst::Load { .. })), "load");
+                let operations = count(|inst| matches!(inst, Inst::Unary(..) | Inst::Binary(..) | Inst::Select(..)));
+                let levels = kernel.level.map(|axis| format!(", {} {levels}", self.plan.program.axis_name(axis)));
+                let (levels, operations) = (levels.unwrap_or_default(), counted(operations, "operation"));
+                lines.push(format!("  {stage}{levels}: {loads}, {operations}"));
+            }
+        }
+        lines
+    }
+
+    fn kernel_bytes(&self, explained: &Explained) -> String {
+        let traffic = &explained.traffic;
+        let [read, written] = [&traffic.reads, &traffic.writes].map(|flows| {
+            format!("{} of {}", size(flows.values().map(|flow| flow.bytes).sum()), counted(flows.len(), "field"))
+        });
+        let share = 100.0 * traffic.total() as f64 / self.floor.max(1) as f64;
+        let scratch = Some(self.scratch_bytes(explained)).filter(|&bytes| bytes > 0);
+        let scratch = scratch.map(|bytes| format!("; {} of that is scratch", size(bytes))).unwrap_or_default();
+        format!("reads {read} and writes {written}, {share:.0} % of the program's floor{scratch}")
+    }
+
+    fn shape(&self, kernel: &Kernel) -> String {
+        let (shape, blocks) = (kernel.shape, counted(kernel.total_blocks() as usize, "block"));
+        let work = match (self.capability, shape.run) {
+            (None, _) if shape.levels_inside => "vectors run along the levels".into(),
+            (None, _) => "vectors run across the columns".into(),
+            (_, Some(run)) => format!("a thread walks up to {}", counted(run as usize, "level")),
+            (_, None) => format!("{} for each", counted(shape.rows as usize, "thread")),
+        };
+        format!("{blocks} of {}; {work}", counted(shape.columns as usize, "column"))
+    }
+
+    pub(crate) fn resources(&self, kernel: &Kernel, explained: &Explained) -> Vec<String> {
+        let tiles = size(kernel.shape.tile_bytes as u64);
+        if self.capability.is_none() {
+            return vec![format!("{tiles} of tiles for each thread")];
+        }
+        let memory = match kernel.shape.spilled_tiles {
+            Some(_) => format!("no shared memory: a block's {tiles} of tiles do not fit, and lie in scratch memory"),
+            None => format!("{tiles} of shared memory"),
+        };
+        let Some(found) = &explained.resources else {
+            return vec![memory, "registers, spills and occupancy need NVRTC, which was not found".into()];
+        };
+        let (occupancy, percent) = (&found.occupancy, 100.0 * found.occupancy.fraction);
+        let (blocks, warps) = (counted(occupancy.blocks as usize, "block"), counted(occupancy.warps as usize, "warp"));
+        vec![
+            format!("{} registers, {} spilled, {memory}", found.registers, size(found.spilled_bytes.into())),
+            format!("occupancy {percent:.0} % ({blocks}, {warps}), limited by {}", occupancy.limiter()),
+        ]
+    }
+}

@@ -1,0 +1,54 @@
+//! The bytes that a kernel moves, field by field. Each element counts once for reading and once for writing.
+
+use bise_ir::{Domain, FieldId};
+use bise_plan::{Access, Kernel, Plan};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Default)]
+pub struct Flow {
+    pub bytes: u64,
+    /// Whether some point reads another column than its own.
+    pub is_gathered: bool,
+}
+
+pub struct Traffic {
+    pub reads: BTreeMap<FieldId, Flow>,
+    pub writes: BTreeMap<FieldId, Flow>,
+}
+
+impl Traffic {
+    pub fn of(plan: &Plan, kernel: &Kernel) -> Self {
+        let mut reads = Vec::new();
+        for (part, piece) in kernel.pieces() {
+            for mut read in kernel.reads(&plan.program, part, piece) {
+                // As in the floor, a read at a computed offset counts as one at the point's own level.
+                let is_wider = |&level: &_| {
+                    read.domain.axes().contains(level) && read.domain.range(level).len() > piece.levels.len()
+                };
+                if let Some(level) = kernel.level.filter(is_wider) {
+                    read.domain = read.domain.with(level, piece.levels);
+                }
+                reads.push(read);
+            }
+        }
+        Self { reads: flows(plan, reads), writes: flows(plan, kernel.all_writes()) }
+    }
+
+    pub fn flows(&self) -> impl Iterator<Item = (&FieldId, &Flow)> {
+        self.reads.iter().chain(&self.writes)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.flows().map(|(_, flow)| flow.bytes).sum()
+    }
+}
+
+fn flows(plan: &Plan, accesses: Vec<Access>) -> BTreeMap<FieldId, Flow> {
+    let (mut flows, mut seen) = (BTreeMap::<_, Flow>::new(), BTreeMap::<_, Vec<Domain>>::new());
+    for Access { field: id, slot, domain, own_column, .. } in accesses {
+        let (field, flow) = (plan.program.field(id), flows.entry(id).or_default());
+        flow.bytes += field.count_new(&domain, seen.entry((id, slot)).or_default());
+        flow.is_gathered |= !own_column;
+    }
+    flows
+}
