@@ -9,8 +9,8 @@ from bise import toolchain
 # GT4Py's compile workers take seconds to start. The test of `bise bench` has them.
 os.environ["GT4PY_BUILD_JOBS_MODE"] = "serial"
 os.environ["BISE_DOWNLOAD"] = "0"
-for _variable in ("BISE_CHECK", "BISE_SCHEDULE", "BISE_TUNING"):
-    os.environ.pop(_variable, None)
+for _variable in ("CHECK", "GRID_DIR", "GRID_URL", "SCHEDULE", "STATIC_LIMIT_MB", "TUNING"):
+    os.environ.pop(f"BISE_{_variable}", None)
 
 
 def _gpu():

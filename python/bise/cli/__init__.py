@@ -5,6 +5,7 @@ Help texts are arguments, not docstrings, which PYTHONOPTIMIZE=2 removes.
 """
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -32,6 +33,8 @@ for _found in pkgutil.iter_modules(__path__):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # An ASCII locale has no µ.
     try:
         _app(prog_name="bise")
     except bise.BiseError as error:
