@@ -40,6 +40,10 @@ def command(
         Path, typer.Option(metavar="FOLDER", help="Gets BACKEND.ncu-rep and BACKEND.csv.")
     ] = Path("profile"),
     force: Annotated[bool, typer.Option("--force", help="Replace earlier files.")] = False,
+    lock: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Runs that name the same file take turns on the GPU."),
+    ] = None,
 ) -> None:
     from bise import diagnose
     from bise.bench import bounds as bound_kinds
@@ -51,7 +55,7 @@ def command(
         raise bise.BiseError(f"'{ncu_options[0]}' is no option of ncu; --stencil selects programs")
     kind = bound_kinds.named(bounds or "static-domain")
     names = dict.fromkeys(options.split(backend) or ["gpu"])
-    jobs = [profiling.Job(request, name, stencil or [], kind) for name in names]
+    jobs = [profiling.Job(request, name, stencil or [], kind, lock) for name in names]
     for file in (file for job in jobs for file in job.files(output)):
         if file.exists() and not force:
             raise bise.BiseError(f"{file} exists; give another --output, or --force")

@@ -4,7 +4,7 @@ import contextlib
 import pickle
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -55,22 +55,29 @@ def step(case: Any, recorded: Recorder) -> None:
         calls.visit(case, begin)
 
 
-def run(job: Job, recorded: Recorder) -> None:
-    from bise.bench import backends, setup, stencils
-
-    if backends.choose([job.backend])[0].device.kind != "gpu":
-        raise bise.BiseError(f"ncu profiles GPU kernels, and {job.backend} runs on the CPU")
-    site = setup.prepare(job.request, [job.backend], patterns=job.patterns)
-    choice = site.choices[0]
-    if not job.patterns:
-        case = site.case(choice)
-        case.step()  # The second step calls variants that the first did not.
-        step(case, recorded)
-        return
-    for stencil in stencils.alone(site, choice, job.patterns, job.bounds):
+def alone(stencils: Iterable[Any], recorded: Recorder) -> None:
+    for stencil in stencils:
         stencil.restore()
         with recorded(stencil.call.label):
             stencil.run()
+
+
+def run(job: Job, recorded: Recorder) -> None:
+    from bise.bench import backends, sampling, setup, stencils
+
+    if backends.device_kinds([job.backend]) != ["gpu"]:
+        raise bise.BiseError(f"ncu profiles GPU kernels, and {job.backend} runs on the CPU")
+    site = setup.prepare(job.request, [job.backend], job.patterns, only_carrier=bool(job.patterns))
+    choice = site.choices[0]
+    if job.patterns:
+        chosen = stencils.alone(site, choice, job.patterns, job.bounds)
+        with sampling.exclusively(job.lock):
+            alone(chosen, recorded)
+    else:
+        case = site.case(choice)
+        case.step()  # The second step calls variants that the first did not.
+        with sampling.exclusively(job.lock):
+            step(case, recorded)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ class Job:
     patterns: Sequence[str]
     """Programs to run alone. With none, a time step runs."""
     bounds: str
+    lock: Path | None = None
 
     def files(self, folder: Path) -> tuple[Path, Path]:
         """The report and its export."""
