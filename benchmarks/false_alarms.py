@@ -124,7 +124,7 @@ def calibrate() -> float:
 
     plain = seconds(0)
     wanted = SLOWDOWN * plain
-    return 2 * wanted - (seconds(wanted) - plain)
+    return min(wanted, max(wanted / 2, 2 * wanted - (seconds(wanted) - plain)))
 
 
 def record(delay: float, file: Path) -> None:

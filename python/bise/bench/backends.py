@@ -34,7 +34,7 @@ def default() -> str:
 def device_kinds(names: Sequence[str]) -> list[str]:
     """`cpu` or `gpu` for each backend, without importing GT4Py for Bise's own."""
     return [
-        name if name in ("cpu", default()) else _choose(name).device.kind
+        name if name == "cpu" or name == default() else _choose(name).device.kind
         for name in dict.fromkeys(names or [default()])
     ]
 
