@@ -46,11 +46,10 @@ pub fn uploads(records: &[Record], warnings: &mut Vec<String>) -> Result<Vec<Upl
         if commit.is_some_and(|commit| commit.dirty) {
             warnings.push("the run is of a checkout with uncommitted changes".into());
         }
-        for points in series.results.values() {
+        for points in series.results.values().filter(|points| !points[0].is_derived) {
             let label = points[0].result.label();
             if let Some(fault) = points.iter().find_map(|point| point.result.fault()) {
-                warnings
-                    .extend((!points[0].is_derived).then(|| format!("{}: {label} is left out: {fault}", case.title())));
+                warnings.push(format!("{}: {label} is left out: {fault}", case.title()));
                 continue;
             }
             let measures = Map::from_iter(
@@ -113,13 +112,15 @@ pub(crate) fn split_conditions<'a>(name: &'a str, case: &mut Case) -> &'a str {
 
 /// `runner:system:backend:experiment`. If that is too long, the longest parts are shortened.
 pub fn testbed(record: &Record, case: &Case) -> String {
-    let hardware = record.hardware(case).unwrap_or("unknown");
-    let system = record.machine.system.as_deref().unwrap_or(hardware);
-    let parts =
-        [record.machine.runner.as_deref().unwrap_or("local"), system, &case.engine(), &case.experiment].map(part);
+    let parts = testbed_parts(record, case);
     let fits = |each: &usize| parts.iter().map(|part| part.len().min(*each) + 1).sum::<usize>() <= TESTBED_LIMIT + 1;
     let each = (15..=TESTBED_LIMIT).rev().find(fits).unwrap_or(15);
     parts.map(|part| shortened(&part, each)).join(":")
+}
+
+pub(crate) fn testbed_parts(record: &Record, case: &Case) -> [String; 4] {
+    let system = record.machine.system.as_deref().or(record.hardware(case)).unwrap_or_default();
+    [record.machine.runner.as_deref().unwrap_or("local"), system, &case.engine(), &case.experiment].map(part)
 }
 
 fn part(text: &str) -> String {

@@ -4,7 +4,7 @@
 //! killed one leaves no half record, and a damaged file costs that record alone. Names sort by time.
 
 use crate::record::Record;
-use crate::{Result, text};
+use crate::{Result, read, text};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -20,14 +20,31 @@ pub fn append(folder: &Path, record: &Record) -> Result<PathBuf> {
     std::fs::create_dir_all(folder).map_err(|fault| {
         format!("cannot create the history {}: {fault}; BISE_HISTORY names another folder", folder.display())
     })?;
-    let ending = format!("Z-{}.json", record.id);
-    let path = folder.join(format!("{}{ending}", record.created.format("%Y%m%dT%H%M%S%.6f")));
+    let path = folder.join(format!("{}Z-{}.json", record.created.format("%Y%m%dT%H%M%S%.6f"), record.id));
     text::write(&path, record.to_json().as_bytes())?;
-    for earlier in files(folder)?.iter().filter(|file| **file != path && file.to_string_lossy().ends_with(&ending)) {
-        // If it stays, readers still count the id once.
+    for earlier in files_of(folder, record)?.iter().filter(|file| **file != path) {
+        // The record is safe whether or not this works.
         let _ = std::fs::remove_file(earlier);
     }
     Ok(path)
+}
+
+/// Adds a record from elsewhere, unless it is there already. It replaces nothing: an edited copy gets a new id.
+pub fn adopt(folder: &Path, record: &mut Record) -> Result<()> {
+    let stored = files_of(folder, record)?.into_iter().flat_map(|file| read::file(&file, &mut vec![])).flatten().next();
+    match stored {
+        None => append(folder, record).map(drop),
+        Some(stored) if Record { created: record.created, ..stored.clone() } == *record => Ok(()),
+        Some(_) => {
+            record.name_by_content();
+            adopt(folder, record)
+        }
+    }
+}
+
+fn files_of(folder: &Path, record: &Record) -> Result<Vec<PathBuf>> {
+    let ending = format!("Z-{}.json", record.id);
+    Ok(files(folder)?.into_iter().filter(|file| file.to_string_lossy().ends_with(&ending)).collect())
 }
 
 /// The records' files, oldest first.

@@ -134,6 +134,8 @@ part!(Grid {
 part!(Measurement {
     kind: Kind,
     name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    check: Check,
     ;
     variant: Option<String>,
     bounds: Option<String>,
@@ -147,7 +149,6 @@ part!(Measurement {
     peak_memory_bytes: Option<u64>,
     floor_bytes: Option<f64>,
     launches: Option<f64>,
-    check: Check,
     failure: Option<String>,
     mpi: Mpi,
     extra: BTreeMap<String, Value>,
@@ -201,7 +202,14 @@ part!(
     }
 );
 
-part!(Check { ; status: Status, against: Option<String>, detail: Option<String>, error: Option<f64>, });
+part!(Check {
+    #[serde(default)]
+    status: Status,
+    ;
+    against: Option<String>,
+    detail: Option<String>,
+    error: Option<f64>,
+});
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

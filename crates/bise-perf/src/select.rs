@@ -29,12 +29,7 @@ impl Finder {
             let parts =
                 if Path::new(selector).exists() { vec![selector.as_str()] } else { selector.split(',').collect() };
             for part in parts {
-                for found in self.one(part)? {
-                    match records.iter_mut().find(|record| record.id == found.id) {
-                        None => records.push(found),
-                        Some(same) => merge(same, found)?,
-                    }
-                }
+                self.one(part)?.into_iter().for_each(|found| add(&mut records, found));
             }
         }
         records.sort_by_key(|record| record.created);
@@ -106,10 +101,10 @@ impl Finder {
             Some(unread) => unread,
             unlisted => unlisted.insert(history::files(&self.folder)?),
         };
-        let (mut runs, mut seen, mut next) = (vec![], HashSet::new(), 0);
+        let (mut runs, mut next) = (vec![], 0);
         while runs.len() < count {
             if let Some(run) = self.known.get(next) {
-                runs.extend(filtered(run, filters).filter(|run| seen.insert(run.id.clone())));
+                runs.extend(filtered(run, filters));
                 next += 1;
             } else if let Some(path) = unread.pop() {
                 self.known.extend(read_or_warn(&path, &mut self.warnings).into_iter().rev());
@@ -128,11 +123,18 @@ fn read_or_warn(path: &Path, warnings: &mut Vec<String>) -> Vec<Record> {
     })
 }
 
-/// Two selectors may choose different cases of one run.
-fn merge(run: &mut Record, other: Record) -> Result<()> {
-    let new: Vec<_> = other.cases.into_iter().filter(|case| !run.cases.contains(case)).collect();
-    run.cases.extend(new);
-    run.validate().map_err(|_| format!("two different records have the id {}; give each its own", run.id))
+fn add(records: &mut Vec<Record>, mut found: Record) {
+    let Some(same) = records.iter_mut().find(|record| record.id == found.id) else { return records.push(found) };
+    // Two selectors may choose different cases of one run.
+    let mut merged = same.clone();
+    merged.cases.extend(found.cases.iter().filter(|case| !same.cases.contains(case)).cloned());
+    if merged.validate().is_ok() && merged.commits == found.commits {
+        *same = merged;
+    } else {
+        // It is an edited copy.
+        found.name_by_content();
+        add(records, found);
+    }
 }
 
 fn filtered(run: &Record, filters: &[&str]) -> Option<Record> {

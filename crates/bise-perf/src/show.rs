@@ -69,6 +69,15 @@ pub(crate) fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
 }
 
+pub(crate) fn first_few(items: impl IntoIterator<Item = String>, count: usize) -> String {
+    let mut items = items.into_iter();
+    let first = joined(items.by_ref().take(count), ", ");
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
 pub(crate) fn or_blank<T>(value: Option<T>, format: impl FnOnce(T) -> String) -> String {
     value.map(format).unwrap_or_default()
 }

@@ -152,13 +152,13 @@ pub fn between(a: &[Process], b: &[Process], noise: f64) -> Option<Interval> {
         return Some(assuming(a, b, noise));
     }
     let (x, y) = (Side::of(a), Side::of(b));
-    let half_width = if x.count.min(y.count) < 3.0 {
-        student(x.pooled(&y) * (1.0 / x.count + 1.0 / y.count), x.count + y.count - 2.0)
-    } else {
-        // Welch's.
+    let mut half_width = student(x.pooled(&y) * (1.0 / x.count + 1.0 / y.count), x.count + y.count - 2.0);
+    if x.count.min(y.count) >= 3.0 {
+        // Welch's interval allows for unequal noise, but alone it is too narrow for a few runs against many.
         let (u, v) = (x.variance / x.count, y.variance / y.count);
-        student(u + v, (u + v).powi(2) / (u * u / (x.count - 1.0) + v * v / (y.count - 1.0)))
-    };
+        half_width =
+            half_width.max(student(u + v, (u + v).powi(2) / (u * u / (x.count - 1.0) + v * v / (y.count - 1.0))));
+    }
     Some(Interval::from_logarithm(y.mean - x.mean, half_width.max(Z * (x.sampling + y.sampling).sqrt())))
 }
 

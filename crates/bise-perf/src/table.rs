@@ -1,7 +1,8 @@
 //! Paragraphs and tables, as plain text or as Markdown. Whatever they hold comes out as text, never as markup.
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+use unicode_width::UnicodeWidthStr;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
     Text,
     Markdown,
@@ -58,11 +59,12 @@ impl Page {
             let mut cells: Vec<_> = cells.map(|cell| self.escape(cell)).collect();
             let (width, gap) = match self.style {
                 Style::Markdown => (0, " | "),
-                Style::Text => (cells.iter().map(|cell| cell.chars().count().min(200)).max().unwrap_or(0), "  "),
+                Style::Text => (cells.iter().map(|cell| cell.width()).max().unwrap_or(0), "  "),
             };
             cells[1] = if width > 0 { "-".repeat(width) } else { if is_numeric { "--:" } else { "---" }.to_owned() };
             for (line, cell) in lines.iter_mut().zip(cells) {
-                *line += &if is_numeric { format!("{cell:>width$}{gap}") } else { format!("{cell:width$}{gap}") };
+                let padding = " ".repeat(width.saturating_sub(cell.width()));
+                line.extend(if is_numeric { [&padding, &cell, gap] } else { [&cell, &padding, gap] });
             }
         }
         if !table.rows.is_empty() {

@@ -69,6 +69,7 @@ pub mod perf {
 
     #[pyclass]
     struct Runs {
+        selectors: Vec<String>,
         records: Vec<Record>,
         warnings: Vec<String>,
     }
@@ -91,7 +92,7 @@ pub mod perf {
             for draft in drafts {
                 records.push(Record::from_draft(serde_json::from_str(&draft).map_err(raise)?).map_err(raise)?);
             }
-            Ok(Self { records, warnings })
+            Ok(Self { selectors, records, warnings })
         }
 
         #[getter]
@@ -106,6 +107,10 @@ pub mod perf {
         fn relabel(&mut self, names: &str) -> PyResult<()> {
             let names = serde_json::from_str(names).map_err(raise)?;
             self.records.iter_mut().try_for_each(|record| record.relabel(&names)).map_err(raise)
+        }
+
+        fn add_to(&mut self, folder: PathBuf) -> PyResult<()> {
+            self.records.iter_mut().try_for_each(|record| history::adopt(&folder, record)).map_err(raise)
         }
 
         fn to_json(&self) -> Vec<String> {
@@ -129,7 +134,12 @@ pub mod perf {
 
         fn compare(&self, b: &Self, rules: &str, format: &str) -> PyResult<(String, bool)> {
             let rules = serde_json::from_str(rules).map_err(raise)?;
-            let found = bise_perf::compare::compare(&self.records, &b.records, &rules).map_err(raise)?;
+            let mut found = bise_perf::compare::compare(&self.records, &b.records, &rules).map_err(raise)?;
+            for (about, side) in [(&mut found.a, self), (&mut found.b, b)] {
+                if !side.selectors.is_empty() {
+                    *about = format!("{} ({about})", side.selectors.join(" "));
+                }
+            }
             let text = match format {
                 "json" => serde_json::to_string_pretty(&found).map_err(raise)? + "\n",
                 "markdown" => found.render(Style::Markdown),

@@ -14,7 +14,9 @@ def command(
     selectors: Annotated[
         list[str] | None, typer.Argument(metavar="[RUNS]...", help=options.RUNS)
     ] = None,
-    last: Annotated[int, typer.Option(min=1, help="How many runs to list.")] = 20,
+    last: Annotated[
+        int | None, typer.Option(min=1, help="Only the newest so many. [default: all]")
+    ] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the records, one on each line.")
     ] = False,

@@ -51,13 +51,13 @@ def command(
         runner=runner,
         system=system,
     )
-    records = [json.loads(text) for text in found.to_json()]
     folder = history or results.history_folder()
+    if not no_history:
+        found.add_to(folder)
+    records = [json.loads(text) for text in found.to_json()]
     if output:
         _core.perf.write(output, json.dumps(records[0] if len(records) == 1 else records) + "\n")
-    for text in [] if no_history else found.to_json():
-        _core.perf.save(text, None, folder)
     print(found.table(), end="")
     if not no_history:
         ids = ", ".join(record["id"] for record in records)
-        typer.echo(f"Added to the history {folder}: {ids}", err=True)
+        typer.echo(f"In the history {folder}: {ids}", err=True)

@@ -50,7 +50,7 @@ pub fn between(a: &Series, b: &Series) -> Vec<String> {
     for (name, side) in [("A", a), ("B", b)] {
         let (record, case) = side.newest();
         if !matches!(record.source, Source::Bench | Source::Command) && case.grid.cells.is_none() {
-            warnings.push(format!("{name} does not say which grid it ran on; make sure that it is the same"));
+            warnings.push(format!("the grid of {name} is not recorded; make sure that it is the same"));
         }
         if side.runs.iter().any(|(record, _)| record.machine.load.is_busy()) {
             warnings.push(format!("other programs were using the machine during {name}"));

@@ -6,9 +6,9 @@ mod render;
 
 use crate::Result;
 use crate::judge::{Basis, Judgement, Measure, Rules, judge};
-use crate::record::{Record, Status};
+use crate::record::{Kind, Record, Status};
 use crate::series::{Point, Series, common_measure, with_aliases};
-use crate::show::joined;
+use crate::show::{first_few, joined};
 use crate::stats::ASSUMED_NOISE;
 use crate::units::{counted, percent};
 use indexmap::IndexSet;
@@ -36,8 +36,8 @@ pub struct Row {
     pub name: String,
     pub measure: Measure,
     pub runs: (usize, usize),
-    /// Both sides' results were checked.
-    pub checked: bool,
+    /// Whether both sides' results were checked. A command has no result.
+    pub checked: Option<bool>,
     #[serde(flatten)]
     pub judgement: Judgement,
 }
@@ -121,14 +121,13 @@ fn results(case: &str, a: &Series, b: &Series, rules: &Rules, warnings: &mut Ind
             unmeasured.push(name);
             continue;
         }
-        let checked = both().all(|point| point.result.check.status == Status::Passed);
+        let is_checked = |point: &Point| point.result.check.status == Status::Passed;
+        let checked = (x[0].kind() != Kind::Command).then(|| both().all(is_checked));
         let (runs, judgement) = ((times_a.len(), times_b.len()), judge(&times_a, &times_b, rules));
         rows.push(Row { case: case.to_owned(), name, measure, runs, checked, judgement });
     }
     for (why, names) in left_out.into_iter().chain([("one side lacks that measure for".to_owned(), unmeasured)]) {
-        let more = if names.len() > 3 { format!(" and {} more", names.len() - 3) } else { String::new() };
-        warnings
-            .extend((!names.is_empty()).then(|| format!("{why} {}{more}", joined(names.into_iter().take(3), ", "))));
+        warnings.extend((!names.is_empty()).then(|| format!("{why} {}", first_few(names, 3))));
     }
     rows
 }

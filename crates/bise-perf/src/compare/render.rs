@@ -66,7 +66,7 @@ fn table(rows: &[&Row]) -> Table {
             or_blank(found.ratio, number),
             interval,
             format!("{}{}", found.verdict, if found.regression { ": REGRESSION" } else { "" }),
-            if *checked { "" } else { "unchecked" }.into(),
+            if *checked == Some(false) { "unchecked" } else { "" }.into(),
         ]);
     }
     table

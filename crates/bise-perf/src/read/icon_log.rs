@@ -18,7 +18,7 @@ pub fn read(source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<Reco
         }
     }
     if runs.is_empty() {
-        let why = "it does not start like JSON, and has no timer table of ICON's with rows under 'name', '# calls' and \
+        let why = "it is not valid JSON, and has no timer table of ICON's with rows under 'name', '# calls' and \
                    't_avg'. ICON prints that at the end of a run with ltimer = .TRUE. in run_nml";
         return Err(warnings.iter().fold(why.to_owned(), |message, warning| format!("{message}; {warning}")));
     }

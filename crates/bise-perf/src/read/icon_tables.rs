@@ -175,7 +175,7 @@ impl Table {
             }
             Err(fault) if times_in(text) >= 2 || text.trim_start().starts_with("L ") => {
                 return Err(format!(
-                    "line {number} is a damaged row of the timer table at line {}: {fault}",
+                    "line {number} is a damaged row of the timer table at line {}: {fault}; mend or remove it",
                     self.line
                 ));
             }

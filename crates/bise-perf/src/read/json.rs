@@ -5,11 +5,12 @@ use crate::record::{Kind, Measurement};
 use chrono::{DateTime, NaiveDateTime, Utc};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+use std::borrow::Cow;
 
 /// The objects in a text that holds one, several in a row, or a list of them.
 pub fn documents(text: &str) -> Result<Vec<Value>> {
     let mut documents = vec![];
-    for parsed in serde_json::Deserializer::from_str(text).into_iter() {
+    for parsed in serde_json::Deserializer::from_str(&with_constants_quoted(text)).into_iter() {
         match parsed {
             Ok(Unambiguous(Value::Array(list))) => documents.extend(list),
             Ok(Unambiguous(document)) => documents.push(document),
@@ -18,6 +19,24 @@ pub fn documents(text: &str) -> Result<Vec<Value>> {
         }
     }
     if documents.is_empty() { Err("the JSON holds no results".into()) } else { Ok(documents) }
+}
+
+/// Python writes NaN and Infinity, which JSON lacks. As strings they harm only where a number is needed.
+fn with_constants_quoted(text: &str) -> Cow<'_, str> {
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return text.into();
+    }
+    let (mut quoted, mut is_inside) = (String::new(), false);
+    for part in text.split_inclusive('"') {
+        if is_inside {
+            quoted += part;
+            is_inside = part.bytes().rev().skip(1).take_while(|byte| *byte == b'\\').count() % 2 == 1;
+        } else {
+            quoted += &part.replace("NaN", "\"NaN\"").replace("Infinity", "\"Infinity\"").replace("-\"I", "\"-I");
+            is_inside = true;
+        }
+    }
+    quoted.into()
 }
 
 /// A value in which no object has a key twice. `Value` itself would keep the last one without a word.

@@ -12,26 +12,43 @@ use serde_json::Value;
 use std::io::BufRead;
 use std::path::Path;
 
+/// The largest file that is searched for JSON among other text.
+const SEARCHED: u64 = 1 << 26;
+
 /// A record for each run in the file.
 pub fn file(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Record>> {
     let mut noted = vec![];
-    let records = records(text::open(path)?, &mut noted).map_err(|fault| format!("{}: {fault}", path.display()))?;
+    let mut source = text::open(path)?;
+    let start = source.fill_buf().map_err(|fault| text::unreadable(path, fault))?;
+    let records = if start.is_empty() {
+        Err("the file is empty".into())
+    } else if starts_like_json(start) {
+        from_text(&std::io::read_to_string(source).map_err(|fault| text::unreadable(path, fault))?, &mut noted)
+    } else {
+        let runs = icon_log::read(source, &mut noted);
+        let runs = runs.and_then(|runs| runs.into_iter().zip(0..).map(|(run, index)| named(run, index)).collect());
+        runs.or_else(|fault| among_text(path, &mut noted).ok_or(fault))
+    };
     warnings.extend(noted.iter().map(|warning| format!("{}: {warning}", path.display())));
-    Ok(records)
+    records.map_err(|fault| format!("{}: {fault}", path.display()))
 }
 
-pub fn records(mut source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<Record>> {
-    let start = source.fill_buf().map_err(|fault| fault.to_string())?;
-    // A log's lines may start with a rank in brackets.
-    match start.iter().find(|byte| !byte.is_ascii_whitespace() && **byte != b'[') {
-        None if start.trim_ascii().is_empty() => Err("the file is empty".into()),
-        Some(b'{' | b']') => {
-            let text = std::io::read_to_string(source).map_err(|fault| fault.to_string())?;
-            let documents = json::documents(&text)?.into_iter().enumerate();
-            documents.map(|(index, document)| from_json(document, index, warnings)).collect()
-        }
-        _ => icon_log::read(source, warnings)?.into_iter().zip(0..).map(|(run, index)| named(run, index)).collect(),
-    }
+/// A log's lines may start with a rank in brackets.
+fn starts_like_json(text: &[u8]) -> bool {
+    matches!(text.iter().find(|byte| !byte.is_ascii_whitespace() && **byte != b'['), Some(b'{' | b']'))
+}
+
+/// JSON that was saved with other output around it.
+fn among_text(path: &Path, warnings: &mut Vec<String>) -> Option<Vec<Record>> {
+    path.metadata().ok().filter(|found| found.is_file() && found.len() < SEARCHED)?;
+    let text = text::read(path).ok()?;
+    let mut lines = text.match_indices('\n').map(|(at, _)| &text[at + 1..]);
+    let rest = lines.find(|rest| rest.starts_with(['{', '[']) && starts_like_json(rest.as_bytes()))?;
+    from_text(rest.get(..=rest.rfind(['}', ']'])?)?, warnings).ok()
+}
+
+fn from_text(text: &str, warnings: &mut Vec<String>) -> Result<Vec<Record>> {
+    json::documents(text)?.into_iter().zip(0..).map(|(document, index)| from_json(document, index, warnings)).collect()
 }
 
 fn from_json(document: Value, index: usize, warnings: &mut Vec<String>) -> Result<Record> {
@@ -89,7 +106,7 @@ impl Record {
     }
 
     /// Derives the id from the content and the id so far, so that a file read twice is still one run.
-    fn name_by_content(&mut self) {
+    pub(crate) fn name_by_content(&mut self) {
         let content = (&self.id, &self.cases, &self.commits, &self.label, &self.machine);
         let bytes = serde_json::to_vec(&content).expect("every key is a string");
         self.id = blake3::hash(&bytes).to_hex()[..12].to_owned();

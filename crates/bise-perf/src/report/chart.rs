@@ -1,7 +1,7 @@
 //! A result's history as SVG: a line for each backend, and a place on the horizontal axis for each run.
 
-use super::Row;
 use super::trend::Step;
+use super::{Row, Section};
 use crate::record::Record;
 use crate::show::uncertainty;
 use crate::units::{percent, seconds};
@@ -23,9 +23,11 @@ pub fn has_change(row: &Row) -> bool {
 }
 
 /// Without `detail` only the changes get points, which keeps a report of hundreds of programs small.
-pub fn history(row: &Row, records: &[Record], detail: bool) -> Markup {
+pub fn history(section: &Section, row: &Row, records: &[Record], detail: bool) -> Markup {
     let lines =
         Vec::from_iter(row.cells.iter().enumerate().filter_map(|(at, cell)| Some((at, &cell.as_ref()?.trend.steps))));
+    // One run is no history, and far from the others it would flatten their lines.
+    let lines = Vec::from_iter(lines.into_iter().filter(|(_, steps)| steps.len() > 1));
     let steps = || lines.iter().flat_map(|(_, steps)| *steps);
     let runs = Vec::from_iter(records.iter().filter(|record| steps().any(|step| std::ptr::eq(step.record, *record))));
     let x = |step: &Step| {
@@ -46,9 +48,9 @@ pub fn history(row: &Row, records: &[Record], detail: bool) -> Markup {
                 text x=(x) y=(HEIGHT - 5.0) text-anchor=(anchor) { (format!("{:.16}, {}", run.short_name(), run.created.format("%b %-d"))) }
             }
             @for (column, steps) in &lines {
-                g class=(super::html::colour(*column)) {
+                g class=(section.colour(*column)) {
                     polyline points=(steps.iter().map(at).map(|(x, y)| format!("{x},{y} ")).collect::<String>()) {}
-                    @for step in steps.iter().filter(|step| detail || steps.len() == 1 || step.change.is_some()) {
+                    @for step in steps.iter().filter(|step| detail || step.change.is_some()) {
                         @if let Some((low, high)) = step.timing.bounds().filter(|_| step.timing.has_spread()) {
                             line.interval x1=(x(step)) x2=(x(step)) y1=(y(low)) y2=(y(high)) {}
                         }

@@ -7,9 +7,11 @@ use crate::table::Table;
 use crate::units::{bytes, counted, percent, seconds};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-/// The class that sets a column's colour.
-pub fn colour(column: usize) -> String {
-    format!("c{}", column % 8)
+impl Section<'_> {
+    /// The class that sets a column's colour.
+    pub(super) fn colour(&self, column: usize) -> String {
+        format!("c{}", self.colours[column] % 8)
+    }
 }
 
 pub fn page(report: &Report, title: &str) -> String {
@@ -61,45 +63,56 @@ fn alerts(alerts: &[String]) -> Markup {
 }
 
 fn section(section: &Section, report: &Report) -> Markup {
-    let rows = || section.groups.iter().flat_map(|group| group.rows.iter().map(move |row| (group, row)));
-    let charted = rows().filter(|(_, row)| chart::has_history(row));
-    let is_few = charted.clone().count() <= 6;
-    let (shown, folded): (Vec<_>, Vec<_>) =
-        charted.partition(|(group, row)| is_few || group.is_granules || chart::has_change(row));
-    let charts = |rows: &[(&Group, &Row)], detail| {
-        html! {
-            div.charts {
-                @for (_, row) in rows {
-                    figure { figcaption { (name(&row.name)) } (chart::history(row, report.records, detail)) }
-                }
-            }
-        }
-    };
+    // The granules, their history and the first table of programs are what most readers come for.
+    let (first, rest) = section.groups.split_at(section.groups.len().min(1));
     html! {
         h2 { (section.title()) @if section.is_stand_in() { " " span.badge { "stand-in grid" } } }
         p.quiet { (section.grid()) }
         @for caveat in section.caveats() { p.caveat { (caveat) } }
-        @for (at, group) in section.groups.iter().enumerate() {
-            // The granules and the first table of programs are what most readers come for.
-            @if at == 0 || (at == 1 && section.groups[0].is_granules && group.rows[0].first().kind() != Kind::Timer) {
+        @for group in first { (side_by_side(section, group)) }
+        (history(section, report))
+        @for (at, group) in rest.iter().enumerate() {
+            @if at == 0 && first[0].is_granules && group.rows[0].first().kind() != Kind::Timer {
                 (side_by_side(section, group))
             } @else {
                 details { summary { (group.title) " (" (group.rows.len()) ")" } (side_by_side(section, group)) }
             }
         }
-        @if shown.len() + folded.len() > 0 {
+        @for at in 0..section.columns.len() { (particulars(section, at)) }
+    }
+}
+
+fn history(section: &Section, report: &Report) -> Markup {
+    let rows = section.groups.iter().flat_map(|group| group.rows.iter().map(move |row| (group, row)));
+    let charted = Vec::from_iter(rows.filter(|(_, row)| chart::has_history(row)));
+    let is_shown = |(group, row): &&(&Group, &Row)| charted.len() <= 6 || group.is_granules || chart::has_change(row);
+    let (shown, folded): (Vec<_>, Vec<_>) = charted.iter().partition(is_shown);
+    let (shown, more) = shown.split_at(shown.len().min(9));
+    let charts = |rows: &[&(&Group, &Row)], detail| {
+        html! {
+            div.charts {
+                @for (_, row) in rows {
+                    figure { figcaption { (name(&row.name)) } (chart::history(section, row, report.records, detail)) }
+                }
+            }
+        }
+    };
+    let columns = (0..section.columns.len()).filter(|at| section.columns[*at].runs.len() > 1);
+    html! {
+        @if !charted.is_empty() {
             h3 { "History" }
             p.legend {
-                @for at in 0..section.columns.len() { span class=(colour(at)) { i {} (section.heading(at)) } }
+                @for at in columns { span class=(section.colour(at)) { i {} (section.heading(at)) } }
                 span.regression { "▲ regression" }
                 span.improvement { "▼ improvement" }
             }
-            (charts(&shown, true))
-            @if !folded.is_empty() {
-                details { summary { "No change shown in " (counted(folded.len(), "other result")) } (charts(&folded, false)) }
+            (charts(shown, true))
+            @for (rows, what) in [(more, "Changes in"), (&folded[..], "No change shown in")] {
+                @if !rows.is_empty() {
+                    details { summary { (what) " " (counted(rows.len(), "other result")) } (charts(rows, false)) }
+                }
             }
         }
-        @for at in 0..section.columns.len() { (particulars(section, at)) }
     }
 }
 
@@ -120,7 +133,7 @@ fn side_by_side(section: &Section, group: &Group) -> Markup {
                     }
                     @for &at in &columns {
                         @let (record, case) = section.columns[at].newest();
-                        th scope="col" class=(colour(at)) { i {} (section.heading(at)) small.quiet { (record.hardware(case).unwrap_or("")) } }
+                        th scope="col" class=(section.colour(at)) { i {} (section.heading(at)) small.quiet { (record.hardware(case).unwrap_or("")) } }
                     }
                 } }
                 tbody {
@@ -128,7 +141,7 @@ fn side_by_side(section: &Section, group: &Group) -> Markup {
                         tr {
                             th scope="row" { (row_heading(row, group)) }
                             @for &at in &columns {
-                                td class=(colour(at)) { @if let Some(found) = &row.cells[at] { (cell(row, found)) } }
+                                td class=(section.colour(at)) { @if let Some(found) = &row.cells[at] { (cell(row, found)) } }
                             }
                         }
                     }
@@ -155,7 +168,7 @@ fn row_heading(row: &Row, group: &Group) -> Markup {
 fn name(label: &str) -> Markup {
     let breakable = |text: &str| html! { @for part in text.split_inclusive(['_', ',']) { (part) wbr; } };
     let (name, variant) = label.split_once('[').unwrap_or((label, ""));
-    html! { (breakable(name)) " " span.variant { (breakable(&variant.replace("][", ", ").replacen(']', "", 1))) } }
+    html! { (breakable(name)) " " span.variant { (variant.replace("][", ",").replacen(']', "", 1).replace(',', ", ")) } }
 }
 
 fn cell(row: &Row, cell: &Cell) -> Markup {
@@ -166,8 +179,8 @@ fn cell(row: &Row, cell: &Cell) -> Markup {
     let width = |share: f64| format!("width:{:.1}%", 100.0 * share.clamp(0.0, 1.0));
     let relative = row.relative(cell);
     let facts = [
-        or_blank(cell.share_of_floor(), |share| format!("{} of floor", percent(share))),
         show::uncertainty(timing),
+        or_blank(cell.share_of_floor(), |share| format!("{} of floor", percent(share))),
         cell.reservations(row).join(" · "),
     ];
     html! {

@@ -10,7 +10,7 @@ mod trend;
 use crate::judge::{Measure, Rules};
 use crate::record::{Kind, Record, Source, Status, Timing, UNNAMED};
 use crate::series::{Point, Series, common_measure, with_aliases};
-use crate::show::{is_upper_bound, joined};
+use crate::show::{first_few, is_upper_bound, joined};
 use crate::units::{counted, percent};
 use crate::{Result, bencher};
 use indexmap::{IndexMap, IndexSet};
@@ -35,6 +35,8 @@ struct Report<'a> {
 struct Section<'a> {
     columns: Vec<&'a Series<'a>>,
     groups: Vec<Group<'a>>,
+    /// A number for each column, which is the same for a backend in every section.
+    colours: Vec<usize>,
 }
 
 struct Group<'a> {
@@ -64,9 +66,20 @@ fn with_report(records: &[Record], rules: &Rules, write: impl FnOnce(&Report) ->
     if series.is_empty() {
         return Err("there are no results to report; `bise bench` and `bise import` add some to the history".into());
     }
-    let section = |columns: Vec<_>| Section { groups: groups(&columns, rules), columns };
+    let mut palette = IndexSet::new();
+    let section = |columns: Vec<_>| {
+        let colour =
+            |series: &&Series| palette.insert_full((series.case().engine_with_conditions(), machine(series))).0;
+        Section { groups: groups(&columns, rules), colours: columns.iter().map(colour).collect(), columns }
+    };
     let sections = experiments(&series).into_iter().map(section).collect();
     Ok(write(&Report { records, threshold: rules.threshold, sections }))
+}
+
+/// The testbed's runner and system.
+fn machine(series: &Series) -> String {
+    let (record, case) = series.newest();
+    bencher::testbed_parts(record, case)[..2].join(":")
 }
 
 /// A series that does not say which grid it ran on, such as an ICON log's, stands beside those that it may match.
@@ -134,25 +147,29 @@ impl Report<'_> {
         joined(parts.into_iter().chain(commit), ", ")
     }
 
-    /// What is amiss now: failures, wrong results, and regressions that have not been made up.
+    /// What is amiss now, a line for each cause: failures, wrong results, and regressions that have not been made up.
     fn alerts(&self) -> Vec<String> {
-        let mut alerts = IndexSet::new();
+        let (mut faults, mut regressions) = (IndexSet::new(), IndexMap::<_, IndexSet<_>>::new());
         for section in &self.sections {
             for (at, series) in section.columns.iter().enumerate() {
                 let title = series.case().title();
-                alerts.extend(series.case().failure.iter().map(|why| format!("{title} failed: {why}")));
+                faults.extend(series.case().failure.iter().map(|why| format!("{title} failed: {why}")));
                 for row in section.groups.iter().flat_map(|group| &group.rows) {
                     let Some(cell) = row.cells[at].as_ref().filter(|cell| !cell.newest.is_derived) else { continue };
-                    let slower = cell.trend.standing_regression().map(|(record, ratio)| {
-                        format!("{} slower since {} ({})", percent(ratio - 1.0), record.short_name(), record.date())
-                    });
-                    alerts.extend(
-                        cell.newest.result.fault().or(slower).map(|what| format!("{}, {title}: {what}", row.name)),
-                    );
+                    faults.extend(cell.newest.result.fault().map(|fault| format!("{title}: {}: {fault}", row.label)));
+                    if let Some((run, ratio)) = cell.trend.standing_regression() {
+                        let cause = format!("{title} is slower since {} ({})", run.short_name(), run.date());
+                        regressions.entry(cause).or_default().insert(format!(
+                            "{} +{}",
+                            row.label,
+                            percent(ratio - 1.0)
+                        ));
+                    }
                 }
             }
         }
-        Vec::from_iter(alerts)
+        let regressions = regressions.into_iter().map(|(cause, results)| format!("{cause}: {}", first_few(results, 5)));
+        faults.into_iter().chain(regressions).collect()
     }
 }
 
@@ -177,12 +194,11 @@ impl Section<'_> {
 
     /// The backend, and the testbed if that tells two columns apart.
     fn heading(&self, at: usize) -> String {
-        let (record, case) = self.columns[at].newest();
-        let name = case.engine_with_conditions();
+        let name = self.columns[at].case().engine_with_conditions();
         if self.columns.iter().filter(|other| other.case().engine_with_conditions() == name).count() == 1 {
             return name;
         }
-        format!("{name} on {}", bencher::testbed(record, case).split(':').take(2).collect::<Vec<_>>().join(":"))
+        format!("{name} on {}", machine(self.columns[at]))
     }
 
     /// What a reader must know before setting one column against another.
@@ -194,14 +210,15 @@ impl Section<'_> {
         }
         for (at, series) in self.columns.iter().enumerate() {
             let ((record, case), name) = (series.newest(), self.heading(at));
+            caveats.extend(case.failure.iter().map(|why| format!("“{name}” failed: {why}")));
             if at > 0 && case.grid.cells.is_none() {
-                caveats.push(format!("The file for {name} does not say which grid it ran on."));
+                caveats.push(format!("The grid of “{name}” is not recorded, and may be another."));
             }
             if matches!(record.source, Source::IconLog | Source::Bencher) {
-                caveats.push(format!("Of {name} there are only means, and no samples."));
+                caveats.push(format!("“{name}” has only means, and no samples."));
             }
             if record.machine.load.is_busy() {
-                caveats.push(format!("Other programs were using the machine while {name} was measured."));
+                caveats.push(format!("Other programs were using the machine while “{name}” was measured."));
             }
         }
         caveats
