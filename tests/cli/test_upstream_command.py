@@ -138,7 +138,7 @@ def test_benchmarks_run_on_the_grid_and_are_recorded(run_bise, checkout, data, t
         40,
     )
     (result,) = case["results"]
-    assert (result["bounds"], result["check"]["status"]) == ("static-domain", "passed")
+    assert (result["variant"], result["check"]["status"]) == ("compile_time_domain", "passed")
     assert len(result["wall"]) == 7
 
 

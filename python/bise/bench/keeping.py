@@ -1,11 +1,15 @@
 """Where a benchmark's record goes, for `bise bench` and `bise upstream`."""
 
 import dataclasses
+import os
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import bise
 from bise import results
-from bise.bench import files, progress
+from bise.bench import progress
+from bise.results import runs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,15 +21,16 @@ class Keeping:
     runner: str | None = None
     system: str | None = None
 
-    def checked(self) -> "Keeping":
+    def checked(self, inputs: Sequence[Path | str | None]) -> "Keeping":
         """Refuses a place that the user named and that cannot be written, before the wait."""
         if self.history and self.no_history:
             raise bise.BiseError("--history and --no-history exclude each other")
         if self.output:
-            files.require_writable(self.output)
+            runs.refuse_overwriting(self.output, [each for each in inputs if each])
+            require_writable(self.output)
         if not self.no_history:
             try:
-                files.require_writable((self.history or results.history_folder()) / "record")
+                require_writable((self.history or results.history_folder()) / "record")
             except bise.BiseError as error:
                 if self.history:
                     raise
@@ -47,3 +52,14 @@ class Keeping:
         places = [] if self.no_history else [self.history or results.history_folder()]
         if places := places + ([self.output] if self.output else []):
             progress.say(f"Record {record['id']} is in {' and '.join(map(str, places))}.")
+
+
+def require_writable(path: Path) -> None:
+    """So that a wrong path is not found only after the benchmark has run."""
+    if os.path.isdir(path):  # noqa: PTH112
+        raise bise.BiseError(f"cannot write {path}: it is a folder")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise bise.BiseError(f"cannot write {path}: {error.strerror}") from error

@@ -9,12 +9,15 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bise
 from bise import _core
+
+if TYPE_CHECKING:
+    from bise.bench.devices import Device
 
 # Each project's distribution, and the module that shows where it was imported from.
 _PROJECTS = {
@@ -35,7 +38,17 @@ def case_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
     return {name: rest.pop(name, None) for name in _CASE_FACTS} | {"grid": grid, "options": rest}
 
 
-def hardware() -> dict[str, Any]:
+def of_run(devices: Iterable["Device"], load: "Load") -> dict[str, Any]:
+    """All of a record but its cases."""
+    facts = _hardware(), load.facts(), _versions()
+    for device in devices:
+        for known, more in zip(facts, device.facts(), strict=True):
+            known.update(more)
+    hardware, others, versions = facts
+    return {"commits": commits(), "versions": versions, "machine": hardware | {"load": others}}
+
+
+def _hardware() -> dict[str, Any]:
     model = re.search(r"^model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return {
         "host": platform.node(),
@@ -47,7 +60,7 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def versions() -> dict[str, str]:
+def _versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     names = {name: project[0] for name, project in _PROJECTS.items()} | {n: n for n in _LIBRARIES}
     for name, distribution in names.items():

@@ -5,7 +5,6 @@ goes unseen. The file is a NumPy archive: `index` is JSON, and names the other a
 """
 
 import dataclasses
-import io
 import json
 import zipfile
 import zlib
@@ -16,7 +15,8 @@ from typing import Any
 import numpy as np
 
 import bise
-from bise.bench import checks, files
+from bise import files
+from bise.bench import checks
 
 _FORMAT, _VERSION = "bise-reference", 1
 _COLUMNS, _BLOCKS = 32, 512
@@ -65,7 +65,7 @@ class Reference:
         self._digests: dict[str, dict[str, _Digest]] = {}
 
     def load(self) -> "Reference":
-        cases = read(self._path)
+        cases = _read(self._path)
         for case in cases:
             if case["identity"] == self._identity:
                 self._digests = case["subjects"]
@@ -99,12 +99,16 @@ class Reference:
     def put(self, subject: str, fields: checks.Fields) -> None:
         self._digests[subject] = {name: _Digest.of(values) for name, values in fields.items()}
 
+    def others(self) -> list[dict[str, Any]]:
+        """What the file has already. Another kind of file is refused, not overwritten."""
+        return _read(self._path) if self._path.exists() else []
+
     def save(self) -> None:
         """Other cases and subjects that the file has stay in it."""
         digests = {subject: each for subject, each in self._digests.items() if each}
         if not digests:
             return
-        cases = read(self._path) if self._path.exists() else []
+        cases = self.others()
         own = next((case for case in cases if case["identity"] == self._identity), None)
         if own is None:
             own = {"experiment": self._experiment, "identity": self._identity, "subjects": {}}
@@ -126,12 +130,14 @@ def _write(path: Path, cases: list[dict[str, Any]]) -> None:
         return {"shape": digest.shape, "scale": digest.scale, "number": number}
 
     index = json.dumps({"format": _FORMAT, "version": _VERSION, "cases": cases}, default=entry)
-    archive = io.BytesIO()
-    np.savez_compressed(archive, index=np.frombuffer(index.encode(), np.uint8), **arrays)
-    files.write(path, archive.getvalue())
+    try:
+        with files.replacing(path) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, index=np.frombuffer(index.encode(), np.uint8), **arrays)
+    except OSError as error:
+        raise bise.BiseError(f"cannot write the reference {path}: {error.strerror}") from error
 
 
-def read(path: Path) -> list[dict[str, Any]]:
+def _read(path: Path) -> list[dict[str, Any]]:
     """The file's cases."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:

@@ -20,6 +20,10 @@ class Request:
     grid_dir: Path | None = None
     download: bool | None = None
 
+    def inputs(self) -> list[Path | str | None]:
+        """Whatever may name a file."""
+        return [self.experiment, self.grid, self.namelist, self.extpar]
+
 
 @dataclasses.dataclass(frozen=True)
 class Plan:

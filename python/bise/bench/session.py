@@ -18,6 +18,8 @@ class Session:
         self.arbiter = backends.choose([plan.check_against])[0] if plan.check_against else None
         self._stored = Reference(plan.reference, site.facts).load() if plan.reference else None
         self._storing = Reference(plan.save_reference, site.facts) if plan.save_reference else None
+        if self._storing:
+            self._storing.others()
         self._load = provenance.Load()
         self._devices = list(dict.fromkeys(choice.device for choice in site.choices))
         # Before the cases fill the memory.
@@ -61,17 +63,7 @@ class Session:
             yield
 
     def record(self) -> dict[str, Any]:
-        facts = provenance.hardware(), self._load.facts(), provenance.versions()
-        for device in self._devices:
-            for known, more in zip(facts, device.facts(), strict=True):
-                known.update(more)
-        hardware, load, versions = facts
-        return {
-            "commits": provenance.commits(),
-            "versions": versions,
-            "machine": hardware | {"load": load},
-            "cases": list(self.cases.values()),
-        }
+        return provenance.of_run(self._devices, self._load) | {"cases": list(self.cases.values())}
 
 
 def samples(subject: sampling.Subject, part: str) -> dict[str, Any]:

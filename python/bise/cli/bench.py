@@ -12,8 +12,8 @@ import typer
 import bise
 from bise import results
 from bise.bench import bounds as bound_kinds
-from bise.bench import failures, files
-from bise.bench.keeping import Keeping
+from bise.bench import failures
+from bise.bench.keeping import Keeping, require_writable
 from bise.bench.request import Plan, Request
 from bise.cli import options
 
@@ -101,9 +101,9 @@ def command(
     launched = options.enter_production()
     names = [*(experiments or []), *([request.experiment] if request.experiment else [])]
     requests = [dataclasses.replace(request, experiment=name) for name in dict.fromkeys(names)]
-    keeping = keeping.checked()
+    keeping = keeping.checked([*names, *request.inputs(), reference, save_reference])
     if save_reference:
-        files.require_writable(save_reference)
+        require_writable(save_reference)
     record = _measure(requests or [request], plan, keeping, launched)
 
     print(f"\n{results.table(record)}", flush=True)

@@ -52,7 +52,7 @@ def command(
 
     from bise.upstream import benchmarks
 
-    keeping = keeping.checked()
+    keeping = keeping.checked(request.inputs())
     status, record = benchmarks.run(checkout, suite or [], backend, pytest_arguments or [], request)
     if record is not None:
         record = keeping.save(record)

@@ -10,7 +10,7 @@ from typing import Any
 
 import bise
 from bise import results
-from bise.bench import provenance, setup
+from bise.bench import devices, provenance, setup
 from bise.bench.request import Request
 from bise.upstream import suites
 
@@ -36,7 +36,6 @@ def run(
     prepared = setup.locate(request, held=[])
     environment = _DEFAULTS | environment | prepared.experiment.environment() | _OPTIMIZED
     is_selected = any(each.startswith(("-m", "-k")) for each in pytest_arguments)
-    load = provenance.Load()
     with tempfile.TemporaryDirectory(prefix="bise-") as folder:
         # A link, because ICON4Py takes a colon in the path for the start of the levels.
         grid, times = Path(folder) / "grid.nc", Path(folder) / "times.json"
@@ -55,12 +54,12 @@ def run(
                 result["check"] = _check(pytest_arguments)
         if status:
             case["failure"] = f"pytest ended with status {status}; a test that fails has no time"
-    commit = provenance.commit_of(checkout / "pyproject.toml")
-    return status, record | {
-        "commits": provenance.commits() | ({"icon4py": commit} if commit else {}),
-        "versions": provenance.versions(),
-        "machine": provenance.hardware() | {"load": load.facts()},
-    }
+    record |= provenance.of_run(
+        [devices.gpu()] if backend.endswith("gpu") else [], provenance.Load()
+    )
+    if commit := provenance.commit_of(checkout / "pyproject.toml"):
+        record["commits"]["icon4py"] = commit
+    return status, record
 
 
 def _check(pytest_arguments: Sequence[str]) -> dict[str, Any]:
