@@ -1,6 +1,9 @@
 """The host program on a limited area with mountains, which needs ICON's lists of steep points."""
 
 import dataclasses
+import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -84,3 +87,32 @@ def test_a_python_error_ends_the_host_with_its_message(runs, tmp_path):
     program = build.host_program(tmp_path)
     with pytest.raises(bise.BiseError, match=r"(?s)No module named 'nowhere'.*grid_init failed"):
         build.run([str(program)], "the host", tmp_path, PY2FGEN_EXTRA_CALLABLES="nowhere:start")
+
+
+def test_bench_sets_the_embedded_granules_beside_the_standalone_ones(tmp_path):
+    """On a global grid, which has pentagons and no steep points. It reuses the host's build."""
+    arguments = "bench --via fortran --grid R2B2 --levels 20 --sampling-time 1 --no-history"
+    done = subprocess.run(
+        [sys.executable, "-m", "bise", *arguments.split(), "--output", "record.json"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    for row in ("L nh_solve", "L nh_hdiff", "crossing"):
+        assert row in done.stdout
+
+    standalone, embedded = json.loads((tmp_path / "record.json").read_text())["cases"]
+    assert embedded["mode"] == "fortran"
+    assert embedded["grid"] == standalone["grid"]
+
+    def of_kind(case, kind):
+        found = [result for result in case["results"] if result["kind"] == kind]
+        return {(result["name"], result.get("variant")): result for result in found}
+
+    assert of_kind(embedded, "granule").keys() == of_kind(standalone, "granule").keys()
+    for result in of_kind(embedded, "granule").values():
+        assert (result["check"]["status"], result["check"]["error"]) == ("passed", 0)
+        assert len(result["wall"]) == 10
+        assert result["launches"] > 0
+    assert len(of_kind(embedded, "timer")["crossing", "solve_nh_run"]["wall"]) == 50

@@ -7,11 +7,10 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
-import tempfile
 from pathlib import Path
 
 import bise
-from bise import _core
+from bise import _core, files
 from bise.activation import environment
 from bise.bench.imports import icon4py_extra
 
@@ -75,10 +74,8 @@ def host_program(scratch: Path) -> Path:
         scratch,
     )
     try:
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        # Renamed into place, so that no other process finds half of it.
-        with tempfile.TemporaryDirectory(dir=cached.parent, prefix=".") as draft:
-            Path(shutil.copy(scratch / "host", draft)).replace(cached)
+        with files.replacing(cached) as draft:
+            shutil.copy(scratch / "host", draft)
     except OSError:
         return scratch / "host"
     return cached

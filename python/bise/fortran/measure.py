@@ -45,6 +45,8 @@ class Run:
 def measure(start: BaroclinicWave, notify: Callable[[str], None] = print) -> dict[str, Any]:
     """A record's case, less the facts of its experiment. `extra` holds the host's timer report."""
     build.require_tools()
+    if os.environ.get("FLOAT_PRECISION", "double").lower() != "double":
+        raise bise.BiseError("ICON4Py's Fortran bindings take double precision only")
     standalone = Case(start, bise.cpu)
     embedded = run_host(start, standalone, notify)
     for _ in range(checks.STEPS):
