@@ -68,9 +68,9 @@ def test_published_metrics_read_back_as_the_same_results(command):
 
 
 def test_an_icon_log_goes_straight_to_bencher(command, samples):
-    found = metrics(command, samples / "icon.log", "--experiment", "ape")
+    found = metrics(command, samples / "icon.log", "--experiment", "ape", "--only", "nh_solve")
     latency = {"value": 2e8, "lower_value": 1.9e8, "upper_value": 2.3e8}
-    assert found["nh_solve (4 ranks)"] == {"latency": latency}
+    assert found == {"nh_solve (4 ranks)": {"latency": latency}}
 
 
 def test_upload_and_dry_run_make_the_same_call(command, calls, monkeypatch):

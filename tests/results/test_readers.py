@@ -74,6 +74,18 @@ def test_a_log_as_it_is_really_saved(log, saved):
     assert read(saved(log)) == read(log)
 
 
+def test_line_numbers_are_not_taken_for_ranks(log):
+    numbered = "".join(f"{n}:{line}" for n, line in enumerate((log * 2).splitlines(True)))
+    assert read(numbered) == read(log) * 2
+
+
+def test_two_ranks_print_their_tables_at_once(log):
+    lines = log[log.rindex(" Timer report") :].replace(", ranks 0-3", "").splitlines(True)
+    (cases,) = read("".join(f"0:{line}1:{line.replace('0.20000s', '0.21000s')}" for line in lines))
+    solves = [row["wall"]["mean"] for row in cases[0]["results"] if row["name"] == "nh_solve"]
+    assert (solves, len(cases[0]["results"])) == ([0.2, 0.21], 14)
+
+
 def test_a_serial_table_and_an_unknown_column():
     (cases,) = read(
         " name      # calls   t_min   t_avg   t_max   lbe   total (s)   # PEs\n"

@@ -87,6 +87,12 @@ def test_faults_need_attention_and_hide_older_times(command):
     assert "123.0 ms" not in text
 
 
+def test_an_early_failure_is_forgotten_after_a_success(command):
+    results.save(record(case(failure="out of memory", grid={})))
+    results.save(run(1.0))
+    assert "out of memory" not in report(command).text
+
+
 def test_users_text_stays_text(command):
     for seconds in (1.0, 2.0):
         hostile = case(result(seconds, HOSTILE), backend=HOSTILE, experiment=HOSTILE)

@@ -1,7 +1,7 @@
 //! Records as Bencher Metric Format, and the names of Bencher's testbeds.
 
-use crate::judge::{Measure, envelope, typical};
-use crate::record::{Case, Record, Timing};
+use crate::judge::{Measure, Rules, envelope, typical};
+use crate::record::{Case, Record, Timing, UNNAMED};
 use crate::series::{Point, Series};
 use crate::{Result, stats};
 use indexmap::IndexMap;
@@ -26,7 +26,7 @@ pub struct Upload {
 }
 
 /// Several runs of a case give one value. A result that is wrong or failed in any is left out.
-pub fn uploads(records: &[Record], warnings: &mut Vec<String>) -> Result<Vec<Upload>> {
+pub fn uploads(records: &[Record], rules: &Rules, warnings: &mut Vec<String>) -> Result<Vec<Upload>> {
     let commits: indexmap::IndexSet<_> = records.iter().filter_map(Record::short_commit).collect();
     if commits.len() > 1 {
         return Err(format!("the runs are of {} commits; publish one commit at a time", commits.len()));
@@ -43,11 +43,18 @@ pub fn uploads(records: &[Record], warnings: &mut Vec<String>) -> Result<Vec<Upl
             hash: commit.map(|commit| commit.id.clone()).filter(is_hash),
         });
         warnings.extend(case.failure.iter().map(|why| format!("{} failed: {why}", case.title())));
+        if case.experiment == UNNAMED {
+            warnings
+                .push("the file names no experiment; --experiment and --backend complete the testbed's name".into());
+        }
         if commit.is_some_and(|commit| commit.dirty) {
             warnings.push("the run is of a checkout with uncommitted changes".into());
         }
         for points in series.results.values().filter(|points| !points[0].is_derived) {
             let label = points[0].result.label();
+            if !rules.admits(&label) {
+                continue;
+            }
             if let Some(fault) = points.iter().find_map(|point| point.result.fault()) {
                 warnings.push(format!("{}: {label} is left out: {fault}", case.title()));
                 continue;

@@ -153,9 +153,10 @@ pub mod perf {
             write(&self.records, &serde_json::from_str(rules).map_err(raise)?, title).map_err(raise)
         }
 
-        fn uploads(&self) -> PyResult<(String, Vec<String>)> {
+        fn uploads(&self, rules: &str) -> PyResult<(String, Vec<String>)> {
             let mut warnings = vec![];
-            let uploads = bencher::uploads(&self.records, &mut warnings).map_err(raise)?;
+            let rules = serde_json::from_str(rules).map_err(raise)?;
+            let uploads = bencher::uploads(&self.records, &rules, &mut warnings).map_err(raise)?;
             Ok((serde_json::to_string(&uploads).map_err(raise)?, warnings.iter().map(|each| printable(each)).collect()))
         }
     }

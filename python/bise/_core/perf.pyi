@@ -37,5 +37,5 @@ class Runs:
     def compare(self, b: Runs, rules: str, format: str) -> tuple[str, bool]:
         """The comparison as `text`, `markdown` or `json`, and whether B fails it."""
     def report(self, rules: str, title: str, markdown: bool) -> str: ...
-    def uploads(self) -> tuple[str, list[str]]:
+    def uploads(self, rules: str) -> tuple[str, list[str]]:
         """Bencher's metrics for each testbed, and warnings."""

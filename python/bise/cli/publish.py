@@ -48,6 +48,7 @@ def command(
         ),
     ] = None,
     err: Annotated[bool, typer.Option(help="Fail if Bencher raises an alert.")] = True,
+    only: options.Only = None,
     runner: options.Runner = None,
     system: options.System = None,
     backend: options.Backend = None,
@@ -80,7 +81,7 @@ def command(
     found = runs.find(selectors or "latest", history)
     runs.relabel(found, **runs.testbed_from_environment())
     runs.relabel(found, runner=runner, system=system, backend=backend, experiment=experiment)
-    text, warnings = found.uploads()
+    text, warnings = found.uploads(json.dumps({"only": only or []}))
     runs.warn(warnings)
     uploads = json.loads(text)
     files = _write(uploads, output)

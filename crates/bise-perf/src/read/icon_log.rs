@@ -31,13 +31,15 @@ fn timer<'a>(table: &'a Table, name: &str) -> Option<&'a Row> {
 
 /// Whether `later` is the same report from another run.
 fn repeats(earlier: &Table, later: &Table) -> bool {
-    let are_other_ranks = earlier.ranks.zip(later.ranks).is_some_and(|(a, b)| a.1 < b.0 || b.1 < a.0);
+    let are_labelled = !earlier.printer.is_empty() && !later.printer.is_empty();
+    let are_other_ranks = (are_labelled && earlier.printer != later.printer)
+        || earlier.ranks.zip(later.ranks).is_some_and(|(a, b)| a.1 < b.0 || b.1 < a.0);
     let both_have = |name| timer(earlier, name).and(timer(later, name)).is_some();
     let has_steps = |table| timer(table, "nh_solve").is_some();
     let looks_the_same = earlier.columns == later.columns
         && earlier.rows[0].name == later.rows[0].name
         && has_steps(earlier) == has_steps(later);
-    !are_other_ranks && earlier.printer == later.printer && (both_have("nh_solve") || looks_the_same)
+    !are_other_ranks && (both_have("nh_solve") || looks_the_same)
 }
 
 fn case(tables: &[Table], warnings: &mut Vec<String>) -> Case {

@@ -89,8 +89,7 @@ pub fn find(mut source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<
             let ranks = title.take();
             tables.push(Table { line: number, ranks, columns, rows: vec![], printer, prefix_words, is_closed: false });
         } else {
-            let last = tables.iter_mut().rev().find(|table| table.printer == printer(table.split(&line).0));
-            match last.filter(|table| !table.is_closed).map(|table| table.take(&line, number)) {
+            match table_of(&mut tables, &line).map(|table| table.take(&line, number)) {
                 // The end of a log that was cut off, which is reported below.
                 Some(Err(_)) if !raw.ends_with('\n') => {}
                 Some(taken) => taken?,
@@ -107,6 +106,18 @@ pub fn find(mut source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<
     }
     tables.retain(|table| !table.rows.is_empty());
     Ok(tables)
+}
+
+/// The open table that a line belongs to, if it is a row.
+fn table_of<'a>(tables: &'a mut [Table], line: &str) -> Option<&'a mut Table> {
+    let is_its_own = |table: &Table| table.printer.is_empty() || table.printer == printer(table.split(line).0);
+    if let Some(own) = tables.iter().rposition(is_its_own).filter(|at| !tables[*at].is_closed) {
+        return Some(&mut tables[own]);
+    }
+    // What looked like a rank changes from line to line, as a line number does.
+    let last = tables.last_mut().filter(|last| !last.is_closed && last.row(last.split(line).1).is_ok())?;
+    last.printer.clear();
+    Some(last)
 }
 
 fn without_colours(line: &str) -> String {

@@ -8,7 +8,7 @@ mod markdown;
 mod trend;
 
 use crate::judge::{Measure, Rules};
-use crate::record::{Kind, Record, Source, Status, Timing, UNNAMED};
+use crate::record::{Case, Kind, Record, Source, Status, Timing, UNNAMED};
 use crate::series::{Point, Series, common_measure, with_aliases};
 use crate::show::{first_few, is_upper_bound, joined};
 use crate::units::{counted, percent};
@@ -85,7 +85,15 @@ fn machine(series: &Series) -> String {
 /// A series that does not say which grid it ran on, such as an ICON log's, stands beside those that it may match.
 fn experiments<'a>(series: &'a [Series<'a>]) -> Vec<Vec<&'a Series<'a>>> {
     let mut sections: IndexMap<_, Vec<&Series>> = IndexMap::new();
-    let mut by_certainty = Vec::from_iter(series);
+    // A case that failed early knows no grid, and so has a series of its own, which a later success ends.
+    let is_mended = |failed: &Series| {
+        let ((then, case), has_no_time) = (failed.newest(), failed.results.is_empty());
+        let is_later_run = |(now, other): (&Record, &Case)| {
+            now.created > then.created && other.experiment == case.experiment && other.engine() == case.engine()
+        };
+        has_no_time && series.iter().map(Series::newest).any(is_later_run)
+    };
+    let mut by_certainty = Vec::from_iter(series.iter().filter(|series| !is_mended(series)));
     by_certainty.sort_by_key(|series| (series.case().experiment == UNNAMED, series.case().grid.cells.is_none()));
     for series in by_certainty {
         let case = series.case();
@@ -195,7 +203,8 @@ impl Section<'_> {
     /// The backend, and the testbed if that tells two columns apart.
     fn heading(&self, at: usize) -> String {
         let name = self.columns[at].case().engine_with_conditions();
-        if self.columns.iter().filter(|other| other.case().engine_with_conditions() == name).count() == 1 {
+        let namesakes = self.columns.iter().filter(|other| other.case().engine_with_conditions() == name);
+        if namesakes.map(|other| machine(other)).collect::<IndexSet<_>>().len() == 1 {
             return name;
         }
         format!("{name} on {}", machine(self.columns[at]))
@@ -211,7 +220,7 @@ impl Section<'_> {
         for (at, series) in self.columns.iter().enumerate() {
             let ((record, case), name) = (series.newest(), self.heading(at));
             caveats.extend(case.failure.iter().map(|why| format!("“{name}” failed: {why}")));
-            if at > 0 && case.grid.cells.is_none() {
+            if at > 0 && case.grid.cells.is_none() && !series.results.is_empty() {
                 caveats.push(format!("The grid of “{name}” is not recorded, and may be another."));
             }
             if matches!(record.source, Source::IconLog | Source::Bencher) {
