@@ -6,8 +6,6 @@ goes unseen. The file is a NumPy archive: `index` is JSON, and names the other a
 
 import dataclasses
 import json
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -151,7 +149,9 @@ def _read(path: Path) -> list[dict[str, Any]]:
             return [_case(case, archive) for case in index["cases"]]
     except OSError as error:
         raise bise.BiseError(f"cannot read the reference {path}: {error.strerror}") from error
-    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except bise.BiseError:
+        raise
+    except Exception as error:  # The readers of ZIP, NumPy and JSON have a dozen kinds.
         raise bise.BiseError(
             f"{path} is damaged, or was not written by 'bise bench --save-reference'"
         ) from error
@@ -159,7 +159,12 @@ def _read(path: Path) -> list[dict[str, Any]]:
 
 def _case(case: dict[str, Any], archive: Any) -> dict[str, Any]:
     def digest(shape: list[int], scale: float, number: int) -> _Digest:
-        return _Digest(tuple(shape), scale, archive[f"columns{number}"], archive[f"means{number}"])
+        columns, means = archive[f"columns{number}"], archive[f"means{number}"]
+        if columns.shape != (min(shape[0], _COLUMNS), *shape[1:]) or len(means) != min(
+            shape[0], _BLOCKS
+        ):
+            raise ValueError
+        return _Digest(tuple(shape), scale, columns, means)
 
     subjects = {
         subject: {name: digest(**entry) for name, entry in dict(fields).items()}

@@ -100,10 +100,10 @@ class Subject:
 
 def interleave(subjects: Sequence[Subject], width: float, seconds: float) -> None:
     """Fill the subjects' series. One that fails drops out, with its `failure` set."""
-    deadline = time.monotonic() + seconds
     with _without_garbage_collection():
         for subject in subjects:
             subject.warm_up()
+        deadline = time.monotonic() + seconds
         for taken in range(1, _MOST + 1):
             # In turns, and there and back, so that neither a drift nor the order favours one.
             for subject in subjects if taken % 2 else reversed(subjects):
