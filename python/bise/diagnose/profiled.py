@@ -63,13 +63,17 @@ def alone(stencils: Iterable[Any], recorded: Recorder) -> None:
 
 
 def run(job: Job, recorded: Recorder) -> None:
-    from bise.bench import backends, sampling, setup, stencils
+    from bise.bench import backends
 
     if backends.device_kinds([job.backend]) != ["gpu"]:
         raise bise.BiseError(f"ncu profiles GPU kernels, and {job.backend} runs on the CPU")
+    from bise.bench import sampling, setup
+
     site = setup.prepare(job.request, [job.backend], job.patterns, only_carrier=bool(job.patterns))
     choice = site.choices[0]
     if job.patterns:
+        from bise.bench import stencils
+
         chosen = stencils.alone(site, choice, job.patterns, job.bounds)
         with sampling.exclusively(job.lock):
             alone(chosen, recorded)

@@ -51,8 +51,9 @@ def profile(job: Job, folder: Path, ncu_options: Sequence[str] = ()) -> Path:
             if not new_report.exists():
                 raise _core.BiseError(f"ncu profiled no kernel of the backend {job.backend}")
             new_report.replace(report)
-            # The ranges name each kernel's program, which DaCe's and GTFN's names do not.
-            reports.export(ncu, report, new_export, ["--print-nvtx-rename", "kernel"])
+            # Only Bise's kernels are named after their programs. The others get their ranges.
+            renaming = [] if job.backend == "gpu" else ["--print-nvtx-rename", "kernel"]
+            reports.export(ncu, report, new_export, renaming)
             new_export.replace(export)
     except OSError as error:
         raise _core.BiseError(f"cannot profile into {folder}: {error}") from error

@@ -71,9 +71,13 @@ pub fn idle_share(launch: &Launch) -> Option<f64> {
     Some(1.0 - launch.active_share()?).filter(|idle| *idle >= IDLE)
 }
 
+fn leaves_multiprocessors_empty(launch: &Launch) -> bool {
+    launch.ratio(Blocks, Multiprocessors).is_some_and(|each| each < 1.0)
+}
+
 fn is_small(launch: &Launch) -> bool {
     let has_tail = |waves| waves < FEW_WAVES && idle_share(launch).is_some_and(|idle| idle > 2.0 * IDLE);
-    let is_small = launch.ratio(Blocks, Multiprocessors).is_some_and(|each| each < 1.0)
+    let is_small = leaves_multiprocessors_empty(launch)
         || launch.get(Waves).is_some_and(|waves| waves < SMALL_WAVES || has_tail(waves));
     is_small && !launch.launches_kernels()
 }
@@ -87,7 +91,8 @@ impl Bottleneck {
                 Unit::Compute(_) => Limit::Pipeline,
                 _ => Limit::MemoryBandwidth,
             },
-            _ if is_small(launch) => Limit::LaunchSize,
+            // Few blocks on every multiprocessor can still saturate a unit.
+            _ if is_small(launch) && (knows_both || leaves_multiprocessors_empty(launch)) => Limit::LaunchSize,
             // Without the launch's size, a small launch looks like latency.
             _ if knows_both && launch.get(Waves).is_some() => Limit::Latency,
             _ if knows_both && launch.get(Blocks).is_some_and(|blocks| blocks > 1e4) => Limit::Latency,
@@ -160,7 +165,11 @@ impl Bottleneck {
 pub fn size(launch: &Launch) -> Option<String> {
     let blocks = launch.get(Blocks).map_or("its blocks".into(), |blocks| format!("{blocks:.0} blocks"));
     let room = launch.get(Multiprocessors).map_or("the GPU".into(), |count| format!("{count:.0} multiprocessors"));
-    let waves = launch.get(Waves).map_or(String::new(), |waves| format!(" ({waves:.2} waves)"));
+    let waves = match launch.get(Waves) {
+        Some(waves @ 1.0..) => format!(" through the last of {waves:.2} waves"),
+        Some(waves) => format!(" ({waves:.2} waves)"),
+        None => String::new(),
+    };
     is_small(launch).then(|| format!("The launch is too small: {blocks} do not keep {room} full{waves}."))
 }
 

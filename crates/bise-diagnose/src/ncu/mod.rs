@@ -102,7 +102,10 @@ fn one_of<'a>(kernels: &'a [Kernel], export: &Export) -> Result<&'a Kernel> {
 
 fn compare(exports: [&Export; 2], kernels: [&Kernel; 2]) -> Answer {
     let plain = kernels.map(|kernel| names::label(&kernel.launch().name));
-    let by_file = [0, 1].map(|at| format!("{} of {}", plain[at], exports[at].name));
+    let paths = exports.map(|export| export.name.as_str());
+    let files = paths.map(|path| path.rsplit('/').next().unwrap_or(path));
+    let places = if files[0] == files[1] { paths } else { files };
+    let by_file = [0, 1].map(|at| format!("{} of {}", plain[at], places[at]));
     let last_resort = [format!("the first {}", plain[0]), format!("the second {}", plain[1])];
     let names = [plain, by_file, kernels.map(Kernel::address)].into_iter().find(|names| names[0] != names[1]);
     describe::pair(kernels, names.unwrap_or(last_resort))

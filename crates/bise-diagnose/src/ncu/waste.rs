@@ -96,9 +96,10 @@ fn local_memory(launch: &Launch) -> Option<Waste> {
     let (share, detail) = match (launch.local_bytes(), launch.global_bytes()) {
         (Some(local), Some(global)) => {
             let origin = match (spills, launch.launches_kernels()) {
-                (_, true) => "the device runtime, spills and private arrays",
-                (Some(0.0), _) => "private arrays and the stack, not spills,",
-                _ => "spills and private arrays",
+                (_, true) => "the device runtime, spills and private arrays".into(),
+                (Some(0.0), _) => "private arrays and the stack, not spills,".into(),
+                (Some(requests), _) => format!("spills ({} requests) and any private arrays", count(requests)),
+                (None, _) => "spills and private arrays".into(),
             };
             let detail =
                 format!("{origin} move {}, beside {} of global data", units::bytes(local), units::bytes(global));

@@ -5,7 +5,7 @@ use bise_ir::{Result, error, refuse};
 use indexmap::{IndexMap, IndexSet};
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
-use object::{LittleEndian as Le, SectionIndex};
+use object::{LittleEndian as Le, SectionIndex, SymbolIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 const CUDA_MACHINE: [u8; 2] = [190, 0];
@@ -96,8 +96,7 @@ impl Cubin<'_> {
     /// A section holds one function, then its private copies of those that it calls.
     fn add_spills(&self, symbol: &mut Symbol, starts: &[u64]) -> object::Result<()> {
         let code = self.sections.section(symbol.section)?.data(Le, self.data)?;
-        let end = starts.iter().filter(|start| **start > symbol.start).min().map_or(code.len(), |end| *end as usize);
-        let code = code.get(symbol.start as usize..end).unwrap_or(&[]);
+        let end = starts.iter().copied().filter(|start| *start > symbol.start).min().unwrap_or(code.len() as u64);
         let records = self.records_of(symbol.section)?;
         let is_annotated = records
             .iter()
@@ -107,7 +106,7 @@ impl Cubin<'_> {
         let marked: FxHashSet<_> =
             annotations.filter(|[kind, _]| *kind == SPILL_ANNOTATION).map(|[_, at]| u64::from(*at)).collect();
         let function = &mut symbol.function;
-        function.spills = spills::find(code, symbol.start, is_annotated.then_some(&marked), symbol.is_kernel);
+        function.spills = spills::find(code, symbol.start..end, is_annotated.then_some(&marked), symbol.is_kernel);
         let bytes = |is_store| {
             Some(function.spills.iter().filter(|access| access.is_store == is_store).map(|access| access.bytes).sum())
         };
@@ -117,9 +116,16 @@ impl Cubin<'_> {
         function.spills_are_estimated = !is_annotated && !function.spills.is_empty();
         if symbol.start > 0 {
             // The record of a private copy repeats its kernel's frame.
-            function.stack = Some(spills::frame(code));
+            function.stack = Some(spills::frame(code.get(symbol.start as usize..end as usize).unwrap_or(&[])));
         }
         Ok(())
+    }
+
+    /// Whether a symbol, defined here or not, is the device runtime's function that launches kernels.
+    fn is_launcher(&self, index: u32) -> bool {
+        let table = self.sections.symbols(Le, self.data, elf::SHT_SYMTAB);
+        let name = table.and_then(|table| table.symbol_name(Le, table.symbol(SymbolIndex(index as usize))?));
+        name.is_ok_and(|name| String::from_utf8_lossy(name).contains("LaunchDevice"))
     }
 
     /// Pairs of caller and callee, which follow the first marker.
@@ -130,7 +136,9 @@ impl Cubin<'_> {
 
     /// The limits on the command lines that the cubin records (CUDA 13 and later).
     fn file_limits(&self) -> object::Result<Vec<u32>> {
-        Ok(super::log::limits_in(&String::from_utf8_lossy(self.section(".note.nv.tkinfo")?)).collect())
+        let commands = String::from_utf8_lossy(self.section(".note.nv.tkinfo")?);
+        let values = commands.split("-maxrregcount").skip(1).map(|rest| rest.trim_start_matches([' ', '=']));
+        Ok(values.filter_map(super::log::leading_number).collect())
     }
 }
 
@@ -213,7 +221,7 @@ fn parse(data: &[u8]) -> object::Result<Module> {
             barriers: first(BARRIERS)
                 .unwrap_or((cubin.sections.section(symbol.section)?.sh_flags(Le) >> 20 & 0x1f) as u32),
             most_threads,
-            launches_kernels: callees.iter().any(|callee| callee.name.contains("LaunchDevice")),
+            launches_kernels: reached.iter().any(|callee| cubin.is_launcher(*callee)),
             is_unlinked: !is_linked && reached.iter().any(|callee| !symbols.contains_key(callee)),
             callees,
             ..Kernel::default()

@@ -99,7 +99,8 @@ fn assumptions(kernels: &[Kernel], request: &Request) -> Vec<String> {
 pub fn numbers(kernel: &Kernel, request: &Request) -> Result<Answer> {
     let mut page = Page::default();
     page.heading(&launch(kernel, request));
-    let data = occupancy(&mut page, kernel, request)?;
+    let mut data = occupancy(&mut page, kernel, request)?;
+    data["launch_registers"] = json!(kernel.launch_registers);
     let notes = assumptions(std::slice::from_ref(kernel), request);
     page.list("Notes", &notes);
     Ok(page.answer(json!({"version": VERSION, "kernels": [data], "notes": notes})))

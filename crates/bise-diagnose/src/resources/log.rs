@@ -15,13 +15,8 @@ fn before(line: &str, phrase: &str) -> Option<u32> {
     word.split('+').try_fold(0u32, |sum, part| sum.checked_add(part.parse().ok()?))
 }
 
-fn leading_number(text: &str) -> Option<u32> {
+pub fn leading_number(text: &str) -> Option<u32> {
     text.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
-}
-
-/// The values of `-maxrregcount` in a command line.
-pub fn limits_in(text: &str) -> impl Iterator<Item = u32> {
-    text.split("-maxrregcount").skip(1).filter_map(|rest| leading_number(rest.trim_start_matches([' ', '='])))
 }
 
 fn quoted(line: &str) -> Option<&str> {

@@ -3,6 +3,7 @@
 //! From Volta on an instruction has 128 bits, and those that touch the stack have kept their encoding.
 
 use rustc_hash::FxHashSet;
+use std::ops::Range;
 
 const INSTRUCTION_BYTES: usize = 16;
 const STORE_LOCAL: u32 = 0x387;
@@ -42,7 +43,7 @@ pub fn frame(code: &[u8]) -> u32 {
 }
 
 /// `marked` holds the addresses that the compiler calls spills, if it is one that says so (CUDA 12.8 and later).
-pub fn find(code: &[u8], start: u64, marked: Option<&FxHashSet<u64>>, is_kernel: bool) -> Vec<Access> {
+pub fn find(section: &[u8], function: Range<u64>, marked: Option<&FxHashSet<u64>>, is_kernel: bool) -> Vec<Access> {
     let decode = |(index, word): (usize, u128)| {
         let is_store = match field(word, 0, 12) {
             STORE_LOCAL => true,
@@ -50,14 +51,16 @@ pub fn find(code: &[u8], start: u64, marked: Option<&FxHashSet<u64>>, is_kernel:
             _ => return None,
         };
         let bytes = *[1, 1, 2, 2, 4, 8, 16].get(field(word, 73, 3) as usize)?;
-        let (address, register) =
-            (start + (index * INSTRUCTION_BYTES) as u64, field(word, if is_store { 32 } else { 16 }, 8));
+        let (address, register) = ((index * INSTRUCTION_BYTES) as u64, field(word, if is_store { 32 } else { 16 }, 8));
         Some((
             Access { address, is_store, slot: field(word, 40, 24), bytes, register },
             field(word, 24, 8) == STACK_POINTER,
         ))
     };
-    let all: Vec<_> = words(code).enumerate().filter_map(decode).collect();
+    // A kernel and its private copies share one frame, so one of them may load what another has stored.
+    let is_own = |access: &Access| function.contains(&access.address);
+    let decoded = words(section).enumerate().filter_map(decode);
+    let all: Vec<_> = decoded.filter(|found| marked.is_none() || is_own(&found.0)).collect();
     // A function saves its caller's registers and restores the same ones; those are never marked.
     let key = |access: &Access| (access.slot, marked.map(|_| access.register));
     let fixed = all.iter().filter(|found| found.1).map(|found| &found.0);
@@ -66,7 +69,7 @@ pub fn find(code: &[u8], start: u64, marked: Option<&FxHashSet<u64>>, is_kernel:
         let is_reloaded = *is_fixed && seen.contains(&(!access.is_store, key(access)));
         marked.map_or(is_reloaded, |marked| marked.contains(&access.address) || (is_reloaded && !is_kernel))
     };
-    all.iter().filter(|found| is_spill(found)).map(|found| found.0).collect()
+    all.iter().filter(|found| is_own(&found.0) && is_spill(found)).map(|found| found.0).collect()
 }
 
 /// The bytes that are stored before an address and loaded after it, before being stored again.
