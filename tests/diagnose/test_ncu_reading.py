@@ -117,6 +117,13 @@ def test_a_separator_before_three_digits_is_read_only_where_it_is_certain(writte
         diagnose.ncu(written(durations("us", "1.234")))
 
 
+@pytest.mark.parametrize("clock", ['"Mhz","1,970"', '"Ghz","1.970"', '"hz","1.970.000.000"'])
+def test_a_clock_is_read_in_any_unit(sample, written, clock):
+    export = written(sample(GATHER[1]).read_text().replace('"Ghz","1.97"', clock))
+    factors = diagnose.ncu(export, kernels=["scale", "take"]).data["factors"]
+    assert factors["clock"] == pytest.approx(1.97 / 1.98)
+
+
 def test_many_launches_are_shown_by_a_median_one(written):
     export = written(durations("us", 900, 10, 30, 20, 11))
     [kernel] = diagnose.ncu(export).data["kernels"]

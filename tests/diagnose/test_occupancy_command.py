@@ -41,7 +41,7 @@ def test_a_cubin_tells_what_the_compilers_log_does(kernels, name):
     assert log["private_array"]["stack"] == 96
     if name.endswith("cuda12"):
         # That release does not mark spills, so a private array's accesses pass for some.
-        assert cubin.pop("private_array")["spills_are_estimated"]
+        assert "may spill up to" in cubin.pop("private_array")["findings"][0]["text"]
         del log["private_array"]
         # Its cubin calls a recursion's stack unknown, where its log counts the kernel's own.
         log["recursive"]["launch_stack"] = None

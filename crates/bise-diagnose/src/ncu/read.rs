@@ -78,7 +78,12 @@ impl Builder<'_> {
             refuse!("the unit '{unit:.40}' of {name} is unknown");
         };
         // Nsight Compute never prints three decimals, but a spreadsheet does when it drops zeros.
-        let is_thousands = is_ambiguous && slot.is_large() && scale <= if is_time { 1e-9 } else { 1.0 };
+        let largest_plain_unit = match slot {
+            _ if is_time => 1e-9,
+            _ if slot == Clock.into() => 1e6,
+            _ => 1.0,
+        };
+        let is_thousands = is_ambiguous && slot.is_large() && scale <= largest_plain_unit;
         if is_ambiguous && is_time && !is_thousands {
             open.doubtful_duration = Some(format!("{text} {unit}"));
         }

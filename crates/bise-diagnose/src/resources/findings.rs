@@ -152,7 +152,8 @@ impl Case<'_> {
                 format!("its callee {}", function.label())
             };
             let bytes = function.spill_stores? - function.saved_for_caller.unwrap_or(0);
-            (bytes > 0 && !is_cudas_own(&function.name)).then(|| format!("{name} spills {bytes} bytes"))
+            let verb = if function.spills_are_estimated { "may spill up to" } else { "spills" };
+            (bytes > 0 && !is_cudas_own(&function.name)).then(|| format!("{name} {verb} {bytes} bytes"))
         };
         self.kernel.functions().filter_map(spiller).collect()
     }
