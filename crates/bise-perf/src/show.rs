@@ -106,8 +106,8 @@ pub(crate) fn uncertainty(timing: &Timing) -> String {
 
 /// All that is known of each result, with the cases' rows for it together.
 pub(crate) fn details(cases: &[&Case]) -> Table {
-    let headings = "result,backend,>calls,>wall,>interval,>samples,>device,>host,>exchange,>imbalance,>of floor,>launches,\
-                    >compile,>peak memory,check";
+    let headings = "result,backend,>calls,>wall,>interval,>samples,>device,>host,>exchange,>imbalance,>of floor,\
+                    >launches,>compile,>peak memory,check";
     let mut table = Table::new(headings.split(','));
     let mut by_label: IndexMap<_, Vec<_>> = IndexMap::new();
     for case in cases {

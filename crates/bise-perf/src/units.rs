@@ -24,6 +24,10 @@ pub fn percent(share: f64) -> String {
     format!("{} %", number.trim_end_matches(".0"))
 }
 
+pub fn factor(ratio: f64) -> String {
+    format!("{ratio:.*}×", if ratio < 9.995 { 2 } else { usize::from(ratio < 99.95) })
+}
+
 fn scaled(value: f64, units: &[(f64, &str)]) -> String {
     let fitting = units.iter().find(|(size, _)| value.abs() >= size * 0.9995 || (value == 0.0 && *size == 1.0));
     let (size, unit) = fitting.unwrap_or(&units[units.len() - 1]);

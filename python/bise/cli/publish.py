@@ -75,7 +75,7 @@ def command(
         raise typer.BadParameter("--start-point-hash needs --start-point")
     if commit and not re.fullmatch("[0-9a-fA-F]{40}", commit):
         raise typer.BadParameter("Bencher needs all 40 digits of --commit")
-    bencher.refuse_secrets([*(selectors or []), *(client_option or []), project])
+    bencher.refuse_secrets(client_option or [])
     runs.refuse_overwriting(output, selectors or [])
 
     found = runs.find(selectors or "latest", history)

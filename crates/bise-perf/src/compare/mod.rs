@@ -142,10 +142,11 @@ fn describe(records: &[Record]) -> String {
 fn notes(rows: &[Row], rules: &Rules) -> Vec<String> {
     let noise = percent(rules.noise.unwrap_or(ASSUMED_NOISE));
     let assumed = format!(
-        "With so few runs, the intervals assume that processes differ by {noise}. Two or more runs on each side measure that."
+        "With so few runs, the intervals assume that processes differ by {noise}. Two or more runs \
+         on each side measure that."
     );
-    let bare = "Where a side has only a mean, there is no interval, and a difference is shown only if the two ranges of \
-                times lie apart. Two or more runs on each side, or --noise, give an interval.";
+    let bare = "Where a side has only a mean, there is no interval, and a difference is shown only if the two \
+                ranges of times lie apart. Two or more runs on each side, or --noise, give an interval.";
     let notes = [(Basis::AssumedNoise, assumed), (Basis::MeanOnly, bare.to_owned())];
     let mut notes: Vec<_> = notes
         .into_iter()

@@ -1,7 +1,7 @@
 //! Makes a record of each run in an ICON log.
 //!
-//! One run prints several tables: after its start-up, for its output ranks and at its end. A timer can occur in several,
-//! and under several parents. Its first place in the run's main table gets the plain name.
+//! One run prints several tables: after its start-up, for its output ranks and at its end. A timer can occur in
+//! several, and under several parents. Its first place in the run's main table gets the plain name.
 
 use super::icon_tables::{self, Column, Row, Table};
 use crate::Result;

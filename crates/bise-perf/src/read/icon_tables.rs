@@ -1,7 +1,7 @@
 //! Finds the timer tables in an ICON log, a line at a time.
 //!
-//! A table's header says which columns it has, and how many words a launcher put before each line. Other output may come
-//! between the rows, even another rank's table. A line that looks like a row and cannot be read is an error.
+//! A table's header says which columns it has, and how many words a launcher put before each line. Other output may
+//! come between the rows, even another rank's table. A line that looks like a row and cannot be read is an error.
 
 use crate::Result;
 use std::io::BufRead;

@@ -42,10 +42,10 @@ pub fn history(section: &Section, row: &Row, records: &[Record], detail: bool) -
         svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label={ "History of " (row.name) } {
             @for tick in &ticks {
                 line.grid x1=(LEFT) x2=(RIGHT) y1=(y(*tick)) y2=(y(*tick)) {}
-                text x=(LEFT - 6.0) y=(y(*tick) + 3.5) text-anchor="end" { (seconds(*tick).replace(".00 ", " ").replace(".0 ", " ")) }
+                text x=(LEFT - 6.0) y=(y(*tick) + 3.5) text-anchor="end" { (tick_label(*tick)) }
             }
             @for (run, x, anchor) in [(runs[0], LEFT, "start"), (runs[runs.len() - 1], RIGHT, "end")] {
-                text x=(x) y=(HEIGHT - 5.0) text-anchor=(anchor) { (format!("{:.16}, {}", run.short_name(), run.created.format("%b %-d"))) }
+                text x=(x) y=(HEIGHT - 5.0) text-anchor=(anchor) { (run.created.format("%b %-d, %H:%M")) }
             }
             @for (column, steps) in &lines {
                 g class=(section.colour(*column)) {
@@ -64,17 +64,28 @@ pub fn history(section: &Section, row: &Row, records: &[Record], detail: bool) -
 
 fn point(step: &Step, (x, y): (f64, f64)) -> Markup {
     let time = seconds(step.timing.centre(false));
-    let about = html! { title { (step.record.short_name()) ", " (step.record.date()) ": " (time) " " (uncertainty(step.timing)) } };
+    let (name, date) = (step.record.short_name(), step.record.date());
+    let about = html! { title { (name) ", " (date) ": " (time) " " (uncertainty(step.timing)) } };
     html! {
         @if let Some(ratio) = step.change {
             @let (class, sign, tip) = if ratio > 1.0 { ("regression", "+", -6.0) } else { ("improvement", "−", 6.0) };
             g class=(class) {
                 path d=(format!("M{x} {:.1}l6 {}h-12z", y + tip, -1.75 * tip)) { (about) }
-                text x=(x) y=(y - 10.0) text-anchor="middle" { (sign) (percent((ratio - 1.0).abs())) }
+                text x=(x) y=(y + 3.5 + 2.3 * tip) text-anchor="middle" { (sign) (percent((ratio - 1.0).abs())) }
             }
         } @else {
             circle cx=(x) cy=(y) r="2.5" { (about) }
         }
+    }
+}
+
+fn tick_label(time: f64) -> String {
+    let label = seconds(time);
+    match label.split_once(' ') {
+        Some((number, unit)) if number.contains('.') => {
+            format!("{} {unit}", number.trim_end_matches('0').trim_end_matches('.'))
+        }
+        _ => label,
     }
 }
 

@@ -1,10 +1,11 @@
 //! The report as one HTML file, with no script and nothing to fetch. `maud` escapes all that is put into it.
 
 use super::{Cell, Group, Report, Row, Section, chart};
-use crate::record::Kind;
+use crate::judge::Measure;
+use crate::record::{Case, Kind};
 use crate::show::{self, joined, or_blank};
 use crate::table::Table;
-use crate::units::{bytes, counted, percent, seconds};
+use crate::units::{bytes, counted, factor, percent, seconds};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 impl Section<'_> {
@@ -28,24 +29,37 @@ pub fn page(report: &Report, title: &str) -> String {
                 header {
                     h1 { (title) }
                     p.quiet { (report.subtitle()) }
-                    @if report.sections.len() > 1 {
-                        nav { @for (at, each) in report.sections.iter().enumerate() { a href={ "#e" (at) } { (each.title()) } } }
-                    }
+                    @if report.sections.len() > 1 { (navigation(&report.sections)) }
                 }
                 (alerts(&report.alerts()))
                 @for (at, each) in report.sections.iter().enumerate() {
                     section id={ "e" (at) } { (section(each, report)) }
                 }
                 footer.quiet {
-                    "Times are medians for one call, from each column's newest run. The floor is the time that the bytes \
-                     which must move take at the measured copy bandwidth. A run is marked where it differs from up to \
-                     eight before it by more than " (percent(report.threshold)) ", and the 95 % confidence interval of \
-                     that ratio excludes 1."
+                    "Times are medians for one call, from the newest run that has them. The floor is the time that \
+                     the bytes which must move take at the measured copy bandwidth. A run is marked where it differs \
+                     from up to eight before it by more than " (percent(report.threshold)) ", and the 95 % \
+                     confidence interval of that ratio excludes 1."
                 }
             }
         }
     };
     page.into_string() + "\n"
+}
+
+fn navigation(sections: &[Section]) -> Markup {
+    html! {
+        nav {
+            @for (at, each) in sections.iter().enumerate() {
+                a href={ "#e" (at) } {
+                    (each.title())
+                    @if sections.iter().filter(|other| other.title() == each.title()).count() > 1 {
+                        " " span.quiet { (each.columns[0].case().size()) }
+                    }
+                }
+            }
+        }
+    }
 }
 
 fn alerts(alerts: &[String]) -> Markup {
@@ -118,6 +132,11 @@ fn history(section: &Section, report: &Report) -> Markup {
 
 fn side_by_side(section: &Section, group: &Group) -> Markup {
     let columns = group.columns();
+    // A lone column has no other backend to measure its bars against, so they share one scale.
+    let longest = |row: &Row| {
+        let rows = if columns.len() == 1 { &group.rows[..] } else { std::slice::from_ref(row) };
+        rows.iter().flat_map(Row::times).fold(f64::MIN_POSITIVE, f64::max)
+    };
     let has_floor =
         group.rows.iter().flat_map(|row| row.cells.iter().flatten()).any(|cell| cell.share_of_floor().is_some());
     html! {
@@ -133,7 +152,10 @@ fn side_by_side(section: &Section, group: &Group) -> Markup {
                     }
                     @for &at in &columns {
                         @let (record, case) = section.columns[at].newest();
-                        th scope="col" class=(section.colour(at)) { i {} (section.heading(at)) small.quiet { (record.hardware(case).unwrap_or("")) } }
+                        th scope="col" class=(section.colour(at)) {
+                            i {} (section.heading(at))
+                            small.quiet { (record.hardware(case).unwrap_or("")) }
+                        }
                     }
                 } }
                 tbody {
@@ -141,7 +163,9 @@ fn side_by_side(section: &Section, group: &Group) -> Markup {
                         tr {
                             th scope="row" { (row_heading(row, group)) }
                             @for &at in &columns {
-                                td class=(section.colour(at)) { @if let Some(found) = &row.cells[at] { (cell(row, found)) } }
+                                td class=(section.colour(at)) {
+                                    @if let Some(found) = &row.cells[at] { (cell(row, found, longest(row))) }
+                                }
                             }
                         }
                     }
@@ -168,37 +192,47 @@ fn row_heading(row: &Row, group: &Group) -> Markup {
 fn name(label: &str) -> Markup {
     let breakable = |text: &str| html! { @for part in text.split_inclusive(['_', ',']) { (part) wbr; } };
     let (name, variant) = label.split_once('[').unwrap_or((label, ""));
-    html! { (breakable(name)) " " span.variant { (variant.replace("][", ",").replacen(']', "", 1).replace(',', ", ")) } }
+    let variant = variant.replace("][", ",").replacen(']', "", 1).replace(',', ", ");
+    html! { (breakable(name)) " " span.variant { (variant) } }
 }
 
-fn cell(row: &Row, cell: &Cell) -> Markup {
+fn cell(row: &Row, cell: &Cell, longest: f64) -> Markup {
     let result = &cell.newest.result;
     let (Some(timing), Some(time)) = (cell.timing, cell.time()) else {
         return html! { span.regression { (result.fault().unwrap_or_default()) } };
     };
     let width = |share: f64| format!("width:{:.1}%", 100.0 * share.clamp(0.0, 1.0));
     let relative = row.relative(cell);
+    let on_device = result.device.as_ref().map(|timing| timing.centre(false));
     let facts = [
         show::uncertainty(timing),
         or_blank(cell.share_of_floor(), |share| format!("{} of floor", percent(share))),
+        // Shows whether the host or the kernels keep it from the floor.
+        or_blank(on_device.filter(|busy| row.measure == Measure::Wall && *busy < 0.95 * time), |busy| {
+            format!("device {}", seconds(busy))
+        }),
         cell.reservations(row).join(" · "),
     ];
     html! {
         div.figures {
             span.best[relative == Some(1.0)] { (seconds(time)) }
-            @if let Some((_, ratio)) = cell.trend.standing_regression() { span.regression { "▲ " (percent(ratio - 1.0)) } }
-            @if let Some(ratio) = relative.filter(|ratio| *ratio > 1.0) { span.relative { (format!("{ratio:.2}×")) } }
+            @if let Some((_, ratio)) = cell.trend.standing_regression() {
+                span.regression { "▲ " (percent(ratio - 1.0)) }
+            }
+            @if let Some(ratio) = relative.filter(|ratio| *ratio > 1.0) { span.relative { (factor(ratio)) } }
         }
-        div.bar style=(width(time / row.times().fold(f64::MIN_POSITIVE, f64::max))) {
+        div.bar style=(width(time / longest)) {
             @if let Some(share) = cell.share_of_floor() { div style=(width(share)) {} }
         }
         small.quiet { (joined(facts, " · ")) }
     }
 }
 
-/// All that the column's newest run recorded.
+/// The column's newest run, and all that is known of each result.
 fn particulars(section: &Section, at: usize) -> Markup {
     let (record, case) = section.columns[at].newest();
+    let newest = section.columns[at].results.values().filter_map(|points| points.last());
+    let results = newest.filter(|point| !point.is_derived).map(|point| point.result.clone().into_owned()).collect();
     let machine = &record.machine;
     let amount = |count: Option<u64>| or_blank(count, |count| bytes(count as f64));
     let commits = record
@@ -228,8 +262,8 @@ fn particulars(section: &Section, at: usize) -> Markup {
     html! {
         details {
             summary { "Machine and all figures for " (section.heading(at)) }
-            dl { @for (what, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) { dt { (what) } dd { (fact) } } }
-            (plain(&show::details(&[case])))
+            dl { @for (what, fact) in &facts { @if !fact.is_empty() { dt { (what) } dd { (fact) } } } }
+            (plain(&show::details(&[&Case { results, ..case.clone() }])))
         }
     }
 }
@@ -241,7 +275,7 @@ fn plain(table: &Table) -> Markup {
             thead { tr { @for (_, heading, is_numeric) in &columns { th.n[*is_numeric] { (heading) } } } }
             tbody {
                 @for row in &table.rows {
-                    tr { @for (at, _, is_numeric) in &columns { @if *is_numeric { td.n { (row[*at]) } } @else { td { (row[*at]) } } } }
+                    tr { @for (at, _, is_numeric) in &columns { td.n[*is_numeric] { (row[*at]) } } }
                 }
             }
         } }

@@ -3,7 +3,7 @@
 use super::{Cell, Group, Report, Row, Section};
 use crate::show::{joined, or_blank};
 use crate::table::{Page, Style, Table};
-use crate::units::{percent, seconds};
+use crate::units::{factor, percent, seconds};
 
 pub fn page(report: &Report, title: &str) -> String {
     let mut page = Page::new(Style::Markdown);
@@ -43,7 +43,7 @@ fn table(section: &Section, group: &Group) -> Table {
 fn cell(row: &Row, cell: &Cell) -> String {
     let Some(time) = cell.time() else { return cell.newest.result.fault().unwrap_or_default() };
     let facts = [
-        or_blank(row.relative(cell).filter(|ratio| *ratio > 1.0), |ratio| format!("{ratio:.2}×")),
+        or_blank(row.relative(cell).filter(|ratio| *ratio > 1.0), factor),
         or_blank(cell.share_of_floor(), |share| format!("{} of floor", percent(share))),
     ];
     let facts = joined(facts.into_iter().chain(cell.reservations(row)), ", ");

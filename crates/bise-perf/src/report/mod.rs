@@ -1,20 +1,21 @@
 //! The report: for each experiment, the backends' newest results side by side, and how they came about.
 //!
-//! This file arranges the results. `html` and `markdown` write them out.
+//! This file and `rows` arrange the results. `html` and `markdown` write them out.
 
 mod chart;
 mod html;
 mod markdown;
+mod rows;
 mod trend;
 
-use crate::judge::{Measure, Rules};
-use crate::record::{Case, Kind, Record, Source, Status, Timing, UNNAMED};
-use crate::series::{Point, Series, common_measure, with_aliases};
-use crate::show::{first_few, is_upper_bound, joined};
+use crate::judge::Rules;
+use crate::record::{Case, Record, Source, UNNAMED};
+use crate::series::Series;
+use crate::show::{first_few, joined};
 use crate::units::{counted, percent};
 use crate::{Result, bencher};
 use indexmap::{IndexMap, IndexSet};
-use trend::Trend;
+use rows::{Cell, Group, Row, groups};
 
 pub fn html(records: &[Record], rules: &Rules, title: &str) -> Result<String> {
     with_report(records, rules, |report| html::page(report, title))
@@ -37,28 +38,6 @@ struct Section<'a> {
     groups: Vec<Group<'a>>,
     /// A number for each column, which is the same for a backend in every section.
     colours: Vec<usize>,
-}
-
-struct Group<'a> {
-    title: String,
-    is_granules: bool,
-    rows: Vec<Row<'a>>,
-}
-
-struct Row<'a> {
-    label: &'a str,
-    /// The label, with what its sources call it.
-    name: String,
-    measure: Measure,
-    cells: Vec<Option<Cell<'a>>>,
-}
-
-struct Cell<'a> {
-    newest: &'a Point<'a>,
-    timing: Option<&'a Timing>,
-    /// The column's newest run did not measure it.
-    is_old: bool,
-    trend: Trend<'a>,
 }
 
 fn with_report(records: &[Record], rules: &Rules, write: impl FnOnce(&Report) -> String) -> Result<String> {
@@ -110,41 +89,6 @@ fn experiments<'a>(series: &'a [Series<'a>]) -> Vec<Vec<&'a Series<'a>>> {
         }
     }
     sections.into_values().collect()
-}
-
-fn groups<'a>(columns: &[&'a Series<'a>], rules: &Rules) -> Vec<Group<'a>> {
-    let mut groups: IndexMap<_, Vec<Row>> = IndexMap::new();
-    for label in columns.iter().flat_map(|series| series.results.keys()).collect::<IndexSet<_>>() {
-        let newest = || columns.iter().filter_map(|series| series.results.get(label)?.last());
-        let name = with_aliases(label, newest());
-        let Some(first) = newest().find(|point| !point.is_derived).filter(|_| rules.admits(&name)) else { continue };
-        let measure = common_measure(newest(), rules.measure);
-        let cell = |series: &&'a Series<'a>| {
-            let points = series.results.get(label)?;
-            let newest = points.last()?;
-            let timing = newest.result.timing(measure).filter(|_| newest.result.fault().is_none());
-            let is_old = newest.record.id != series.newest().0.id;
-            Some(Cell { newest, timing, is_old, trend: Trend::of(points, measure, rules) })
-        };
-        let row = Row { label, name, measure, cells: columns.iter().map(cell).collect() };
-        groups.entry((first.kind(), first.result.bounds.clone())).or_default().push(row);
-    }
-    // ICON4Py runs with static domains.
-    groups.sort_by_key(|(kind, bounds), _| (*kind, bounds.as_deref() != Some("static-domain")));
-    let group = |((kind, bounds), mut rows): ((Kind, Option<String>), Vec<Row<'a>>)| {
-        let title = match kind {
-            Kind::Granule => "Granules",
-            Kind::Stencil => "Programs",
-            Kind::Timer => "ICON's other timers",
-            Kind::Command => "Commands",
-        };
-        if kind == Kind::Stencil {
-            rows.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
-        }
-        let title = bounds.map_or(title.into(), |bounds| format!("{title}, {bounds} bounds"));
-        Group { title, is_granules: kind == Kind::Granule, rows }
-    };
-    groups.into_iter().map(group).collect()
 }
 
 impl Report<'_> {
@@ -217,73 +161,25 @@ impl Section<'_> {
         if hardware.collect::<IndexSet<_>>().len() > 1 {
             caveats.push("The columns were measured on different hardware.".to_owned());
         }
-        for (at, series) in self.columns.iter().enumerate() {
-            let ((record, case), name) = (series.newest(), self.heading(at));
-            caveats.extend(case.failure.iter().map(|why| format!("“{name}” failed: {why}")));
-            if at > 0 && case.grid.cells.is_none() && !series.results.is_empty() {
-                caveats.push(format!("The grid of “{name}” is not recorded, and may be another."));
-            }
-            if matches!(record.source, Source::IconLog | Source::Bencher) {
-                caveats.push(format!("“{name}” has only means, and no samples."));
-            }
-            if record.machine.load.is_busy() {
-                caveats.push(format!("Other programs were using the machine while “{name}” was measured."));
-            }
-        }
-        caveats
-    }
-}
-
-impl Group<'_> {
-    /// The columns that have any of these results.
-    fn columns(&self) -> Vec<usize> {
-        (0..self.rows[0].cells.len()).filter(|at| self.rows.iter().any(|row| row.cells[*at].is_some())).collect()
-    }
-
-    /// The measure of most rows. A row with another says so.
-    fn measure(&self) -> Measure {
-        let rows_with = |measure: &Measure| self.rows.iter().filter(|row| row.measure == *measure).count();
-        [Measure::Host, Measure::Device, Measure::Wall].into_iter().max_by_key(rows_with).unwrap_or_default()
-    }
-}
-
-impl Row<'_> {
-    fn times(&self) -> impl Iterator<Item = f64> {
-        self.cells.iter().flatten().filter_map(Cell::time)
-    }
-
-    fn first(&self) -> &Point<'_> {
-        self.cells.iter().flatten().next().expect("a row has a cell").newest
-    }
-
-    /// Its part in a time step.
-    fn weight(&self) -> f64 {
-        self.times().next().unwrap_or(0.0) * self.first().result.calls.unwrap_or(1.0)
-    }
-
-    /// The cell's time over the row's best, if there is a choice.
-    fn relative(&self, cell: &Cell) -> Option<f64> {
-        let best = self.times().nth(1).and(self.times().reduce(f64::min))?;
-        Some(cell.time()? / best).filter(|ratio| ratio.is_finite())
-    }
-}
-
-impl Cell<'_> {
-    fn time(&self) -> Option<f64> {
-        self.timing.map(|timing| timing.centre(false))
-    }
-
-    fn share_of_floor(&self) -> Option<f64> {
-        self.newest.case.share_of_floor(&self.newest.result, self.timing)
-    }
-
-    fn reservations(&self, row: &Row) -> Vec<String> {
-        let Point { result, record, .. } = self.newest;
-        let reservations = [
-            (result.check.status != Status::Passed).then(|| "unchecked".into()),
-            (row.measure == Measure::Device && is_upper_bound(result)).then(|| "upper bound".into()),
-            self.is_old.then(|| format!("from {}", record.date())),
+        type Applies = fn(&Record, &Case) -> bool;
+        let kinds: [(&str, Applies); 3] = [
+            ("The grid is not recorded for", |_, case| case.grid.cells.is_none() && !case.results.is_empty()),
+            ("There are only means, and no samples, for", |run, _| {
+                matches!(run.source, Source::IconLog | Source::Bencher)
+            }),
+            ("Other programs were using the machine during", |run, _| run.machine.load.is_busy()),
         ];
-        reservations.into_iter().flatten().collect()
+        let columns = || self.columns.iter().enumerate().map(|(at, series)| (self.heading(at), series.newest()));
+        for (what, applies) in kinds {
+            let names = joined(
+                columns().filter(|(_, (run, case))| applies(run, case)).map(|(name, _)| format!("“{name}”")),
+                ", ",
+            );
+            caveats.extend((!names.is_empty()).then(|| format!("{what} {names}.")));
+        }
+        caveats.extend(
+            columns().filter_map(|(name, (_, case))| Some(format!("“{name}” failed: {}", case.failure.as_ref()?))),
+        );
+        caveats
     }
 }
