@@ -54,7 +54,7 @@ pub fn plan_watched(
     // A shape depends on the fields' strides, and may ask for more scratch memory.
     scratch::lay_out(&mut program, first_scratch, target);
     for (number, kernel) in kernels.iter_mut().enumerate() {
-        kernel.shape = shape::choose(&mut program, kernel, target, &schedule)?;
+        kernel.shape = shape::choose(&mut program, first_scratch, kernel, target, &schedule)?;
         kernel.shape.starts_early = target == Target::Gpu && number > 0 && schedule.overlap != 0;
     }
     let (scratch_offsets, scratch_bytes) = scratch::allocate(&program, first_scratch, &kernels);

@@ -4,14 +4,15 @@
 //! kernel with tiles takes whole columns, and so does every block on the CPU.
 
 use crate::scratch::{self, ROW_ALIGNMENT};
-use crate::{Inst, Kernel, Listing, Part, Schedule, Target};
+use crate::{Hints, Inst, Kernel, Listing, Part, Schedule, Target, hints};
 use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refuse};
-use std::collections::BTreeSet;
 
 /// About as many threads as a large GPU runs at once.
 const RESIDENT_THREADS: i64 = 160_000;
 /// The data of fewer points fits in the second-level cache.
 const CACHED_POINTS: i64 = 500_000;
+
+const LONG_RUN: i64 = 20;
 
 /// Columns in a GPU block with sweeps: one cache line of each level.
 const SWEPT_COLUMNS: i64 = 16;
@@ -38,8 +39,9 @@ pub struct Shape {
     pub unroll: i64,
     /// Whether a thread starts early to fetch its next level, or on the CPU its next column.
     pub prefetch: bool,
-    /// Whether loads and stores say how long the caches should keep their data.
-    pub hints: bool,
+    pub hints: Hints,
+    /// Whether much of what it writes lies in cache lines that two warps share.
+    pub shares_lines: bool,
     /// Whether blocks may start before the program's earlier kernels have ended.
     pub starts_early: bool,
     /// Blocks that must fit on a multiprocessor together.
@@ -74,6 +76,10 @@ pub fn divide(a: i64, b: i64) -> i64 {
 }
 
 impl Kernel {
+    pub(crate) fn fits_in_cache(&self) -> bool {
+        self.points() <= CACHED_POINTS
+    }
+
     pub fn lanes(&self, part: &Part) -> Range {
         self.lane.map_or(Range::point(0), |lane| part.columns.range(lane))
     }
@@ -108,27 +114,33 @@ fn run(program: &Program, kernel: &Kernel, schedule: &Schedule, band: i64) -> i6
     let once = Listing::walking(&piece.body, kernel.level, schedule).once;
     let coefficients = once.iter().filter(|&&id| matches!(piece.body[id], Inst::Load { .. })).count();
     let accesses = kernel.reads(program, part, piece).into_iter().chain(kernel.writes(part, piece));
-    let streams = accesses.filter(|access| kernel.level.is_some_and(|level| access.domain.axes().contains(level)));
-    let streams = streams.map(|access| access.field).collect::<BTreeSet<_>>().len().max(1);
+    let streams = kernel.streams(accesses).len().max(1);
     let run = |weight: f64| (1.5 + weight * coefficients as f64 / streams as f64) as i64;
     let most = (kernel.points() / RESIDENT_THREADS).max(1);
     match run(1.5) {
         // Fewer coefficients stay in the cache from one layer to the next.
         _ if kernel.lanes(part).len() > band => run(3.5).clamp(3, 10).min(most),
-        _ if kernel.points() <= CACHED_POINTS => 1,
+        _ if kernel.fits_in_cache() => 1,
         // With so few streams, half the threads keep memory busy.
-        10.. => 20.min(2 * most),
+        10.. => LONG_RUN.min(2 * most),
         run => run.max(3).min(most),
     }
 }
 
-pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: &Schedule) -> Result<Shape> {
+pub fn choose(
+    program: &mut Program,
+    first_scratch: FieldId,
+    kernel: &Kernel,
+    target: Target,
+    schedule: &Schedule,
+) -> Result<Shape> {
     let or = |chosen: u32, default: i64| if chosen == 0 { default } else { chosen.into() };
     let levels = kernel.parts.iter().map(|part| part.levels().len()).max().unwrap_or(1);
     let tiles = kernel.parts.iter().map(|part| part.tiles.len() as i64).max().unwrap_or(0);
     // Every tile has room for the widest type.
     let tile_bytes = |columns: i64, levels: i64| (8 * tiles * columns * levels) as usize;
     let mut shape = Shape { rows: 1, tile_levels: levels, ..Shape::default() };
+    shape.shares_lines = target == Target::Gpu && kernel.writes_shared_lines(program);
     let mut resident = 1;
     match target {
         Target::Cpu => {
@@ -145,18 +157,27 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
             shape.tile_levels = (levels + 7) / 8 * 8;
         }
         Target::Gpu if tiles == 0 => {
-            // A short kernel's time goes into starting blocks.
-            shape.columns = or(schedule.columns, if kernel.points() <= CACHED_POINTS { 256 } else { 128 });
+            let band = 1024 * or(schedule.band, 72);
+            let run = or(schedule.run, run(program, kernel, schedule, band));
+            let columns = match run {
+                // A short kernel's time goes into starting blocks.
+                _ if kernel.fits_in_cache() => 256,
+                // Long runs make few blocks, and narrow ones spread more evenly.
+                LONG_RUN.. => 64,
+                _ => 128,
+            };
+            shape.columns = or(schedule.columns, columns);
             shape.rows = or(schedule.rows, 1).min(1024 / shape.columns);
-            shape.band = 1024 * or(schedule.band, 72) / shape.columns;
-            shape.run = Some(or(schedule.run, run(program, kernel, schedule, shape.band * shape.columns)));
+            (shape.band, shape.run) = (band / shape.columns, Some(run));
         }
         Target::Gpu => {
             let limit = schedule.shared as usize * 1024;
             // Two blocks take turns in sweeping, and twelve warps have all the registers that they can use.
             let sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
             let widths = if sweeps { [SWEPT_COLUMNS, 8, 4] } else { [32, 16, 8] };
-            let fitting = widths.into_iter().find(|&columns| tile_bytes(columns, levels) <= limit);
+            // A wider block shares fewer lines with its neighbours.
+            let wider = (shape.shares_lines && !sweeps).then_some(64);
+            let fitting = wider.into_iter().chain(widths).find(|&columns| tile_bytes(columns, levels) <= limit);
             shape.columns = or(schedule.columns, fitting.unwrap_or(32));
             let threads = if sweeps { 192 } else { 128 };
             shape.rows = or(schedule.rows, threads / shape.columns).clamp(1, 1024 / shape.columns);
@@ -168,10 +189,10 @@ pub fn choose(program: &mut Program, kernel: &Kernel, target: Target, schedule: 
         // With tiles few threads fit, and their own loads are too few to keep memory busy.
         Target::Gpu => schedule.prefetch > u32::from(tiles == 0),
     };
-    shape.hints = schedule.cache_hints == 2 || (schedule.cache_hints == 1 && kernel.points() > CACHED_POINTS);
     shape.unroll = or(schedule.unroll, 1);
     shape.resident = or(schedule.resident, resident).min(1024 / shape.threads()).clamp(1, 16);
     shape.tile_bytes = tile_bytes(shape.columns, shape.tile_levels);
+    shape.hints = hints::choose(program, first_scratch, kernel, &shape, schedule);
 
     let blocks = Kernel { shape, ..kernel.clone() }.total_blocks();
     if blocks > i32::MAX.into() {

@@ -18,10 +18,10 @@ pub struct Streamed {
 }
 
 impl Kernel {
-    /// The outputs of a stage that the kernel does not read, and that the next one is not about to.
+    /// The outputs of a stage that the kernel does not read.
     pub fn streamed(&self, plan: &Plan, pieces: &[Piece]) -> Vec<Streamed> {
         let is_low = self.parts.iter().all(|part| part.levels().len() <= MOST_STREAMED_LEVELS);
-        if !(self.shape.hints && self.shape.levels_inside && is_low) {
+        if !(self.shape.hints.put_away && self.shape.levels_inside && is_low) {
             return Vec::new();
         }
         // Each output's hull, and how many of its levels are written.
@@ -41,8 +41,7 @@ impl Kernel {
             let strides = dims.iter().filter(|dim| dim.axis != along.axis).map(|dim| dim.stride);
             let mut steps = strides.chain([hull.start - along.range.start, count]);
             let fills_lines = steps.all(|elements| elements * ty.bytes() as i64 % LINE_BYTES == 0);
-            field < plan.first_scratch
-                && (along.stride, hull.len()) == (1, count)
+            (along.stride, hull.len()) == (1, count)
                 && (fills_lines || plan.schedule.cache_hints == 2)
                 && !reads.iter().any(|read| read.field == field)
         });

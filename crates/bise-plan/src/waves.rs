@@ -19,7 +19,9 @@ const FILL: f64 = 0.85;
 
 pub fn fit(kernel: &Kernel, registers: u32, schedule: &Schedule, multiprocessors: i64) -> Option<Shape> {
     let is_chosen = [schedule.columns, schedule.rows, schedule.run, schedule.resident] != [0; 4];
-    if schedule.fit_waves == 0 || is_chosen || kernel.shape.run.is_none() || !REGISTERS.contains(&registers) {
+    // On long runs neighbouring blocks drift apart, and write a line that they share at different times.
+    let suits = kernel.shape.run.is_some() && !kernel.shape.shares_lines;
+    if schedule.fit_waves == 0 || is_chosen || !suits || !REGISTERS.contains(&registers) {
         return None;
     }
     let (levels, places) = (kernel.shape.tile_levels, RESIDENT * multiprocessors);

@@ -245,3 +245,17 @@ fn the_cpu_streams_large_outputs_that_it_does_not_read() {
     assert!(streamed(&program, 1000, "").is_empty());
     assert!(streamed(&program, 10_000, "cache_hints=0").is_empty());
 }
+
+#[test]
+fn lines_that_two_warps_write_stay_in_the_cache() {
+    let hints = |stride: i64| {
+        let laid_out = format!("Cell 0..60000 *1, K 0..80 *{stride}]\n");
+        let sized = text("two_statements").replace("Cell 0..40, K 0..12]\n", &laid_out);
+        let plan = plan_text(&sized.replace("0..40, K 0..12", "0..60000, K 0..80"), Target::Gpu, "");
+        let hints = plan.kernels[0].shape.hints;
+        let has_long_runs =
+            plan.kernels[0].tighter(120, &plan.schedule, 132).is_some_and(|shape| shape.run == Some(80));
+        [hints.last_use, hints.put_away, has_long_runs]
+    };
+    assert_eq!((hints(60_000), hints(60_001)), ([true; 3], [false; 3]));
+}

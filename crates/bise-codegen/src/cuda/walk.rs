@@ -22,18 +22,17 @@ impl<'a> Stage<'a> {
     }
 
     pub fn walk(&self, w: &mut Writer) {
-        let program = &w.plan.program;
-        if w.kernel.shape.hints {
-            let is_hinted = |field: &_| {
-                !w.written.contains(field) && !w.pending.contains(field) && program.field(*field).ty.is_float()
-            };
-            let reads =
-                w.kernel.last_reads(program, self.part, self.number).into_iter().filter(|(field, _)| is_hinted(field));
-            w.wrapped_loads =
-                reads.map(|(field, is_last)| (field, if is_last { "bise_last_use" } else { "bise_wide" })).collect();
-            // Scratch is read again at once.
-            w.wrapped_stores = w.written.iter().all(|&field| field < w.plan.first_scratch).then_some("BISE_PUT_AWAY");
-        }
+        let (program, hints) = (&w.plan.program, w.kernel.shape.hints);
+        let wrapper = |(field, is_last)| match is_last && hints.last_use {
+            _ if w.written.contains(&field) || w.pending.contains(&field) || !program.field(field).ty.is_float() => {
+                None
+            }
+            true => Some((field, "bise_last_use")),
+            false => hints.wide.then_some((field, "bise_wide")),
+        };
+        w.wrapped_loads =
+            w.kernel.last_reads(program, self.part, self.number).into_iter().filter_map(wrapper).collect();
+        w.wrapped_stores = hints.put_away.then_some("BISE_PUT_AWAY");
         self.each_piece(w, walk);
         w.wrapped_loads.clear();
     }
