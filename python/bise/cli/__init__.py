@@ -4,6 +4,7 @@ A subcommand imports GT4Py and ICON4Py only once it runs, so that help and usage
 Help texts are arguments, not docstrings, which PYTHONOPTIMIZE=2 removes.
 """
 
+import codecs
 import importlib
 import io
 import pkgutil
@@ -32,9 +33,20 @@ for _found in pkgutil.iter_modules(__path__):
         _add(_module.command)
 
 
+def _in_ascii(error: UnicodeError) -> tuple[str, int]:
+    """Spells what the locale lacks."""
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    plain = {"µ": "u", "±": "+-", "─": "-", "…": "..."}
+    return "".join(
+        plain.get(each, "?") for each in error.object[error.start : error.end]
+    ), error.end
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # An ASCII locale has no µ.
+        codecs.register_error(__name__, _in_ascii)
+        sys.stdout.reconfigure(errors=__name__)
     try:
         _app(prog_name="bise")
     except bise.BiseError as error:
