@@ -78,6 +78,9 @@ pub mod trace {
         output: Option<PathBuf>,
     ) -> PyResult<Summary> {
         let mut events = cupti.map(|mut cupti| std::mem::take(&mut cupti.events)).unwrap_or_default();
+        // CUPTI has seen the rehearsal too.
+        let first = spans.iter().map(|span| span.start).min();
+        events.retain(|event| Some(event.start) >= first);
         for Span { kind, name, start, end, lane, correlation, bytes, variant } in spans {
             let kind: Kind = serde_json::from_value(kind.into()).map_err(raise)?;
             let detail = Detail { lane, correlation, bytes, variant, shape: None };

@@ -27,6 +27,8 @@ pub struct Placed {
     pub place: Place,
     /// Whether this is the outermost of the ranges that mark one call.
     pub opens_call: bool,
+    /// Whether this is the first sign of its call within a step. The call may have begun before the step.
+    pub counts_call: bool,
     /// For work on the device.
     pub launch: Option<Launch>,
 }
@@ -53,6 +55,7 @@ struct OpenCall {
     program: Name,
     /// GT4Py marks it as a compiled program, so ranges inside it are a backend's details.
     is_compiled: bool,
+    is_counted: bool,
 }
 
 #[derive(Default)]
@@ -99,7 +102,13 @@ impl Attribution {
             self.step_end = self.step_end.max(event.end);
         }
         let step = (event.start < self.step_end || event.kind == Kind::Step).then_some(self.steps);
-        let mut placed = Placed { place: Place { step, ..Place::default() }, opens_call: false, launch: None, event };
+        let mut placed = Placed {
+            place: Place { step, ..Place::default() },
+            opens_call: false,
+            counts_call: false,
+            launch: None,
+            event,
+        };
         let event = &placed.event;
         if event.kind.is_on_device() {
             return placed;
@@ -114,11 +123,13 @@ impl Attribution {
             placed.opens_call = same.is_none();
             self.calls += u64::from(placed.opens_call);
             let is_compiled = event.detail.variant.is_some() || same.is_some_and(|outer| outer.is_compiled);
+            let is_counted = same.is_some();
             let (number, program) =
                 same.map_or_else(|| (self.calls, name.into()), |outer| (outer.number, outer.program.clone()));
-            open.push(OpenCall { end: event.end, number, program, is_compiled });
+            open.push(OpenCall { end: event.end, number, program, is_compiled, is_counted });
         }
-        if let Some(call) = open.last() {
+        if let Some(call) = open.last_mut() {
+            placed.counts_call = step.is_some() && !std::mem::replace(&mut call.is_counted, true);
             placed.place = Place { step, program: Some(call.program.clone()), call: Some(call.number) };
         }
 

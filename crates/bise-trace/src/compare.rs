@@ -7,7 +7,8 @@ use bise_perf::units::{bytes, seconds};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// A part is named as a cause from this share of the sum of all parts' differences, whatever their signs.
+/// A part is named as a cause from this share of the sum of all parts' differences, whatever their signs, or of
+/// the shorter wall time if that is less.
 const LEAST_SHARE: f64 = 0.03;
 const MOST_CAUSES: usize = 8;
 /// Fewer steps say nothing of their scatter.
@@ -85,7 +86,8 @@ pub fn compare(mut a: Summary, mut b: Summary) -> Comparison {
     parts.sort_by(|x, y| y.difference_seconds.abs().total_cmp(&x.difference_seconds.abs()));
 
     let all: f64 = parts.iter().map(|part| part.difference_seconds.abs()).sum();
-    let large = parts.iter().take(MOST_CAUSES).filter(|part| part.difference_seconds.abs() > LEAST_SHARE * all);
+    let least = LEAST_SHARE * all.min(a.wall_seconds).min(b.wall_seconds);
+    let large = parts.iter().take(MOST_CAUSES).filter(|part| part.difference_seconds.abs() > least);
     let causes = large.map(|part| cause(part, &a, &b)).collect();
     parts.sort_by_key(|part| part.group);
 

@@ -12,7 +12,7 @@ const LONGEST: i64 = 1 << 50;
 
 pub struct Pipeline {
     about: About,
-    /// The first event's start, from which times count.
+    /// From which times count.
     origin: Option<i64>,
     latest: i64,
     attribution: Attribution,
@@ -43,13 +43,15 @@ impl Pipeline {
     /// For events that are all in memory, in any order.
     pub fn run(mut self, mut events: Vec<Event>) -> Result<Summary> {
         events.sort_by_key(|event| (event.start, std::cmp::Reverse(event.end), event.kind));
+        self.origin = events.first().map(|event| event.start);
         events.into_iter().try_for_each(|event| self.push(event))?;
         self.finish()
     }
 
     /// Events come in order of their start, and one that holds another comes before it.
     pub fn push(&mut self, mut event: Event) -> Result<()> {
-        let origin = *self.origin.get_or_insert(event.start);
+        // An export keeps the times that Nsight Systems shows, unless they are dates.
+        let origin = *self.origin.get_or_insert(if (0..LONGEST / 2).contains(&event.start) { 0 } else { event.start });
         (event.start, event.end) = (event.start.saturating_sub(origin), event.end.saturating_sub(origin));
         let fault = if event.end < event.start {
             "ends before it starts"

@@ -3,7 +3,7 @@
 use crate::compare::{Comparison, Group};
 use crate::summary::{Program, Summary};
 use crate::table::{cell, count, counted, microseconds, printable, table};
-use bise_perf::stats::Verdict;
+use bise_perf::stats::{Verdict, quantile};
 use bise_perf::units::{bytes, seconds};
 use std::fmt::{self, Display, Formatter};
 
@@ -11,6 +11,9 @@ use std::fmt::{self, Display, Formatter};
 const PROGRAMS: usize = 30;
 const KERNELS: usize = 12;
 const ANOMALIES: usize = 10;
+
+/// A ratio of times that is well beyond what differs from one process to the next.
+const NOTABLE: f64 = 1.1;
 
 const GROUPS: [(Group, &str); 4] = [
     (Group::Kernels, "kernels"),
@@ -159,20 +162,27 @@ impl Comparison {
         };
         let (difference, ratio) = (seconds(self.difference_seconds.abs()), slow.wall_seconds / fast.wall_seconds);
         let [kernels, copies, waiting, queued] = GROUPS.map(|(group, _)| seconds(more(group)));
-        let scatter = match self.ratio {
-            None => " The steps are too few to tell this from noise.",
-            Some(ratio) if ratio.verdict() == Verdict::NoDifferenceShown => {
-                " Noise could explain a difference of this size."
-            }
-            Some(ratio) if (ratio.value > 1.0) != is_b_slower => {
-                " A few slow steps make this difference: its median step is the faster."
-            }
-            Some(_) => "",
-        };
+        let scatter = self.scatter(slow, fast);
         format!(
             "{slow_label} takes {difference} longer than {fast_label}, {ratio:.2} times as long: {kernels} in kernels, \
              {copies} in copies, {waiting} waiting on the host and {queued} between work already launched.{scatter}"
         )
+    }
+
+    /// What the single steps say of the difference between the means.
+    fn scatter(&self, slow: &Summary, fast: &Summary) -> String {
+        let Some(ratio) = self.ratio else { return " The steps are too few to tell this from noise.".into() };
+        let at = |summary: &Summary, share| quantile(&summary.step_seconds, share).unwrap_or(0.0);
+        // One stray step widens the interval of a few, even where they all lie apart.
+        if ratio.verdict() == Verdict::NoDifferenceShown && at(slow, 0.0) < NOTABLE * at(fast, 1.0) {
+            return " Noise could explain a difference of this size.".into();
+        }
+        let skew = (slow.wall_seconds / fast.wall_seconds) / (at(slow, 0.5) / at(fast, 0.5));
+        if skew.max(1.0 / skew) < NOTABLE {
+            return String::new();
+        }
+        let [slow, fast] = [slow, fast].map(|summary| seconds(at(summary, 0.5)));
+        format!(" Unusual steps move these means: the median steps take {slow} and {fast}.")
     }
 }
 

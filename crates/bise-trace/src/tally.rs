@@ -62,10 +62,12 @@ impl Tally {
         let length = (event.end - event.start) as f64;
         self.steps = self.steps.max(step);
         self.calls.see(placed);
+        if placed.counts_call {
+            self.row(placed.program()).program.calls += 1.0;
+        }
         match event.kind {
             Kind::Program if placed.opens_call => {
                 let row = self.row(placed.program());
-                row.program.calls += 1.0;
                 row.program.host_seconds += length;
                 row.bytes += event.detail.bytes.unwrap_or(0) as f64;
                 row.calls_with_bytes += f64::from(event.detail.bytes.is_some());

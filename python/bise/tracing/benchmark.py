@@ -37,7 +37,7 @@ def traces(
 
 
 def _describe(what: str, site: setup.Site) -> str:
-    return "{} on {grid}, {cells:,} cells, {levels} levels".format(what, **site.facts)
+    return "{} on {experiment}, {cells:,} cells, {levels} levels".format(what, **site.facts)
 
 
 def _time_step(site: setup.Site, choice: Choice) -> dict[str, Any]:

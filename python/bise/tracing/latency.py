@@ -46,4 +46,4 @@ if __name__ == "__main__":
     try:
         print(_core.trace.measure_latency(int(sys.argv[1]), int(sys.argv[2]), _COLD_SAMPLES))
     except bise.BiseError as error:
-        sys.exit(str(error).removesuffix(", or use bise.cpu"))
+        sys.exit(str(error))

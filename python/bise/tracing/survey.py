@@ -1,10 +1,12 @@
 """Learns from one call of a function where its programs run, and the bytes that they must move."""
 
 import dataclasses
+import numbers
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from gt4py.next.instrumentation import hooks
 
 from bise.bench.calls import hooked
@@ -18,6 +20,7 @@ class Survey:
     floors: dict[str, list[int | None]] = dataclasses.field(default_factory=dict)
     on_gpu: set[bool] = dataclasses.field(default_factory=set)
     notes: dict[str, str] = dataclasses.field(default_factory=dict)
+    _known: dict[Any, int | None] = dataclasses.field(default_factory=dict)
     _in_program: bool = False
 
     def take(self, function: Callable[[], object]) -> None:
@@ -47,10 +50,26 @@ class Survey:
             self._inspect(program_pool.root[0], operator, ordered, {}, offset_provider)
         yield
 
-    def _inspect(self, name: str, *call: Any) -> None:
-        try:
-            found = inspect_call(*call)
-            floor = found.bytes_read + found.bytes_written
-        except Exception as error:  # Another backend may run what Bise cannot read.
-            self.notes[name], floor = f"{name} has no floor: {error}", None
-        self.floors.setdefault(name, []).append(floor)
+    def _inspect(self, name: str, program: Any, args: Any, kwargs: Any, tables: Any) -> None:
+        # Lowering a program takes far longer than running it, and a step repeats most calls.
+        key = (
+            program.definition_stage.definition,
+            tuple(map(_outline, (*args, *kwargs.items()))),
+            tuple(map(id, tables.values())),
+        )
+        if key not in self._known:
+            try:
+                found = inspect_call(program, args, kwargs, tables)
+                self._known[key] = found.bytes_read + found.bytes_written
+            except Exception as error:  # Another backend may run what Bise cannot read.
+                self.notes[name], self._known[key] = f"{name} has no floor: {error}", None
+        self.floors.setdefault(name, []).append(self._known[key])
+
+
+def _outline(value: Any) -> Any:
+    """What the bytes that must move depend on."""
+    if isinstance(value, tuple):
+        return tuple(map(_outline, value))
+    if hasattr(value, "ndarray"):
+        return value.domain, value.dtype
+    return value if isinstance(value, numbers.Number | str | np.generic) else object()

@@ -41,10 +41,13 @@ again:
 /// Calls the driver, and returns from the function if that fails.
 macro_rules! cuda {
     ($function:ident($($argument:expr),*)) => {
-        // SAFETY: `Device::get` has found the driver. Each handle is the driver's own and lives as long as its struct,
+        // SAFETY: `measure` has found the driver. Each handle is the driver's own and lives as long as its struct,
         // and each other pointer is to a local or to `COPY_BYTES` of memory.
         match unsafe { sys::$function($($argument),*) } {
             CUresult::CUDA_SUCCESS => {}
+            CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_INVALID_DEVICE => {
+                return Err("no such GPU is visible; check --device and CUDA_VISIBLE_DEVICES".into());
+            }
             status => return Err(format!("{} failed ({status:?}); run 'bise doctor'", stringify!($function))),
         }
     };
@@ -225,8 +228,12 @@ fn held(count: usize, sample: impl Fn(u64) -> Result<Option<f64>>) -> Result<Vec
 
 /// Takes so many warm and cold samples of each operation.
 pub fn measure(ordinal: i32, samples: [usize; 2]) -> Result<Run> {
-    bise_runtime::Device::get(ordinal).map_err(|fault| fault.to_string())?;
+    // SAFETY: it only tries to load the library.
+    if !unsafe { sys::is_culib_present() } {
+        return Err("launch latency needs an NVIDIA GPU, and no driver was found (libcuda.so)".into());
+    }
     let (mut device, mut context, mut version, mut name) = (0, null_mut(), 0, [0_u8; 256]);
+    cuda!(cuInit(0));
     cuda!(cuDeviceGet(&mut device, ordinal));
     cuda!(cuDevicePrimaryCtxRetain(&mut context, device));
     cuda!(cuCtxSetCurrent(context));
