@@ -99,7 +99,7 @@ def test_each_backend_gets_a_timeline_of_its_step_or_of_its_programs(tmp_path, m
     names = ["cpu", "my.module:backend"]
     site = SimpleNamespace(
         choices=[SimpleNamespace(name=name, device=devices.host()) for name in names],
-        facts={"experiment": "line", "cells": POINTS, "levels": 1},
+        facts={"experiment": "line", "cells": POINTS, "levels": 1, "stand_in": True},
         case=lambda choice, on_demand: SimpleNamespace(step=step),
     )
     found = list(benchmark.traces(site, [], "static-domain", tmp_path / "t.json", steps=1))
@@ -118,7 +118,9 @@ def test_each_backend_gets_a_timeline_of_its_step_or_of_its_programs(tmp_path, m
     site.choices.pop()
     (trace,) = benchmark.traces(site, ["double"], "run-time", tmp_path / "alone.json", steps=1)
     assert order == ["restore", "flush", "run"] * 4
-    assert trace.data["case"] == "double (run-time) on line, 1,000 cells, 1 levels"
+    assert (
+        trace.data["case"] == "double (run-time) on line (a stand-in grid), 1,000 cells, 1 levels"
+    )
     assert tracing.read(tmp_path / "alone.json").data == trace.data
 
 

@@ -120,5 +120,5 @@ def _record(
 
     kind = bound_kinds.named(bounds or "static-domain")
     require_writable(output or Path("trace.json"))
-    site = setup.prepare(request, backends, patterns)
+    site = setup.prepare(request, backends, patterns, only_carrier=bool(patterns))
     return list(benchmark.traces(site, patterns, kind, output, **recording))

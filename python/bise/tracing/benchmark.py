@@ -37,7 +37,8 @@ def traces(
 
 
 def _describe(what: str, site: setup.Site) -> str:
-    return "{} on {experiment}, {cells:,} cells, {levels} levels".format(what, **site.facts)
+    grid = " (a stand-in grid)" if site.facts["stand_in"] else ""
+    return "{} on {experiment}{}, {cells:,} cells, {levels} levels".format(what, grid, **site.facts)
 
 
 def _time_step(site: setup.Site, choice: Choice) -> dict[str, Any]:

@@ -3,16 +3,15 @@
 import dataclasses
 import numbers
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from gt4py.next.ffront.decorator import FieldOperator
 from gt4py.next.instrumentation import hooks
+from gt4py.next.otf.options import CompilationOptions
 
 from bise.bench.calls import hooked
 from bise.inspection import inspect_call
-
-_NO_PARAMETERS = SimpleNamespace(past_node=SimpleNamespace(params=[]))
 
 
 @dataclasses.dataclass
@@ -43,11 +42,8 @@ class Survey:
     ) -> Iterator[None]:
         self.on_gpu.add(program_pool.backend.allocator.__gt_device_type__.name != "CPU")
         if not self._in_program:
-            # A field operator that is called directly. Its arguments are in order, with `out` last.
-            stage = program_pool.definition_stage
-            operator = SimpleNamespace(definition_stage=stage, past_stage=_NO_PARAMETERS)
-            ordered = [*args, *kwargs.values()]
-            self._inspect(program_pool.root[0], operator, ordered, {}, offset_provider)
+            operator = _operator(program_pool.definition_stage)
+            self._inspect(program_pool.root[0], operator, args, kwargs, offset_provider)
         yield
 
     def _inspect(self, name: str, program: Any, args: Any, kwargs: Any, tables: Any) -> None:
@@ -64,6 +60,13 @@ class Survey:
             except Exception as error:  # Another backend may run what Bise cannot read.
                 self.notes[name], self._known[key] = f"{name} has no floor: {error}", None
         self.floors.setdefault(name, []).append(self._known[key])
+
+
+def _operator(definition: Any) -> Any:
+    """GT4Py's hooks do not give a field operator that is called directly, only its definition."""
+    return FieldOperator(
+        definition_stage=definition, backend=None, compilation_options=CompilationOptions()
+    )
 
 
 def _outline(value: Any) -> Any:
