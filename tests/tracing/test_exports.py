@@ -137,6 +137,6 @@ def test_memory_does_not_grow_with_an_export_or_a_timeline(tmp_path):
         assert not has_gt4py
         return peak
 
-    # The pipeline's tables are full after the shorter one. The further events would take 60 MB.
-    assert megabytes(280_000) < megabytes(140_000) + 15
+    # The pipeline's tables are full after the shorter one. The further events would take 40 MB.
+    assert megabytes(170_000) < megabytes(70_000) + 10
     (tmp_path / "t.json").unlink()

@@ -33,8 +33,8 @@ def test_device_times_are_told_apart_cold_and_warm_and_each_process_is_kept(invo
 def test_a_device_time_that_would_be_the_hosts_is_left_out(invoke, monkeypatch, tmp_path):
     monkeypatch.setenv("FAKE_BLOCKING", "1")
     lines = invoke("latency", "--processes=1").stdout.splitlines()
-    assert lines[3].startswith("empty launch")
-    assert [line.split()[-4] for line in lines[3:17]] == ["-"] * 14
+    assert lines[4].startswith("empty launch")
+    assert [line.split()[-4] for line in lines[4:18]] == ["-"] * 14
     assert "one process" in lines[-1]
     assert not list(tmp_path.iterdir())
 

@@ -27,7 +27,7 @@ const SLOW_STEP: (f64, f64) = (1.5, 200e3);
 const DEVIATIONS: f64 = 6.0;
 const LEAST_TIMES: usize = 4;
 
-const OPEN: usize = 1 << 15;
+const OPEN: usize = 1 << 14;
 const GROUPS: usize = 2000;
 const KEPT_TIMES: usize = 512;
 const KEPT_SLOWEST: usize = 3;

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 /// further events before its launch is looked up.
 const LAG: usize = 1024;
 /// At least so many launches are remembered. CUDA lets the host run about a thousand ahead on a stream.
-const LAUNCHES: usize = 1 << 16;
+const LAUNCHES: usize = 1 << 15;
 
 #[derive(Clone, Debug, Default)]
 pub struct Place {

@@ -2,8 +2,9 @@
 
 use crate::compare::{Comparison, Group};
 use crate::summary::{Program, Summary};
-use crate::table::{cell, count, counted, microseconds, printable, table};
+use crate::table::{cell, count, counted, microseconds, table};
 use bise_perf::stats::{Verdict, quantile};
+use bise_perf::table::printable;
 use bise_perf::units::{bytes, seconds};
 use std::fmt::{self, Display, Formatter};
 

@@ -1,17 +1,15 @@
 //! Plain text for a terminal or a log.
 
+use bise_perf::table::{Page, Style, Table, printable};
+
 /// The first row is the heading. The first column is set to the left, and the others to the right.
 pub fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
-    let widths: Vec<_> = (0..).map_while(width).collect();
-    let line = |row: &Vec<String>| {
-        let cell = |(column, (cell, &width)): (usize, (&String, &usize))| match column {
-            0 => format!("{cell:width$}"),
-            _ => format!("  {cell:>width$}"),
-        };
-        format!("{}\n", row.iter().zip(&widths).enumerate().map(cell).collect::<String>().trim_end())
-    };
-    rows.iter().map(line).collect()
+    let heading = |(column, text): (usize, &String)| if column == 0 { text.clone() } else { format!(">{text}") };
+    let (mut table, mut page) = (Table::new(rows[0].iter().enumerate().map(heading)), Page::new(Style::Text));
+    table.rows = rows[1..].to_vec();
+    table.rows.iter_mut().for_each(|row| row.resize(rows[0].len(), String::new()));
+    page.table(&table);
+    page.finish()
 }
 
 /// A name from a trace, on one line, of limited length, and with nothing that a terminal would obey.
@@ -19,10 +17,6 @@ pub fn cell(name: &str) -> String {
     const LONGEST: usize = 100;
     let kept: String = name.chars().take(LONGEST).collect();
     printable(&kept) + if kept.len() < name.len() { "…" } else { "" }
-}
-
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 pub fn microseconds(seconds: f64) -> String {

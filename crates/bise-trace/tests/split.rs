@@ -117,14 +117,14 @@ fn random_timelines_agree_with_a_count_of_each_microsecond_and_with_their_file()
 #[test]
 fn a_trace_longer_than_every_table_loses_no_time() {
     let mut t = Timeline::default();
-    for step in 0..140_000 {
+    for step in 0..70_000 {
         let at = 10 * step;
         t.add(Step, "step", (at, at + 10));
         t.add(Program, &if step % 2 == 0 { "even".into() } else { format!("odd {step}") }, (at, at + 2));
         t.work(Kernel, "k", (at + 1, at + 2), (at + 3, at + 9));
     }
     let summary = t.summary("a");
-    assert_eq!((summary.steps, rounded(summary.wall_seconds)), (140_000, 10.0));
+    assert_eq!((summary.steps, rounded(summary.wall_seconds)), (70_000, 10.0));
     assert_eq!((&*summary.programs[0].name, rounded(summary.programs[0].kernel_seconds)), ("even", 3.0));
     assert_eq!((summary.programs.len(), &*summary.programs[1].name), (2001, "(others)"));
     assert_eq!(rounded(summary.programs.iter().map(|program| program.kernel_seconds).sum()), 6.0);

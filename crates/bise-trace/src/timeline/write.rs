@@ -86,15 +86,20 @@ impl Entries {
         self.add(json!({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": {"name": name}}));
     }
 
-    fn close_run(&mut self, track: &mut Track) {
+    /// `next` is the start of the track's next work.
+    fn close_run(&mut self, track: &mut Track, next: i64) {
         if let Some(run) = track.run.take() {
-            self.add(Span::new("program_on_device", &run.program, (DEVICE, track.id), run.start, run.end));
+            // Perfetto puts the longer span on top, and a program with one kernel would tie with it.
+            let end = next.min(run.end + 1);
+            self.add(Span::new("program_on_device", &run.program, (DEVICE, track.id), run.start, end));
         }
     }
 }
 
 impl Writer {
     pub fn new(path: &Path, about: &About) -> Result<Self> {
+        // A link stays a link.
+        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let begin = || {
             if path.metadata().is_ok_and(|found| !found.is_file()) {
                 return Err(io::Error::other("it is not a plain file"));
@@ -151,7 +156,7 @@ impl Writer {
             match &mut track.run {
                 Some(run) if run.call == call && place.program.as_ref() == Some(&run.program) => run.end = event.end,
                 _ => {
-                    self.file.close_run(track);
+                    self.file.close_run(track, event.start);
                     track.run =
                         place.program.clone().map(|program| Run { program, call, start: event.start, end: event.end });
                 }
@@ -217,7 +222,7 @@ impl Writer {
 
     pub fn finish(mut self) -> Result<()> {
         self.close_gap();
-        self.tracks.values_mut().flatten().for_each(|track| self.file.close_run(track));
+        self.tracks.values_mut().flatten().for_each(|track| self.file.close_run(track, i64::MAX));
         let Entries { mut file, status, .. } = self.file;
         let end = || {
             status?;
