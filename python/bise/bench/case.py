@@ -16,7 +16,7 @@ from bise.experiments import configs
 with icon4py_extra():
     from icon4py.model.atmosphere.diffusion import diffusion_states
     from icon4py.model.atmosphere.dycore import dycore_states
-    from icon4py.model.common import model_backends, utils
+    from icon4py.model.common import dimension, model_backends, utils
     from icon4py.model.common.states import nonhydro_states
 
 _PROGNOSTICS = ("vn", "w", "rho", "exner", "theta_v")
@@ -50,12 +50,18 @@ class Case:
         grid = wave.grid(allocator)
         self.time_step, self._options = wave.time_step, wave.options
         self.substeps = wave.substeps
-        self.granules = wave.granules(
-            backend,
-            grid,
-            nonhydrostatic=configs.make("dycore", wave.options, wave.levels, **nonhydrostatic),
-            diffusion=configs.make("diffusion", wave.options, wave.levels),
-        )
+        self._partition = wave.partition
+        self.exchange = wave.partition.exchange()
+        # Kernels do not depend on the size of a part, so the other ranks find them in the cache.
+        with wave.partition.ranks.first_rank_first():
+            self.granules = wave.granules(
+                backend,
+                grid,
+                nonhydrostatic=configs.make("dycore", wave.options, wave.levels, **nonhydrostatic),
+                diffusion=configs.make("diffusion", wave.options, wave.levels),
+                exchange=self.exchange,
+            )
+            gtx.wait_for_compilation()
         self.states = utils.TimeStepPair(wave.prognostics(allocator), wave.prognostics(allocator))
         on_device = {"grid": grid, "allocator": allocator}
         self.diagnostics = nonhydro_states.initialize_solve_nonhydro_diagnostic_state(**on_device)
@@ -63,7 +69,6 @@ class Case:
         self._diffusion = diffusion_states.initialize_diffusion_diagnostic_state(**on_device)
         self._fluxes = dycore_states.initialize_prep_advection(**on_device)
         self._at_start = True
-        gtx.wait_for_compilation()
 
     def step(self) -> None:
         """Advance by one time step. On a GPU this returns before the work is done."""
@@ -104,11 +109,18 @@ class Case:
     def diffusion(self) -> None:
         """The diffusion that ends a time step."""
         self.granules.diffusion.run(self._diffusion, self.states.current, self.time_step)
+        if self.granules.diffusion.config.iforcing:
+            # Diffusion then leaves these halos to the physics, which does not run here.
+            state = self.states.current
+            self.exchange.exchange(dimension.CellDim, state.theta_v, state.exner, state.w)
 
     def prognostics(self) -> dict[str, npt.NDArray[np.float64]]:
-        """Host copies of `vn`, `w`, `rho`, `exner` and `theta_v`, indexed by point and level."""
+        """Host copies of `vn`, `w`, `rho`, `exner` and `theta_v`, indexed by point and level.
+
+        Every rank gets those of the whole grid.
+        """
         state = self.states.current
-        return {name: np.array(getattr(state, name).asnumpy()) for name in _PROGNOSTICS}
+        return {name: self._partition.whole(getattr(state, name)) for name in _PROGNOSTICS}
 
     def changing(self) -> dict[str, Any]:
         """Every field that a step may write, by a path such as `states.0.vn`."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import bise
+from bise.parallel import world
 
 _LONGEST = 2000  # A C++ compiler's complaints fill megabytes.
 
@@ -20,6 +21,7 @@ def noted_in(entry: dict[str, Any]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        world.current().end_if_shared(error)
         entry["failure"] = describe(error)
 
 

@@ -16,6 +16,7 @@ from bise.bench.backends import Choice
 from bise.bench.case import Case
 from bise.bench.progress import stage
 from bise.bench.result import BackendResult, Compilation, Cost, GranuleTimes, Result, Traffic
+from bise.parallel import timing, world
 
 _SECONDS = 30.0
 _PROFILED_STEPS = 3
@@ -94,8 +95,11 @@ def _enter(shared: session.Session, choice: Choice, shared_seconds: float) -> _E
     entry = shared.cases[choice.name]
     entry["setup_seconds"] = shared_seconds + time.monotonic() - began
     entry["compile_seconds"] = shared.site.compile_seconds[choice.name]
-    entry["peak_memory_bytes"] = most_memory()
-    return _Entrant(choice, entry, case, Compilation.since(before))
+    entry["peak_memory_bytes"] = max(world.current().gather(most_memory()))
+    compilation = Compilation.since(before)
+    if (ranks := world.current()).size > 1:
+        entry["extra"] = {"kernels_compiled_by_rank": ranks.gather(compilation.kernels_compiled)}
+    return _Entrant(choice, entry, case, compilation)
 
 
 def _warm_up(entrant: _Entrant, saved_bytes: int) -> None:
@@ -105,7 +109,10 @@ def _warm_up(entrant: _Entrant, saved_bytes: int) -> None:
     is_full = device.free_bytes() < _HEADROOM * saved_bytes
     restore = functools.partial(case.restore, case.save(on_host=is_full))
     whole = {name: getattr(case, name) for name in calls.GRANULES}
-    entrant.subject = sampling.Subject(device, restore, _substeps(case), whole)
+    if world.current().size > 1:
+        entrant.subject = timing.Subject(case.exchange, device, restore, _substeps(case), whole)
+    else:
+        entrant.subject = sampling.Subject(device, restore, _substeps(case), whole)
     case.step()
 
 

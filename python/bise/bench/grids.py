@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 import bise
-from bise import _core
+from bise import _core, files
 from bise.bench.imports import icon4py_extra
 from bise.experiments import text
 from bise.experiments.experiment import Subdivision
@@ -138,6 +137,18 @@ def describe(path: Path) -> Description:
         )
 
 
+def require_divisible(path: Path, ranks: int) -> None:
+    if ranks > 1 and describe(path).limited_area:
+        raise undivided(path.name, ranks)
+
+
+def undivided(name: str, ranks: int) -> Exception:
+    return bise.BiseError(
+        f"{name} is a limited area, and ICON4Py 0.4.1 does not decompose limited-area grids; "
+        f"run it on one rank, not {ranks}"
+    )
+
+
 def read(path: Path, *names: str) -> list[npt.NDArray[np.float64]]:
     """Variables of a file that has passed `check`."""
     with _open(path) as file:
@@ -200,12 +211,9 @@ def _require_memory(grid: str, cells: int, levels: int) -> None:
 
 def _generate(path: Path, write: Callable[[Path], None]) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Renamed into place, so that an interrupted or concurrent run never leaves half a grid.
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-            draft = Path(scratch) / path.name
+        # An interrupted or concurrent run never leaves half a grid.
+        with files.replacing(path) as draft:
             write(draft)
-            draft.replace(path)
     except bise.BiseError:
         raise
     except OSError as error:

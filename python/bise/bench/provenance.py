@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import bise
 from bise import _core
+from bise.parallel import world
 
 if TYPE_CHECKING:
     from bise.bench.devices import Device
@@ -136,8 +137,9 @@ class Load:
 
 
 def _others_seconds() -> float:
-    """Processor time since the machine started, less this process's."""
+    """Processor time since the machine started, less that of this run's ranks."""
     with Path("/proc/stat").open() as file:
         user, nice, system, _idle, _waiting, *interrupts = map(int, file.readline().split()[1:9])
     busy = (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
-    return busy - time.process_time()
+    own = world.current().gather((platform.node(), time.process_time()))
+    return busy - sum(seconds for node, seconds in own if node == platform.node())

@@ -16,6 +16,7 @@ from bise import results
 from bise.bench import measure
 from bise.bench.devices import Device
 from bise.bench.failures import describe
+from bise.parallel import world
 
 PROGRAM_LEAD = 1e-3
 """Seconds that suffice to launch the kernels of one compiled program."""
@@ -31,9 +32,15 @@ class Series:
     wall: list[float] = dataclasses.field(default_factory=list)
     device: list[float] = dataclasses.field(default_factory=list)
     host: list[float] = dataclasses.field(default_factory=list)
+    exchange: list[float] = dataclasses.field(default_factory=list)
+    busy: list[list[float]] = dataclasses.field(default_factory=list)
+    """With several ranks: each one's time outside the halo exchanges."""
 
     def is_tight(self, width: float) -> bool:
         return results.is_tight(self.wall, width) and results.is_tight(self.device, width)
+
+
+type Probe = Callable[[measure.Work, Series], None]
 
 
 class Subject:
@@ -71,9 +78,13 @@ class Subject:
                     self._restore()
                     for name, work in sequence.items():
                         self._device.flush_caches()
-                        probe(work, self.series[name])
+                        self.take(probe, work, self.series[name])
         except Exception as error:
+            world.current().end_if_shared(error)
             self.failure = describe(error)
+
+    def take(self, probe: Probe, work: measure.Work, series: Series) -> None:
+        probe(work, series)
 
     def _wall(self, work: measure.Work, series: Series) -> None:
         wall, host = measure.wall_and_host_seconds(work, self._device)
@@ -109,7 +120,8 @@ def interleave(subjects: Sequence[Subject], width: float, seconds: float) -> Non
             for subject in subjects if taken % 2 else reversed(subjects):
                 subject.sample()
             live = [each for s in subjects if s.failure is None for each in s.series.values()]
-            if not live or (taken >= _LEAST and time.monotonic() > deadline):
+            is_late = any(world.current().gather(time.monotonic() > deadline))
+            if not live or (taken >= _LEAST and is_late):
                 return
             if taken >= _USUAL and all(series.is_tight(width) for series in live):
                 return
@@ -130,7 +142,7 @@ def _without_garbage_collection() -> Iterator[None]:
 @contextlib.contextmanager
 def exclusively(lock: Path | None) -> Iterator[None]:
     """Wait until no other process holds `lock`, as `flock` does, and hold it."""
-    if lock is None:
+    if lock is None or world.current().rank:  # The first rank holds it for all.
         yield
         return
     with contextlib.ExitStack() as stack:

@@ -9,6 +9,7 @@ from bise.bench.backends import Choice
 from bise.bench.reference import Reference
 from bise.bench.request import Plan
 from bise.bench.setup import Site
+from bise.parallel import timing, world
 
 
 class Session:
@@ -54,7 +55,7 @@ class Session:
         return verdicts
 
     def save_reference(self) -> None:
-        if self._storing:
+        if self._storing and world.current().rank == 0:
             self._storing.save()
 
     @contextlib.contextmanager
@@ -72,4 +73,6 @@ def samples(subject: sampling.Subject, part: str) -> dict[str, Any]:
         return {"failure": subject.failure}
     series = subject.series[part]
     times = {"wall": series.wall, "device": series.device or None, "host": series.host}
+    if series.busy:
+        return times | {"mpi": timing.facts(series)}
     return times | {"extra": {"waits_for_device": True} if subject.blocks else {}}

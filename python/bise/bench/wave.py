@@ -13,21 +13,21 @@ from pathlib import Path
 from typing import Any
 
 import gt4py.next as gtx
+import numpy as np
 
 import bise
 from bise.bench import grids
 from bise.bench.imports import driver_utils, icon4py_extra
 from bise.experiments import configs, identity, store, topography
 from bise.experiments.options import PLAIN, SHARED, Options
+from bise.parallel import world
+from bise.parallel.partition import Partition
 
 with icon4py_extra():
     from icon4py.model.common import dimension, exceptions, model_backends, type_alias
-    from icon4py.model.common.decomposition import definitions as decomposition
-    from icon4py.model.common.grid import grid_manager
     from icon4py.model.common.metrics import metrics_attributes
     from icon4py.model.common.states import prognostic_state
 
-_HOST = model_backends.get_allocator(None)
 _DIMENSIONS = {dim.value: dim for dim in vars(dimension).values() if isinstance(dim, gtx.Dimension)}
 _REFUSALS = (
     exceptions.InvalidConfigError,
@@ -41,7 +41,8 @@ _REFUSALS = (
 class BaroclinicWave:
     """What a `Case` starts from. ICON4Py's factories run their GT4Py programs on `bise.cpu`.
 
-    `ground` is the height of each cell, in place of the wave's own or of `mountains`.
+    `ground` is the height of each cell, in place of the wave's own or of `mountains`. With several
+    `ranks`, which are those of `world.join` unless given, each holds the fields of its own part.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class BaroclinicWave:
         mountains: bool = False,
         ground: topography.Heights | None = None,
         options: Options = PLAIN,
+        ranks: world.World | None = None,
     ) -> None:
         self._grid_file = Path(grid_file)
         self.cells = grids.check(self._grid_file)
@@ -60,6 +62,7 @@ class BaroclinicWave:
         self.substeps = options.substeps
         self.time_step = options.time_step_for(grids.describe(self._grid_file).spacing)
         self._vertical = configs.make("vertical", options, levels)
+        self.partition = Partition(self._grid_file, self._vertical, ranks or world.current())
         if ground is None:
             kind = "rough" if mountains else "jablonowski_williamson"
             ground = topography.synthetic(kind, self._grid_file)
@@ -72,7 +75,7 @@ class BaroclinicWave:
             [options.vertical, options.metrics, options.interpolation, options.initial_state],
             [options.dycore.get(name) for name in SHARED],
         )
-        cached = store.load(key)
+        key, cached = self._look_up(key)
         self.from_cache = cached is not None
         #: Why the fields could not be stored, if so.
         self.not_cached: str | None = None
@@ -81,9 +84,27 @@ class BaroclinicWave:
 
     def grid(self, allocator: Any) -> Any:
         """The grid as ICON4Py's own benchmarks use it: only pentagons have missing neighbours."""
-        return self._read_grid(allocator, keep_skip_values=False).grid
+        # ICON4Py is far slower to read a grid with CuPy than with NumPy.
+        grid = self.partition.read(keep_skip_values=False).grid
+        tables = {
+            name: gtx.as_connectivity(
+                table.domain,
+                table.codomain,
+                table.ndarray,
+                skip_value=table.skip_value,
+                allocator=allocator,
+            )
+            for name, table in grid.connectivities.items()
+        }
+        controls = {
+            dim: gtx.as_field(field.domain, field.ndarray, allocator=allocator)
+            for dim, field in grid.refinement_control.items()
+        }
+        return dataclasses.replace(grid, connectivities=tables, refinement_control=controls)
 
-    def granules(self, backend: Any, grid: Any, *, nonhydrostatic: Any, diffusion: Any) -> Any:
+    def granules(
+        self, backend: Any, grid: Any, *, nonhydrostatic: Any, diffusion: Any, exchange: Any = None
+    ) -> Any:
         """ICON4Py's granules for these configurations, with their own copy of the static fields."""
         allocator = model_backends.get_allocator(backend)
         factories = {
@@ -91,7 +112,12 @@ class BaroclinicWave:
             for source in ("geometry", "interpolation", "metrics")
         }
         return self._wire(
-            types.SimpleNamespace(**factories), backend, grid, nonhydrostatic, diffusion
+            types.SimpleNamespace(**factories),
+            backend,
+            grid,
+            nonhydrostatic,
+            diffusion,
+            exchange or self.partition.exchange(),
         )
 
     def prognostics(self, allocator: Any) -> Any:
@@ -106,18 +132,30 @@ class BaroclinicWave:
         reference = self.arrays[f"metrics/{metrics_attributes.EXNER_REF_MC}"]
         return _copy(store.Array(exner.values - reference.values, exner.axes), allocator)
 
+    def _look_up(self, key: str) -> tuple[str, dict[str, store.Array] | None]:
+        """This rank's key and fields. Factories exchange halos, so all ranks run them or none."""
+        ranks = self.partition.ranks
+        if len(set(ranks.gather(key))) > 1:
+            raise bise.BiseError("the ranks have different grids, options or versions of ICON4Py")
+        if ranks.size > 1:
+            part = self.partition.own_cells(np.arange(self.cells))
+            key = identity.of_values(key, ranks.size, identity.of_array(part))
+        cached = store.load(key)
+        return key, cached if all(ranks.gather(cached is not None)) else None
+
     def _compute(self, key: str, ground: topography.Heights) -> dict[str, store.Array]:
         from bise.experiments import static_fields
 
-        manager = self._read_grid(_HOST, keep_skip_values=True)
+        manager = self.partition.read(keep_skip_values=True)
         # The factories are lazy. Asking for no granule makes them compute all that granules need.
         try:
             arrays = static_fields.compute(
                 manager,
+                self.partition,
                 self._vertical,
-                ground,
+                self.partition.own_cells(ground),
                 self.options,
-                lambda factories: self._wire(factories, None, manager.grid, None, None),
+                lambda factories: self._wire(factories, None, manager.grid, None, None, None),
             )
         except _REFUSALS as error:
             raise bise.BiseError(
@@ -130,10 +168,16 @@ class BaroclinicWave:
         return store.load(key) or arrays
 
     def _wire(
-        self, factories: Any, backend: Any, grid: Any, nonhydrostatic: Any, diffusion: Any
+        self,
+        factories: Any,
+        backend: Any,
+        grid: Any,
+        nonhydrostatic: Any,
+        diffusion: Any,
+        exchange: Any,
     ) -> Any:
         allocator = model_backends.get_allocator(backend)
-        owned = gtx.full({dimension.CellDim: self.cells}, True, dtype=bool, allocator=allocator)
+        owned = gtx.as_field((dimension.CellDim,), self.partition.owner_mask(), allocator=allocator)
         return driver_utils().initialize_granules(
             config=types.SimpleNamespace(
                 nonhydrostatic=nonhydrostatic,
@@ -145,18 +189,10 @@ class BaroclinicWave:
             vertical_grid=driver_utils().create_vertical_grid(self._vertical, allocator),
             static_field_factories=factories,
             model_time_variables=None,  # Only the physics reads them.
-            exchange=decomposition.single_node_exchange,
+            exchange=exchange,
             owner_mask=owned,
             backend=backend,
         )
-
-    def _read_grid(self, allocator: Any, *, keep_skip_values: bool) -> Any:
-        manager = grid_manager.GridManager(self._grid_file.absolute(), self._vertical)
-        try:
-            manager(allocator=allocator, keep_skip_values=keep_skip_values)
-        except (exceptions.IconGridError, ValueError, IndexError) as error:
-            raise grids.unusable(self._grid_file, str(error)) from error
-        return manager
 
 
 class _StoredFactory:

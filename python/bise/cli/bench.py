@@ -16,6 +16,7 @@ from bise.bench import failures
 from bise.bench.keeping import Keeping, require_writable
 from bise.bench.request import Plan, Request
 from bise.cli import options
+from bise.parallel import world
 
 HELP = """Time ICON4Py's dynamical core and diffusion.
 
@@ -104,7 +105,15 @@ def command(
     keeping = keeping.checked([*names, *request.inputs(), reference, save_reference])
     if save_reference:
         require_writable(save_reference)
-    record = _measure(requests or [request], plan, keeping, launched)
+    with world.as_one() as ranks:
+        if ranks.size > 1 and (len(requests) > 1 or stencil or via):
+            raise bise.BiseError(
+                "several ranks time the granules of one experiment, without --stencil and --via"
+            )
+        kept = keeping if ranks.rank == 0 else Keeping(no_history=True)
+        record = _measure(requests or [request], plan, kept, launched)
+    if ranks.rank:
+        return
 
     print(f"\n{results.table(record)}", flush=True)
     keeping.announce(record)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import bise
 from bise import toolchain
+from bise.parallel.world import World
 
 # Bytes for each cell and level in double precision, with one and a half edges for each cell.
 _CASE = 896
@@ -16,6 +17,7 @@ _SAVED = 244
 _SETUP = 600
 # Bytes for each cell: neighbour tables, interpolation weights and the lowest half level.
 _COLUMN = 1600
+_ALONE = World()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,13 +38,15 @@ def estimate(cells: int, levels: int) -> Estimate:
     )
 
 
-def require(name: str, cells: int, levels: int, cases: Sequence[str]) -> None:
+def require(
+    name: str, cells: int, levels: int, cases: Sequence[str], ranks: World = _ALONE
+) -> None:
     """Refuse what cannot fit. `cases` has `gpu` or `cpu` for each that is held at one time."""
 
     def needs(device: str, levels: int) -> int:
-        each = estimate(cells, levels)
+        each = estimate(cells // ranks.size, levels)
         held = list(cases).count(device) * each.case_bytes
-        return max(held, each.setup_bytes) if device == "cpu" else held
+        return ranks.on_node * max(held, each.setup_bytes) if device == "cpu" else held
 
     for device, free in (("gpu", free_on_gpu), ("cpu", free_on_host)):
         if (needed := needs(device, levels)) and needed > (present := free()):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import bise
 from bise.experiments import memory
 from bise.experiments.experiment import Experiment
+from bise.parallel import world
 
 if TYPE_CHECKING:
     from bise.bench.wave import BaroclinicWave
@@ -33,7 +34,7 @@ class Prepared:
 
     @property
     def memory(self) -> memory.Estimate:
-        return memory.estimate(self.cells, self.experiment.levels)
+        return memory.estimate(self.cells // self.experiment.ranks, self.experiment.levels)
 
     def facts(self) -> dict[str, Any]:
         """What a result must say of its experiment, as JSON's types."""
@@ -98,19 +99,23 @@ def prepare(
     from bise.experiments import configs, sources
     from bise.experiments import download as downloads
 
+    if cases:
+        experiment = _on_these_ranks(experiment)
     folder, may_download = sources.grid_folder(grid_dir), downloads.allowed(download)
     grid, levels = experiment.grid, experiment.levels
     grid_file, stand_in = sources.present(grid, folder), False
     cells = grids.check(grid_file) if grid_file else sources.expected_cells(grid)
+    if cases and grid_file:
+        grids.require_divisible(grid_file, experiment.ranks)
     if cases and cells:
-        _require_one_rank(experiment)
-        memory.require(experiment.name, cells, levels, cases)
+        memory.require(experiment.name, cells, levels, cases, world.current())
         configs.require_precision(experiment.precision)
         configs.check(experiment.options, levels)
-    if grid_file is None:
-        grid_file, stand_in = sources.obtain(grid, folder, may_download, notify)
-        if cases and not cells:  # Only now is its size known.
-            return prepare(experiment, grid_dir=folder, download=False, cases=cases, notify=notify)
+    with world.current().first_rank_first():
+        if grid_file is None:
+            grid_file, stand_in = sources.obtain(grid, folder, may_download, notify)
+    if cases and not cells:  # Only now is its size known.
+        return prepare(experiment, grid_dir=folder, download=False, cases=cases, notify=notify)
     found = grids.describe(grid_file)
     if not stand_in and grid.cells not in (None, found.cells):
         notify(f"{grid_file} has {found.cells:,} cells, where {grid.cells:,} are expected")
@@ -132,11 +137,19 @@ def prepare(
     )
 
 
-def _require_one_rank(experiment: Experiment) -> None:
-    if experiment.ranks > 1:
+def _on_these_ranks(experiment: Experiment) -> Experiment:
+    """One that names no number of ranks runs on as many as there are."""
+    from bise.bench import grids
+
+    grid, ranks = experiment.grid, (world.join() if experiment.ranks > 1 else world.current()).size
+    if max(ranks, experiment.ranks) > 1 and grid.stand_in and grid.cells != grid.stand_in.cells:
+        raise grids.undivided(experiment.name, max(ranks, experiment.ranks))
+    if experiment.ranks not in (1, ranks):
         raise bise.BiseError(
-            f"{experiment.name} asks for {experiment.ranks} ranks, and Bise runs experiments on one"
+            f"{experiment.name} is for {experiment.ranks} ranks, and this run has {ranks}; "
+            f"start it with mpirun -n {experiment.ranks}"
         )
+    return dataclasses.replace(experiment, ranks=ranks)
 
 
 def _ground(

@@ -10,7 +10,6 @@ import json
 import os
 import shutil
 import struct
-import tempfile
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +21,7 @@ import numpy.typing as npt
 import xxhash
 
 import bise
-from bise import _core
+from bise import _core, files
 
 _MAGIC = b"bise static fields 1\n"
 _TRAILER = struct.Struct("<QQ")
@@ -76,11 +75,8 @@ def save(key: str, arrays: Mapping[str, Array]) -> str | None:
         _trim(path.parent, limit - size)
         if 2 * size > shutil.disk_usage(path.parent).free:
             return f"their {size / 1e6:,.0f} MB are more than half the free space of {path.parent}"
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-            draft = Path(scratch) / path.name
-            with draft.open("wb") as file:
-                write(file, key, arrays)
-            draft.replace(path)
+        with files.replacing(path) as draft, draft.open("wb") as file:
+            write(file, key, arrays)
     except OSError as error:
         return f"cannot write {path} ({error.strerror or error})"
     return None
@@ -139,15 +135,15 @@ def _distinct(values: npt.NDArray[Any]) -> npt.NDArray[Any]:
 
 def _trim(folder: Path, room: int) -> None:
     """Remove the files that were used longest ago, and the drafts of runs that were killed."""
-    files = []
+    entries = []
     for path in folder.iterdir():
         with contextlib.suppress(OSError):  # Another process trims too.
             status = path.stat()
             if path.suffix == ".fields":
-                files.append((status.st_mtime, status.st_size, path))
+                entries.append((status.st_mtime, status.st_size, path))
             elif path.name.startswith(".") and time.time() - status.st_mtime > _ABANDONED_SECONDS:
                 shutil.rmtree(path)
-    for _, size, path in sorted(files, reverse=True):
+    for _, size, path in sorted(entries, reverse=True):
         room -= size
         if room < 0:
             path.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Runs ICON4Py's factories, and keeps only what the granules ask for and the initial state."""
 
+import contextlib
 import types
 from collections.abc import Callable
 from typing import Any
@@ -13,10 +14,10 @@ from bise.experiments import configs, store
 from bise.experiments.options import Options
 from bise.experiments.static_fields import initial_state, shortcuts
 from bise.experiments.topography import Heights
+from bise.parallel.partition import Partition
 
 with icon4py_extra():
     from icon4py.model.common import dimension, model_backends
-    from icon4py.model.common.decomposition import definitions as decomposition
     from icon4py.model.common.grid import geometry_config
     from icon4py.model.common.grid import vertical as vertical_grid
     from icon4py.model.common.initial_condition.analytical import jablonowski_williamson as jw_state
@@ -25,25 +26,37 @@ with icon4py_extra():
 _HOST = model_backends.get_allocator(None)
 
 
-@shortcuts.taken()
 def compute(
-    manager: Any, vertical: Any, ground: Heights, options: Options, wire: Callable[[Any], Any]
+    manager: Any,
+    partition: Partition,
+    vertical: Any,
+    ground: Heights,
+    options: Options,
+    wire: Callable[[Any], Any],
 ) -> dict[str, store.Array]:
     """`wire` takes the factories, and gets from them what the granules need."""
-    factories = driver_utils().create_static_field_factories(
-        grid_manager=manager,
-        decomposition_info=manager.decomposition_info,
-        vertical_grid=driver_utils().create_vertical_grid(vertical, _HOST),
-        cell_topography=gtx.as_field((dimension.CellDim,), ground),
-        backend=bise.cpu,
-        process_props=decomposition.SingleNodeProcessProperties(),
-        exchange=decomposition.single_node_exchange,
-        global_reductions=decomposition.single_node_reductions,
-        geometry_config=geometry_config.GeometryConfig(),
-        interpolation_config=configs.make("interpolation", options, vertical.num_levels),
-        metrics_config=configs.make("metrics", options, vertical.num_levels),
-    )
-    arrays: dict[str, store.Array] = {}
+    exchange, reductions = partition.exchange(), partition.reductions()
+    with shortcuts.taken() if partition.ranks.size == 1 else contextlib.nullcontext():
+        factories = driver_utils().create_static_field_factories(
+            grid_manager=manager,
+            decomposition_info=manager.decomposition_info,
+            vertical_grid=driver_utils().create_vertical_grid(vertical, _HOST),
+            cell_topography=gtx.as_field((dimension.CellDim,), ground),
+            backend=bise.cpu,
+            process_props=partition.properties,
+            exchange=exchange,
+            global_reductions=reductions,
+            geometry_config=geometry_config.GeometryConfig(),
+            interpolation_config=configs.make("interpolation", options, vertical.num_levels),
+            metrics_config=configs.make("metrics", options, vertical.num_levels),
+        )
+        arrays = _asked_for(factories, wire)
+        state = _initial_state(manager.grid, vertical, factories, options, exchange, reductions)
+    return arrays | {f"state/{name}": _array(value) for name, value in vars(state).items()}
+
+
+def _asked_for(factories: Any, wire: Callable[[Any], Any]) -> dict[str, store.Array]:
+    arrays = {}
 
     def keeping(source: str, method: str) -> Callable[..., Any]:
         def get(name: str, *how: Any) -> Any:
@@ -53,26 +66,24 @@ def compute(
 
         return get
 
-    wire(
-        types.SimpleNamespace(
-            **{
-                source: types.SimpleNamespace(
-                    get=keeping(source, "get"), get_int32=keeping(source, "get_int32")
-                )
-                for source in ("geometry", "interpolation", "metrics")
-            }
+    keepers = {
+        source: types.SimpleNamespace(
+            get=keeping(source, "get"), get_int32=keeping(source, "get_int32")
         )
-    )
-    state = _initial_state(manager.grid, vertical, factories, options)
-    return arrays | {f"state/{name}": _array(value) for name, value in vars(state).items()}
+        for source in ("geometry", "interpolation", "metrics")
+    }
+    wire(types.SimpleNamespace(**keepers))
+    return arrays
 
 
-def _initial_state(grid: Any, vertical: Any, factories: Any, options: Options) -> Any:
+def _initial_state(
+    grid: Any, vertical: Any, factories: Any, options: Options, exchange: Any, reductions: Any
+) -> Any:
     state = prognostic_state.initialize_prognostic_state(grid=grid, allocator=_HOST)
     wave = configs.make("initial_state", options, vertical.num_levels)
     if shortcuts.fingerprint(jw_state.jablonowski_williamson) == initial_state.KNOWN:
         _, vct_b = vertical_grid.get_vct_a_and_vct_b(vertical, _HOST)
-        initial_state.fill(state, wave, grid, factories, vct_b)
+        initial_state.fill(state, wave, grid, factories, vct_b, exchange)
         return state
     jw_state.jablonowski_williamson(
         config=wave,
@@ -84,8 +95,8 @@ def _initial_state(grid: Any, vertical: Any, factories: Any, options: Options) -
             grid=grid, allocator=_HOST, tracer_config=None
         ),
         backend=bise.cpu,
-        exchange=decomposition.single_node_exchange,
-        global_reductions=decomposition.single_node_reductions,
+        exchange=exchange,
+        global_reductions=reductions,
     )
     return state
 

@@ -36,7 +36,7 @@ _REFERENCE = {
 }
 
 
-def fill(state: Any, wave: Any, grid: Any, factories: Any, vct_b: Any) -> None:
+def fill(state: Any, wave: Any, grid: Any, factories: Any, vct_b: Any, exchange: Any) -> None:
     """Write ICON4Py's prognostic `state`, for its `JablonowskiWilliamsonConfig` `wave`."""
 
     def geometry(name: str) -> Any:
@@ -50,6 +50,7 @@ def fill(state: Any, wave: Any, grid: Any, factories: Any, vct_b: Any) -> None:
         weights=factories.interpolation.get(interpolation_attributes.C_LIN_E).ndarray,
     )
     _normal_wind(state.vn.ndarray, wave, grid, edges, eta_v)
+    exchange.exchange(dimension.EdgeDim, state.vn)
     state.w.ndarray[...] = utils.init_w(
         grid=grid,
         z_ifc=factories.metrics.get(metrics_attributes.CELL_HEIGHT_ON_HALF_LEVEL).ndarray,
@@ -61,6 +62,7 @@ def fill(state: Any, wave: Any, grid: Any, factories: Any, vct_b: Any) -> None:
         vct_b=vct_b.ndarray,
         nlev=grid.num_levels,
     )
+    exchange.exchange(dimension.CellDim, state.w)
 
 
 def _thermodynamics(state: Any, wave: Any, latitude: Any, metrics: Any) -> Any:

@@ -1,0 +1,93 @@
+"""Both granules on several ranks, with METIS and GHEX, against one rank."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bise.bench import checks
+
+pytestmark = pytest.mark.production
+
+HERE = Path(__file__).parent
+EXPERIMENT = HERE / "global.toml"
+PATIENCE = 900
+BENCH = ["-m", "bise", "bench", "--backend", "cpu", "--no-history", "--sampling-time", "0.1"]
+
+
+def mpirun(ranks, *arguments):
+    settings = {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+        "PYTHONOPTIMIZE": "2",
+    }
+    launcher = ["mpirun", "--oversubscribe", "--timeout", PATIENCE, "-n", ranks]
+    return subprocess.run(
+        list(map(str, [*launcher, sys.executable, *arguments])),
+        # Without the variables that an MPI in this process may have set.
+        env=dict(os.environ) | settings,
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.fixture(scope="module")
+def states(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranks")
+    done = mpirun(4, HERE / "ranks.py", EXPERIMENT, folder)
+    assert done.returncode == 0, done.stderr
+    return lambda name: dict(np.load(folder / f"{name}.npz"))
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_owned_points_agree_with_one_rank(states, ranks):
+    assert np.abs(states("one")["w"]).max() > 0
+    checks.require_agreement(f"{ranks} ranks", states(f"own-{ranks}"), "one", states("one"))
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_bit_for_bit_from_one_ranks_static_fields(states, ranks):
+    checks.require_finite("one", states("one"))
+    np.testing.assert_equal(states(f"scattered-{ranks}"), states("one"))
+
+
+def test_bench_gives_one_record_and_compiles_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("BISE_CACHE_DIR", str(tmp_path / "cache"))
+    done = mpirun(2, *BENCH, EXPERIMENT, "--output", tmp_path / "record.json")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("imbalance") == 1
+    (case,) = json.loads((tmp_path / "record.json").read_text())["cases"]
+    assert (case["ranks"], case["grid"]["cells"]) == (2, 1280)
+    first, second = case["extra"]["kernels_compiled_by_rank"]
+    assert second < first / 5
+    assert len(case["results"]) == 5
+    for result in case["results"]:
+        mpi = result["mpi"]
+        assert 0 <= mpi["imbalance"] <= 1
+        assert max(mpi["rank_seconds"]) == mpi["rank_seconds"][mpi["slowest_rank"]]
+        assert 0 < min(mpi["exchange"])
+        assert (np.array(mpi["exchange"]) < result["wall"]).all()
+
+
+def test_a_rank_that_fails_ends_the_job():
+    code = """
+from bise import BiseError
+from bise.parallel import world
+if (ranks := world.join()).rank == 1:
+    raise BiseError("its disk is full")
+ranks.align()
+"""
+    done = mpirun(2, "-c", code)
+    assert done.returncode == 1
+    assert "rank 1 of 2: its disk is full" in done.stderr
+
+
+def test_limited_area_is_refused(data):
+    done = mpirun(2, *BENCH, "--grid", data / "regional_small.nc")
+    assert done.returncode == 1
+    assert "does not decompose limited-area grids" in done.stderr
