@@ -68,3 +68,24 @@ def test_a_command_that_cannot_start_is_named(bise_run, tmp_path, name, status):
     done = bise_run("--", name)
     assert done.returncode == status
     assert done.stderr.startswith(f"bise: error: cannot run '{name}': ")
+
+
+def test_a_rank_gets_its_gpu_and_its_cores(bise_run):
+    script = (
+        "import os; print(os.environ['CUDA_VISIBLE_DEVICES'], *sorted(os.sched_getaffinity(0)))"
+    )
+
+    def seen(**launcher):
+        done = bise_run("python3", "-c", script, CUDA_VISIBLE_DEVICES="4,7", **launcher)
+        gpu, *cores = done.stdout.split()
+        return gpu, [int(core) for core in cores]
+
+    cores = sorted(os.sched_getaffinity(0))
+    second = {
+        "OMPI_COMM_WORLD_SIZE": "2",
+        "OMPI_COMM_WORLD_LOCAL_SIZE": "2",
+        "OMPI_COMM_WORLD_LOCAL_RANK": "1",
+    }
+    assert seen(**second) == ("7", cores[len(cores) // 2 :])
+    # A batch script has this variable too, and its command may be the launcher.
+    assert seen(SLURM_LOCALID="0") == ("4,7", cores)

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from bise.parallel import placement, world
+
 HELP = """Run a command with Bise as ICON4Py's default backend.
 
 In the command and every Python process that it starts, ICON4Py's backends `cpu` and `gpu` are
@@ -26,6 +28,7 @@ def command(
 ) -> None:
     from bise.activation import environment
 
+    _take_this_ranks_share()
     # Python ignores these, and the command would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
@@ -37,3 +40,16 @@ def command(
         print(f"bise: error: cannot run '{words[0]}': {reason}", file=sys.stderr)
         missing = isinstance(error, FileNotFoundError)
         raise typer.Exit(_NOT_FOUND if missing else _CANNOT_RUN) from None
+
+
+def _take_this_ranks_share() -> None:
+    """From the launcher's variables alone, since only the command may start MPI."""
+    if world.launched() == 1:
+        return
+    placement.take_gpu()
+    rank = placement.first_number(("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID")) or 0
+    ranks = placement.first_number(("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS")) or 0
+    cores = placement.usable_cores()
+    # Fewer cores than the launcher has are a binding, which holds.
+    if rank < ranks and set(cores) == os.sched_getaffinity(os.getppid()):
+        os.sched_setaffinity(0, placement.share([cores] * ranks, rank))
