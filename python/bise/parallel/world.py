@@ -88,7 +88,7 @@ def join() -> World:
     placement.take_gpu()
     import mpi4py
 
-    mpi4py.rc.thread_level = "funneled"  # GHEX warns of more.
+    mpi4py.rc.thread_level = "funneled"  # Only this thread calls MPI.
     from mpi4py import MPI
 
     if not MPI.Is_initialized():
