@@ -11,6 +11,7 @@ from gt4py.next.embedded.nd_array_field import NdArrayField
 
 import bise
 from bise import experiments
+from bise.bench import compiling
 from bise.bench import wave as waves
 from bise.bench.case import Case
 from bise.experiments import identity, static_fields
@@ -41,7 +42,8 @@ def case_and_bytes(start):
         return sum({id(field.ndarray): field.ndarray.nbytes for field in fields}.values())
 
     before = bytes_in_fields()
-    case = Case(start, bise.cpu)
+    with compiling.watched(on_demand=True):
+        case = Case(start, bise.cpu)
     case.step()
     return case, bytes_in_fields() - before
 
