@@ -100,6 +100,11 @@ def test_a_warp_for_each_point_loses_by_instructions_and_not_by_its_other_faults
         ("bottlenecks", "streaming@0 arithmetic", ["more instructions"]),
         ("bottlenecks", "streaming@1 streaming@0", ["more memory traffic"]),
         ("bottlenecks", "columns<1> columns<0>", ["bank conflicts"]),
+        (
+            "bottlenecks waiting",
+            "streaming@0 waiting",
+            ["warps waiting for other warps at a barrier"],
+        ),
         ("points points", "warp", []),
     ],
 )
@@ -121,6 +126,7 @@ def test_pairs_get_their_true_causes(sample, files, kernels, expected):
         ("bottlenecks", "arithmetic", "the FP64 pipeline.", "97 % of its peak"),
         ("bottlenecks", "columns<0>", "memory bandwidth, with bank conflicts", "130.0 M extra"),
         ("bottlenecks", "indexing", "memory bandwidth, with local-memory traffic", "not spills"),
+        ("waiting", "waiting", "latency.", "waiting for other warps at a barrier"),
         ("light_and_heavy", "one_kernel", "latency.", "96 registers for each thread limit"),
         ("points", "warp", "instruction issue, with idle lanes", "20.0 of a warp's 32 lanes"),
     ],
