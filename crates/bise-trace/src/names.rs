@@ -43,9 +43,9 @@ pub const FREED: &str = "freed";
 pub fn kernel(symbol: &str) -> Name {
     let Some(stem) = unmangled(symbol) else { return symbol.into() };
     // All of GTFN's kernels are instances of one template, for a function with a number.
-    let function = ["_fun_", "_scan_"].into_iter().find_map(|mark| {
-        let number = digits(symbol.split_once(mark).filter(|_| symbol.contains("gridtools"))?.1);
-        (!number.is_empty()).then(|| format!("{mark}{number}"))
+    let function = ["_fun_", "_scan_"].into_iter().filter(|_| symbol.contains("gridtools")).find_map(|mark| {
+        let number = symbol.split(mark).skip(1).map(digits).find(|number| !number.is_empty());
+        number.map(|number| format!("{mark}{number}"))
     });
     function.map_or_else(|| stem.into(), |function| format!("{stem}<{function}>").into())
 }
@@ -120,7 +120,7 @@ mod tests {
             ("_Z5scale6Matrixi", "scale"),
             ("_ZL6hiddenPd", "hidden"),
             ("_ZN3cub18DeviceReduceKernelIPdEEvT_", "DeviceReduceKernel"),
-            ("_ZN9gridtools2fn6kernelIN9generated12_GLOBAL__N_17_fun_12EEEv", "kernel<_fun_12>"),
+            ("_ZN9gridtools2fn6kernelI13stencil_fun_fIN9generated12_GLOBAL__N_17_fun_12EEEv", "kernel<_fun_12>"),
             ("_Z99cut", "_Z99cut"),
             ("_Z1é", "_Z1é"),
         ] {

@@ -175,15 +175,14 @@ impl Comparison {
         let Some(ratio) = self.ratio else { return " The steps are too few to tell this from noise.".into() };
         let at = |summary: &Summary, share| quantile(&summary.step_seconds, share).unwrap_or(0.0);
         // One stray step widens the interval of a few, even where they all lie apart.
-        if ratio.verdict() == Verdict::NoDifferenceShown && at(slow, 0.0) < NOTABLE * at(fast, 1.0) {
-            return " Noise could explain a difference of this size.".into();
-        }
+        let is_noise = ratio.verdict() == Verdict::NoDifferenceShown && at(slow, 0.0) < NOTABLE * at(fast, 1.0);
+        let mut text = String::from(if is_noise { " Noise could explain a difference of this size." } else { "" });
         let skew = (slow.wall_seconds / fast.wall_seconds) / (at(slow, 0.5) / at(fast, 0.5));
-        if skew.max(1.0 / skew) < NOTABLE {
-            return String::new();
+        if skew.max(1.0 / skew) >= NOTABLE {
+            let [slow, fast] = [slow, fast].map(|summary| seconds(at(summary, 0.5)));
+            text += &format!(" Unusual steps move these means: the median steps take {slow} and {fast}.");
         }
-        let [slow, fast] = [slow, fast].map(|summary| seconds(at(summary, 0.5)));
-        format!(" Unusual steps move these means: the median steps take {slow} and {fast}.")
+        text
     }
 }
 
