@@ -41,7 +41,7 @@ def case_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
 
 def of_run(devices: Iterable["Device"], load: "Load") -> dict[str, Any]:
     """All of a record but its cases."""
-    facts = _hardware(), load.facts(), _versions()
+    facts: list[dict[str, Any]] = [_hardware(), load.facts(), _versions()]
     for device in devices:
         for known, more in zip(facts, device.facts(), strict=True):
             known.update(more)
