@@ -61,6 +61,16 @@ def test_a_mended_regression_needs_no_attention(command):
     assert "Needs attention" not in page.text
 
 
+def test_a_spike_does_not_hide_the_slowdown_that_stays(command):
+    save_history(1.0, 1.0, 1.0, 3.0, 1.1, 1.1)
+    assert re.search(r"slower since c0ffee03 .*: dycore\[step\] \+10 %", report(command).text)
+
+
+def test_the_return_from_one_fast_run_needs_no_attention(command):
+    save_history(1.0, 1.0, 0.7, 1.0, 1.0)
+    assert "Needs attention" not in report(command).text
+
+
 def test_another_machine_or_grid_is_no_regression(command):
     results.save(run(1.0))
     results.save(run(2.0, machine={"gpu": "Slow GPU"}))

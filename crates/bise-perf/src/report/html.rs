@@ -216,7 +216,7 @@ fn cell(row: &Row, cell: &Cell, longest: f64) -> Markup {
     html! {
         div.figures {
             span.best[relative == Some(1.0)] { (seconds(time)) }
-            @if let Some((_, ratio)) = cell.trend.standing_regression() {
+            @if let Some((_, ratio)) = cell.trend.standing_regression {
                 span.regression { "▲ " (percent(ratio - 1.0)) }
             }
             @if let Some(ratio) = relative.filter(|ratio| *ratio > 1.0) { span.relative { (factor(ratio)) } }

@@ -109,7 +109,7 @@ impl Report<'_> {
                 for row in section.groups.iter().flat_map(|group| &group.rows) {
                     let Some(cell) = row.cells[at].as_ref().filter(|cell| !cell.newest.is_derived) else { continue };
                     faults.extend(cell.newest.result.fault().map(|fault| format!("{title}: {}: {fault}", row.label)));
-                    if let Some((run, ratio)) = cell.trend.standing_regression() {
+                    if let Some((run, ratio)) = cell.trend.standing_regression {
                         let cause = format!("{title} is slower since {} ({})", run.short_name(), run.date());
                         regressions.entry(cause).or_default().insert(format!(
                             "{} +{}",

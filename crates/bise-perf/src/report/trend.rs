@@ -13,6 +13,8 @@ const BASELINE: usize = 8;
 
 pub struct Trend<'a> {
     pub steps: Vec<Step<'a>>,
+    /// Where a slowdown that has not been made up began, and its ratio.
+    pub standing_regression: Option<(&'a Record, f64)>,
 }
 
 pub struct Step<'a> {
@@ -40,13 +42,24 @@ impl<'a> Trend<'a> {
             baseline.push(timing);
             steps.push(Step { record: point.record, timing, change });
         }
-        Self { steps }
+        Self { standing_regression: standing_regression(&steps, rules), steps }
     }
+}
 
-    /// The last change, if it was for the worse, and is not the return from one unusually fast run.
-    pub fn standing_regression(&self) -> Option<(&'a Record, f64)> {
-        let (at, ratio) = self.steps.iter().enumerate().rev().find_map(|(at, step)| Some((at, step.change?)))?;
-        let is_return = self.steps[at - 1].change.is_some_and(|before| (before * ratio).ln().abs() < ratio.ln() / 2.0);
-        (ratio > 1.0 && !is_return).then_some((self.steps[at].record, ratio))
+/// Judges the present level against the one before the last regression, since an improvement may make up only part.
+fn standing_regression<'a>(steps: &[Step<'a>], rules: &Rules) -> Option<(&'a Record, f64)> {
+    let levels = Vec::from_iter(steps.chunk_by(|_, next| next.change.is_none()));
+    let at = levels.iter().rposition(|level| level[0].change > Some(1.0))?;
+    // One unusually fast run is no level to return to.
+    let is_dip = matches!(levels[at - 1], [only] if only.change.is_some_and(|ratio| ratio < 1.0));
+    let before = levels[at - 1 - usize::from(is_dip)];
+    let now = levels[levels.len() - 1];
+    // The regression was shown when it was marked, which one wild run after it must not undo.
+    if at == levels.len() - 1 && !is_dip {
+        return Some((now[0].record, now[0].change?));
     }
+    let [before, now] =
+        [before, now].map(|level| Vec::from_iter(level.iter().rev().take(BASELINE).map(|step| step.timing)));
+    let found = judge(&before, &now, rules);
+    Some((levels[at][0].record, found.ratio.filter(|_| found.regression)?))
 }
