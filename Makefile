@@ -11,6 +11,8 @@ GPU ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),cuda12,$(if $(filter 9 10 11,$
 
 BIN := .venv/bin
 INSTALLED := .venv/installed-$(GPU)
+# In the order of the files, the long ones do not come last.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
@@ -24,12 +26,14 @@ bench: build
 test: build lint
 	nvrtc=$$($(BIN)/python -c 'import bise.toolchain as t; print(t.nvrtc_path())') && \
 		BISE_NVRTC="$$nvrtc" cargo test --locked --workspace -- --include-ignored
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(PYTEST) $(SELECTION) $(ARGS)
 
-test-all: production-packages test test-production
+# One pytest run shares its compiled kernels and static fields, and keeps both workers busy.
+test-all: SELECTION := -m ''
+test-all: production-packages test
 
 test-production: production-packages build
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m production $(ARGS)
+	$(PYTEST) -m production $(ARGS)
 
 # The newest GT4Py goes beside the one that ICON4Py pins.
 NEWEST := .venv/newest-gt4py
