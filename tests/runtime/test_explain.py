@@ -84,6 +84,8 @@ def test_a_stored_value_is_named_with_its_reason_and_its_bytes(gathering):
     )
     assert float(stored[1]) > 1
     assert "computed again" not in found.text
+    sources = re.findall(r"source +test_explain.py: (.*)", found.text)
+    assert sources == [str(line_of(costly, text)) for text in ("tower =", "return")]
     assert "`inline_gathers=0`" in gathering(cheap, schedule="inline_gathers=0").text
     assert "`flip` asks for that" in gathering(costly, schedule="flip=1").text
 

@@ -1,7 +1,7 @@
 //! Where a kernel's operations stand in the user's source.
 
 use bise_ir::{Graph, NodeId};
-use bise_plan::Kernel;
+use bise_plan::{Inst, Kernel};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// The text of each line, by `file.py:12`.
@@ -23,9 +23,11 @@ impl SourceLines {
 /// For each file, its lines that the kernel computes, as `file.py: 3-5, 9`.
 pub fn in_kernel(graph: &Graph, kernel: &Kernel) -> Vec<String> {
     let mut files: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
-    let nodes = kernel.pieces().flat_map(|(_, piece)| &piece.body.nodes);
-    // A constant or a load is one node for all its uses, so its line says nothing.
-    for &node in nodes.filter(|&&node| !graph.operands(node).is_empty()) {
+    let values = kernel.pieces().flat_map(|(_, piece)| piece.body.insts.iter().zip(&piece.body.nodes));
+    // A constant or a load is one node for all its uses, and what is loaded from scratch is another kernel's work.
+    for (_, &node) in
+        values.filter(|&(inst, &node)| !matches!(inst, Inst::Load { .. }) && !graph.operands(node).is_empty())
+    {
         let place = graph.origin(node).and_then(|place| place.rsplit_once(':'));
         if let Some((file, Ok(line))) = place.map(|(file, line)| (file, line.parse())) {
             files.entry(file).or_default().insert(line);
