@@ -67,7 +67,7 @@ impl Explanation {
     fn label(&self, item: Item, edges: &[(Item, Item, Flow)]) -> Vec<String> {
         let flows = edges.iter().filter(|&&(from, to, _)| from == item || to == item);
         let bytes = size(flows.map(|(.., flow)| flow.bytes).max().unwrap_or(0));
-        let named = |field| format!("{}  {bytes}", self.plan.program.field(field).name);
+        let named = |field| format!("{}: {bytes}", self.plan.program.field(field).name);
         match item {
             Item::Input(field) | Item::Output(field) => vec![named(field)],
             Item::Scratch(field) => {
@@ -76,7 +76,7 @@ impl Explanation {
             }
             Item::Kernel(number) => {
                 let (kernel, explained) = (&self.plan.kernels[number], &self.kernels[number]);
-                let head = [format!("kernel {number}  {}", size(explained.traffic.total())), self.plan.region(kernel)];
+                let head = [format!("kernel {number}: {}", size(explained.traffic.total())), self.plan.region(kernel)];
                 head.into_iter().chain(self.resources(kernel, explained)).collect()
             }
         }
