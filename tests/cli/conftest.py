@@ -18,10 +18,12 @@ def run_bise(tmp_path):
         paths = [str(site), *filter(None, [os.environ.get("PYTHONPATH")])]
         own = {"PYTHONPATH": os.pathsep.join(paths), "PYTHONOPTIMIZE": ""}
         own |= {"BISE_HISTORY": str(tmp_path / "history"), "BISE_DOWNLOAD": "0"}
+        # pytest-benchmark times nothing where it finds the variables of a parallel run.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_XDIST")}
         return subprocess.run(
             [sys.executable, "-m", "bise", *map(str, arguments)],
             cwd=tmp_path,
-            env=os.environ | own | variables,
+            env=inherited | own | variables,
             capture_output=True,
             text=True,
         )
