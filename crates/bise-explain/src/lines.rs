@@ -25,9 +25,8 @@ pub fn in_kernel(graph: &Graph, kernel: &Kernel) -> Vec<String> {
     let mut files: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
     let values = kernel.pieces().flat_map(|(_, piece)| piece.body.insts.iter().zip(&piece.body.nodes));
     // A constant or a load is one node for all its uses, and what is loaded from scratch is another kernel's work.
-    for (_, &node) in
-        values.filter(|&(inst, &node)| !matches!(inst, Inst::Load { .. }) && !graph.operands(node).is_empty())
-    {
+    let computes = |inst: &Inst| matches!(inst, Inst::Unary(..) | Inst::Binary(..) | Inst::Cast(..) | Inst::Select(..));
+    for (_, &node) in values.filter(|(inst, _)| computes(inst)) {
         let place = graph.origin(node).and_then(|place| place.rsplit_once(':'));
         if let Some((file, Ok(line))) = place.map(|(file, line)| (file, line.parse())) {
             files.entry(file).or_default().insert(line);
