@@ -39,6 +39,13 @@ Bounds = Annotated[
         "or static-domain. Name several with commas.",
     ),
 ]
+StencilBounds = Annotated[
+    str | None,
+    typer.Option(
+        metavar="KIND",
+        help="With --stencil: run-time, static-vertical or static-domain (the default).",
+    ),
+]
 
 _CASE: dict[str, Any] = {
     "experiment": Annotated[

@@ -29,13 +29,7 @@ def command(
         ),
     ] = None,
     stencil: options.Stencils = None,
-    bounds: Annotated[
-        str | None,
-        typer.Option(
-            metavar="KIND",
-            help="With --stencil: run-time, static-vertical or static-domain (the default).",
-        ),
-    ] = None,
+    bounds: options.StencilBounds = None,
     output: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Gets BACKEND.ncu-rep and BACKEND.csv.")
     ] = Path("profile"),

@@ -26,13 +26,7 @@ def command(
     request: Request,
     backend: options.Backends = None,
     stencil: options.Stencils = None,
-    bounds: Annotated[
-        str | None,
-        typer.Option(
-            metavar="KIND",
-            help="With --stencil: run-time, static-vertical or static-domain (the default).",
-        ),
-    ] = None,
+    bounds: options.StencilBounds = None,
     steps: Annotated[
         int | None, typer.Option(min=1, max=10_000, help="Steps to record. [default: 5]")
     ] = None,
