@@ -106,7 +106,3 @@ fn size(bytes: u64) -> String {
         bytes => format!("{:.2} GB", bytes / 1e9),
     }
 }
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

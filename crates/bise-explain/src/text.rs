@@ -1,6 +1,7 @@
 //! An explanation in words.
 
-use crate::{Explained, Explanation, counted, lines, size};
+use crate::{Explained, Explanation, lines, size};
+use bise_perf::units::counted;
 use bise_plan::{Inst, Kernel, Part, Piece};
 use std::fmt;
 

@@ -1,7 +1,8 @@
 //! What became of a kernel's intermediate values: inlined, held in tiles or stored, and why.
 
-use crate::{Explanation, counted, size};
+use crate::{Explanation, size};
 use bise_ir::{Node, NodeId};
+use bise_perf::units::counted;
 use bise_plan::{Gathered, Inst, Kernel};
 use std::collections::BTreeSet;
 
