@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ os.environ["GT4PY_BUILD_JOBS_MODE"] = "serial"
 os.environ["BISE_DOWNLOAD"] = "0"
 for _variable in ("CHECK", "GRID_DIR", "GRID_URL", "SCHEDULE", "STATIC_LIMIT_MB", "TUNING"):
     os.environ.pop(f"BISE_{_variable}", None)
+os.environ.pop("BISE_WHOLE_STEP", None)
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 
 
 def _gpu():
@@ -23,9 +26,13 @@ def _gpu():
 
 @pytest.fixture(scope="session", autouse=True)
 def _empty_cache(tmp_path_factory):
-    """Every run compiles everything, and leaves the user's cache and history alone."""
+    """Every run compiles everything once, and leaves the user's cache and history alone."""
+    run = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        run = run.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BISE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        (run / "cache").mkdir(exist_ok=True)
+        patch.setenv("BISE_CACHE_DIR", str(run / "cache"))
         patch.setenv("BISE_HISTORY", str(tmp_path_factory.mktemp("history")))
         yield
 

@@ -5,6 +5,9 @@ import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 
+import bise
+
+WHOLE_STEP = "BISE_WHOLE_STEP"
 _STARTUP = Path(__file__).parent / "startup"
 
 
@@ -18,6 +21,13 @@ def with_this_python(environment: Mapping[str, str]) -> dict[str, str]:
 
 def activating(environment: Mapping[str, str]) -> dict[str, str]:
     return _prepend(with_this_python(environment), "PYTHONPATH", os.fspath(_STARTUP), "")
+
+
+def asks_for_whole_steps() -> bool:
+    text = os.environ.get(WHOLE_STEP, "").strip()
+    if text not in ("", "0", "1"):
+        raise bise.BiseError(f"{WHOLE_STEP} must be 0 or 1, not {text!r}")
+    return text == "1"
 
 
 def _prepend(environment: Mapping[str, str], name: str, first: str, unset: str) -> dict[str, str]:

@@ -25,9 +25,19 @@ _CANNOT_RUN, _NOT_FOUND = 126, 127
 
 def command(
     words: Annotated[list[str], typer.Argument(metavar="COMMAND...", show_default=False)],
+    whole_step: Annotated[
+        bool,
+        typer.Option(
+            "--whole-step",
+            help="Plan each substep of the dycore, and each diffusion, as one program.",
+        ),
+    ] = False,
 ) -> None:
     from bise.activation import environment
 
+    if whole_step:
+        os.environ[environment.WHOLE_STEP] = "1"
+    environment.asks_for_whole_steps()  # Refuses a bad value before the command starts.
     _take_this_ranks_share()
     # Python ignores these, and the command would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):

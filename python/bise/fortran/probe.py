@@ -14,6 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 import bise
+from bise.activation import hooks
 
 CALLABLE = f"{__name__}:install"
 
@@ -22,13 +23,22 @@ def install() -> None:
     from icon4py.model.atmosphere.diffusion.diffusion import Diffusion
     from icon4py.model.atmosphere.dycore.solve_nonhydro import SolveNonhydro
 
-    SolveNonhydro.time_step = _timed(SolveNonhydro.time_step, "nh_solve")
-    Diffusion.run = _timed(Diffusion.run, "nh_hdiff")
+    _time_when_built(SolveNonhydro, "time_step", "nh_solve")
+    _time_when_built(Diffusion, "run", "nh_hdiff")
 
 
 def read(folder: Path, timer: str) -> npt.NDArray[np.float64]:
     """A row for each call: its seconds, and Bise's launches."""
     return np.fromfile(folder / f"{timer}.probe", np.float64).reshape(-1, 2)
+
+
+def _time_when_built(kind: Any, method: str, timer: str) -> None:
+    """Around the granule's own method, since a whole step launches only when that returns."""
+
+    def time_it(granule: Any, _backend: Any) -> None:
+        setattr(granule, method, _timed(getattr(granule, method), timer))
+
+    hooks.after_building(kind, time_it)
 
 
 def _timed(method: Callable[..., None], timer: str) -> Callable[..., None]:
