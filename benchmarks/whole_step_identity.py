@@ -1,9 +1,9 @@
 """Whether whole steps give the bits of plain execution.
 
-One set-up of ICON4Py's dycore and diffusion takes the same time steps from one initial state: plain,
-as whole steps with the granules' scratch fields declared, and as whole steps with none declared. The
-number of substeps changes on the way. Then every field of the state, of the diagnostics and of the
-granules is compared, halos included, unless it is declared scratch.
+One set-up of ICON4Py's dycore and diffusion takes the same time steps from one initial state:
+plain, as whole steps with the granules' scratch fields declared, and as whole steps with none
+declared. The number of substeps changes on the way. Then every field of the state, of the
+diagnostics and of the granules is compared, halos included, unless it is declared scratch.
 
     python -OO benchmarks/whole_step_identity.py --grid R2B2 --levels 20 --backend cpu
     mpirun -n 2 python -OO benchmarks/whole_step_identity.py tests/mpi/global.toml --backend cpu
