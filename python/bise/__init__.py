@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bise.backend import cpu, gpu
     from bise.checking.cross import Mismatch, cross_check
     from bise.explanation import explain
+    from bise.step import whole_step
     from bise.tuning.search import tune
 
 __version__ = VERSION
@@ -29,6 +30,7 @@ __all__ = [
     "gpu",
     "statistics",
     "tune",
+    "whole_step",
 ]
 
 # Importing GT4Py takes seconds, which `bise --help` should not.
@@ -39,6 +41,7 @@ _LAZY = {
     "cross_check": "bise.checking.cross",
     "explain": "bise.explanation",
     "tune": "bise.tuning.search",
+    "whole_step": "bise.step",
     "Mismatch": "bise.checking.cross",
 }
 

@@ -11,6 +11,7 @@ from gt4py.next import backend as gt4py_backend
 from gt4py.next.instrumentation import metrics
 
 from bise import _core, allocators, fields, releases, sparse_outputs, toolchain
+from bise.step import recording
 from bise.tuning import file as tuning_file
 
 TRANSFORMS = dataclasses.replace(
@@ -80,6 +81,10 @@ class Program:
             args = in_order(self.executable.parameters, args, keywords)
         if (divert := diversion.get()) is not None:
             divert(self, args, offset_provider)
+        elif recording.active and recording.record(
+            self.executable, args, offset_provider, self.engine == "gpu"
+        ):
+            pass
         elif metrics.is_level_enabled(metrics.PERFORMANCE):
             seconds = self.timed(args, offset_provider)
             metrics.add_sample_to_current_source(metrics.COMPUTE_METRIC, seconds)

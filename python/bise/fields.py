@@ -23,7 +23,10 @@ class Description(NamedTuple):
 def describe(field: Any) -> Description:
     """The text of an error continues the argument's name."""
     try:
-        array, dims, ranges = field.ndarray, field.domain.dims, field.domain.ranges
+        # Inside a whole step, `ndarray` would launch the work that is pending.
+        array = getattr(field, "__dict__", {}).get("_ndarray")
+        array = field.ndarray if array is None else array
+        dims, ranges = field.domain.dims, field.domain.ranges
     except (AttributeError, NotImplementedError):
         raise TypeError(f"must be a field in memory, not {type(field).__name__}") from None
     if isinstance(array, np.ndarray):

@@ -44,7 +44,7 @@ pub fn is_skip_guard(graph: &Graph, condition: NodeId) -> bool {
 }
 
 /// Passes the demand for `id` on to its operands, saying which of them are in a branch of a select.
-fn pass_on(graph: &Graph, id: NodeId, domain: &Domain, mut need: impl FnMut(NodeId, &Domain, bool)) {
+pub fn pass_on(graph: &Graph, id: NodeId, domain: &Domain, mut need: impl FnMut(NodeId, &Domain, bool)) {
     match graph[id] {
         Node::Shift { axis, by, operand } => need(operand, &domain.with(axis, domain.range(axis).shifted(by)), false),
         Node::At { axis, index, operand } => {

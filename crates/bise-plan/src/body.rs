@@ -131,6 +131,10 @@ impl Body {
         self.types[id.index()]
     }
 
+    pub fn loads(&self) -> usize {
+        self.insts.iter().filter(|inst| matches!(inst, Inst::Load { .. })).count()
+    }
+
     pub fn interval(&self, id: ValueId, domain: &Domain) -> Range {
         self[id].interval(domain, &|id| &self[id])
     }

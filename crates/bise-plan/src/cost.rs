@@ -18,9 +18,28 @@ struct Prices {
 const GPU: Prices = Prices { launch: 8e6, load: 0.5, gather: 1.0, operation: 0.1, run: 6.0 };
 const CPU: Prices = Prices { launch: 1e5, load: 0.6, gather: 2.2, operation: 0.3, run: 12.0 };
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Price {
+    pub cost: f64,
+    /// The most loads for one point.
+    pub loads: usize,
+}
+
+fn prices(target: Target) -> &'static Prices {
+    if target == Target::Gpu { &GPU } else { &CPU }
+}
+
+/// Launches, work and scratch memory, which is written once and read once.
+pub fn beyond_arguments(phase: &Phase, target: Target) -> Price {
+    let scratch = phase.scratch.values().map(|id| &phase.fields[id.index()]);
+    let bytes: f64 = scratch.map(|field| 2.0 * field.domain().volume() as f64 * field.ty.bytes() as f64).sum();
+    let work: f64 = phase.kernels.iter().map(|kernel| prices(target).launch + work(kernel, prices(target))).sum();
+    let loads = phase.kernels.iter().flat_map(Kernel::pieces).map(|(_, piece)| piece.body.loads());
+    Price { cost: bytes + work, loads: loads.max().unwrap_or(0) }
+}
+
 pub fn of_phase(phase: &Phase, target: Target) -> f64 {
-    let declared = Program { fields: phase.fields.clone(), ..Program::default() };
-    let prices = if target == Target::Gpu { &GPU } else { &CPU };
+    let (declared, prices) = (Program { fields: phase.fields.clone(), ..Program::default() }, prices(target));
     phase.kernels.iter().map(|kernel| prices.launch + bytes(&declared, kernel) + work(kernel, prices)).sum()
 }
 

@@ -26,7 +26,8 @@ pub fn run(program: &mut Program, schedule: &Schedule) {
     program.statements = phases;
 }
 
-fn can_join(program: &Program, phase: &[Store], next: &[Store]) -> bool {
+/// Whether `next` can become part of the statement before it.
+pub fn can_join(program: &Program, phase: &[Store], next: &[Store]) -> bool {
     let gathers = |readers: &[Store], writers: &[Store]| {
         let gathered = gathered_fields(program, readers);
         writers.iter().any(|store| gathered.contains(&store.field))

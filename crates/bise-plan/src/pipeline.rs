@@ -1,8 +1,8 @@
 //! The planner's passes, in order.
 
 use crate::phase::Context;
-use crate::{Plan, Schedule, Target};
-use crate::{drop_unchanged, fuse_statements, inline_gathers, scratch, separate_light, shape};
+use crate::{Plan, Price, Schedule, Target};
+use crate::{cost, drop_unchanged, fuse_statements, inline_gathers, scratch, separate_light, shape};
 use bise_ir::{FieldId, Program, Result, error, verify};
 use std::collections::BTreeMap;
 
@@ -18,6 +18,23 @@ const GRAPH_PASSES: &[(&str, Pass)] = &[
 
 pub fn graph_passes() -> impl Iterator<Item = &'static str> {
     GRAPH_PASSES.iter().map(|&(name, _)| name)
+}
+
+/// Runs the passes on the graph.
+pub fn into_phases(program: &mut Program, schedule: &Schedule) {
+    GRAPH_PASSES.iter().for_each(|(_, pass)| pass(program, schedule));
+}
+
+/// What a verified program costs, besides the bytes of its arguments.
+pub fn price(mut program: Program, target: Target, schedule: Schedule) -> Result<Price> {
+    into_phases(&mut program, &schedule);
+    let mut total = Price::default();
+    for stores in &program.statements {
+        let context = Context { program: &program, supports: &Default::default(), stores, target, schedule };
+        let price = cost::beyond_arguments(&inline_gathers::cheapest(context)?.0, target);
+        total = Price { cost: total.cost + price.cost, loads: total.loads.max(price.loads) };
+    }
+    Ok(total)
 }
 
 /// Plans a verified program.

@@ -72,6 +72,16 @@ schedule! {
     overlap = 1 in 0..=1,
     /// Gives a heavy GPU kernel long runs, if its blocks then fill one or two waves.
     fit_waves = 1 in 0..=1,
+    /// In a whole step, joins statements of different calls: 1 where the cost model prefers that, 2 wherever it can.
+    fuse_calls = 1 in 0..=2,
+    /// In a whole step, lets a field's readers compute its value: 1 where that saves its store, 2 wherever they can.
+    recompute = 1 in 0..=2,
+    /// In a whole step, drops stores that nothing reads.
+    drop_dead = 1 in 0..=1,
+    /// Launches a whole step's kernels as CUDA graphs.
+    graphs = 1 in 0..=1,
+    /// Megabytes of a whole step's work that a GPU gets before the rest is recorded. With 0 it gets each call early.
+    head_start = 250 in 0..=1 << 20,
     /// At most so many values stay in tiles during the sweeps, so that their inputs are not read twice.
     keep = 6 in 0..=16,
     /// How often inlining may compute a value, at different points or in different kernels, before it is stored.

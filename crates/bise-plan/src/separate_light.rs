@@ -3,7 +3,7 @@
 //! All of a kernel's threads take the registers and tiles of its heaviest region. Few of them then fit, and in a
 //! region with few loads they cannot keep memory busy. Loads stand for registers here, since nothing is compiled yet.
 
-use crate::{Inst, Kernel, Part, Piece, Schedule};
+use crate::{Kernel, Part, Piece, Schedule};
 
 /// Fewer loads than this leave a multiprocessor about full.
 const HEAVY_LOADS: usize = 24;
@@ -13,7 +13,7 @@ const LIGHT_SHARE: usize = 4;
 const FEWEST_POINTS: i64 = 1_000_000;
 
 pub fn run(kernel: Kernel, schedule: &Schedule) -> Vec<Kernel> {
-    let loads = |piece: &Piece| piece.body.insts.iter().filter(|inst| matches!(inst, Inst::Load { .. })).count();
+    let loads = |piece: &Piece| piece.body.loads();
     let weight = |(part, piece): (&Part, &Piece)| loads(piece).max(if part.tiles.is_empty() { 0 } else { HEAVY_LOADS });
     let heaviest = kernel.pieces().map(weight).max().unwrap_or(0);
     if schedule.separate_light == 0 || heaviest < HEAVY_LOADS {

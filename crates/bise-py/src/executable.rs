@@ -117,7 +117,12 @@ impl Executable {
         reader.read(given, provider, &self.offset_names)
     }
 
-    fn variant(&self, py: Python, arguments: &Arguments, device: i32) -> PyResult<Arc<Variant>> {
+    /// The entries that the program takes from an offset provider.
+    pub fn tables<'py>(&self, provider: &Object<'py>) -> Vec<Object<'py>> {
+        self.offset_names.iter().filter_map(|name| provider.get_item(name).ok()).collect()
+    }
+
+    pub fn variant(&self, py: Python, arguments: &Arguments, device: i32) -> PyResult<Arc<Variant>> {
         let engine = match &self.engine {
             Choice::Host(engine) => engine.clone(),
             Choice::Gpu(nvrtc) => Engine::Gpu(nvrtc.clone(), Device::get(device).map_err(raise)?),

@@ -7,6 +7,7 @@ mod explain;
 mod perf;
 mod read_gtir;
 mod report;
+mod step;
 mod trace;
 
 use bise_runtime::{Cancel, Nvrtc, Toolchain, cache, statistics};
@@ -54,6 +55,8 @@ mod _core {
     use super::read_gtir::{check_source, read_program};
     #[pymodule_export]
     use super::report::{Inspection, KernelReport, PlanReport, normal_schedule, report_plan, schedule_alternatives};
+    #[pymodule_export]
+    use super::step::{Recording, Steps};
 
     #[pymodule_export]
     use super::{diagnose::diagnose, perf::perf, trace::trace};

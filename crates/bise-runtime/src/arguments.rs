@@ -20,7 +20,7 @@ pub struct View {
     /// Of the first point.
     pub address: u64,
     /// The addresses between its lowest and its highest byte.
-    span: Range<u64>,
+    pub(crate) span: Range<u64>,
 }
 
 impl View {
@@ -38,9 +38,14 @@ impl View {
         Ok(Self { layout: Arc::new(layout), address, span })
     }
 
-    fn is_twin(&self, other: &Self) -> bool {
-        self.address == other.address && self.layout.array == other.layout.array
+    pub(crate) fn is_twin(&self, other: &Self) -> bool {
+        self.address == other.address
+            && (Arc::ptr_eq(&self.layout, &other.layout) || self.layout.array == other.layout.array)
     }
+}
+
+pub fn spans_meet(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
 }
 
 /// In the order of [`bise_gtir::Call`].

@@ -1,8 +1,8 @@
 //! Runs the compiler on a thread of its own, which has the stack for deep programs and can be abandoned.
 
-use crate::statistics;
+use crate::{pool, statistics};
 use bise_ir::{Result, error, refuse};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -49,4 +49,20 @@ pub fn in_background<T: Send + 'static>(
             }
         }
     }
+}
+
+/// Compiler's work for each item, on all cores. The results come in any order.
+pub fn side_by_side<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let taken = AtomicUsize::new(0);
+    let share = || std::iter::from_fn(|| items.get(taken.fetch_add(1, Relaxed))).map(&work).collect::<Result<Vec<_>>>();
+    std::thread::scope(|scope| {
+        let helper = || {
+            let thread = std::thread::Builder::new().name("bise-compiler".into()).stack_size(STACK_BYTES);
+            thread.spawn_scoped(scope, || statistics::compiling(share))
+        };
+        let helpers: Vec<_> = (1..pool::cores().min(items.len())).filter_map(|_| helper().ok()).collect();
+        let joined = helpers.into_iter().map(|helper| helper.join().map_err(|_| error!("a compiler thread failed"))?);
+        let shares: Vec<_> = [share()].into_iter().chain(joined).collect();
+        Ok(shares.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    })
 }

@@ -61,21 +61,40 @@ impl Engine {
     pub fn ordinal(&self) -> Option<i32> {
         self.device().map(|device| device.ordinal)
     }
+
+    pub fn target(&self) -> Target {
+        if matches!(self, Self::Cpu | Self::Interpreter) { Target::Cpu } else { Target::Gpu }
+    }
+
+    /// It is the same for engines that can run each other's programs.
+    pub(crate) fn identity(&self) -> (u8, i32) {
+        match self {
+            Self::Cpu => (0, 0),
+            Self::Gpu(_, device) => (1, device.ordinal),
+            Self::Interpreter => (2, 0),
+            Self::EmulatedGpu => (3, 0),
+        }
+    }
+}
+
+impl Launch {
+    fn shape(&self) -> [u32; 3] {
+        [self.blocks as u32, self.threads, self.tile_bytes as u32]
+    }
 }
 
 impl Compiled {
     /// `program` is verified, and passes the range check.
     pub fn new(program: Program, engine: &Engine, mut schedule: Schedule, cancel: &Cancel) -> Result<Self> {
-        let (target, toolchain) = match engine {
+        let toolchain = match engine {
             Engine::Interpreter => return Ok(Self(Form::Interpreted(Box::new(program)))),
-            Engine::Cpu => (Target::Cpu, Toolchain::c()?),
-            Engine::EmulatedGpu => (Target::Gpu, Toolchain::c()?),
+            Engine::Cpu | Engine::EmulatedGpu => Toolchain::c()?,
             Engine::Gpu(nvrtc, device) => {
                 schedule.shared = schedule.shared.min(device.shared_bytes / 1024);
-                (Target::Gpu, Toolchain::Cuda(nvrtc.clone(), device.capability))
+                Toolchain::Cuda(nvrtc.clone(), device.capability)
             }
         };
-        let mut plan = bise_plan::plan(program, target, schedule)?;
+        let mut plan = bise_plan::plan(program, engine.target(), schedule)?;
         plan.multiprocessors = engine.device().map(|device| device.multiprocessors);
         let built = toolchain.build_plan(&mut plan, cancel)?;
 
@@ -114,35 +133,23 @@ impl Compiled {
     /// Each of the program's fields has its first point at its address, with its declared layout, in the engine's
     /// memory. Fields that the program writes are writable, and share memory only as it declares.
     pub unsafe fn run(&self, addresses: &[u64], scalars: &[Value], stream: Stream) -> Result<()> {
-        let (launches, uniforms, scratch_bytes, device) = match &self.0 {
-            Form::Kernels { launches, uniforms, scratch_bytes, device } => (launches, uniforms, *scratch_bytes, device),
+        let (launches, scratch_bytes, device) = match &self.0 {
+            Form::Kernels { launches, scratch_bytes, device, .. } => (launches, *scratch_bytes, device),
             Form::Interpreted(program) => {
                 interpret::run(program, scalars, &mut RawMemory { program, addresses });
                 return Ok(());
             }
         };
-        let uniforms = uniforms.evaluate(|scalar| scalars.get(scalar.index()).copied());
-        let uniforms = uniforms.ok_or_else(|| error!("a scalar argument is missing"))?;
         let launch_all = |scratch: u64| {
-            for launch in launches {
-                let value = |slot: &Slot| match *slot {
-                    Slot::Fixed(value) => value,
-                    Slot::Uniform(number) => uniforms[number].bits(),
-                    Slot::Field { field, offset } => addresses[field].wrapping_add(offset),
-                    Slot::Scratch { offset } => scratch.wrapping_add(offset),
-                };
-                let mut arguments: Vec<_> = launch.slots.iter().map(value).collect();
-                let Launch { blocks, points, threads, tile_bytes, starts_early, .. } = *launch;
+            for (launch, mut arguments) in launches.iter().zip(self.arguments(addresses, scalars, scratch)?) {
+                let Launch { blocks, points, tile_bytes, starts_early, .. } = *launch;
                 // SAFETY: the values are the plan's, and the caller vouches for the addresses.
                 crate::nvtx::within(&launch.label, || unsafe {
                     match &launch.kernel {
                         Loaded::Host(kernel) => kernel.run(&arguments, blocks, points, tile_bytes),
-                        Loaded::Device(function) => function.launch(
-                            &mut arguments,
-                            [blocks as u32, threads, tile_bytes as u32],
-                            starts_early,
-                            stream,
-                        ),
+                        Loaded::Device(function) => {
+                            function.launch(&mut arguments, launch.shape(), starts_early, stream)
+                        }
                     }
                 })?;
                 LAUNCHES.add(1);
@@ -153,6 +160,33 @@ impl Compiled {
             Some(device) => device.with_scratch(stream, scratch_bytes, launch_all),
             None => host::with_scratch(scratch_bytes, launch_all),
         }
+    }
+
+    /// Each kernel's arguments.
+    pub(crate) fn arguments(&self, addresses: &[u64], scalars: &[Value], scratch: u64) -> Result<Vec<Vec<u64>>> {
+        let Form::Kernels { launches, uniforms, .. } = &self.0 else { return Ok(Vec::new()) };
+        let uniforms = uniforms.evaluate(|scalar| scalars.get(scalar.index()).copied());
+        let uniforms = uniforms.ok_or_else(|| error!("a scalar argument is missing"))?;
+        let value = |slot: &Slot| match *slot {
+            Slot::Fixed(value) => value,
+            Slot::Uniform(number) => uniforms[number].bits(),
+            Slot::Field { field, offset } => addresses[field].wrapping_add(offset),
+            Slot::Scratch { offset } => scratch.wrapping_add(offset),
+        };
+        Ok(launches.iter().map(|launch| launch.slots.iter().map(value).collect()).collect())
+    }
+
+    pub(crate) fn scratch_bytes(&self) -> usize {
+        if let Form::Kernels { scratch_bytes, .. } = self.0 { scratch_bytes } else { 0 }
+    }
+
+    /// Each GPU kernel with its blocks, threads and shared memory, and whether it starts early.
+    pub(crate) fn device_kernels(&self) -> impl Iterator<Item = (Function, [u32; 3], bool)> {
+        let launches = if let Form::Kernels { launches, .. } = &self.0 { &launches[..] } else { &[] };
+        launches.iter().filter_map(|launch| match launch.kernel {
+            Loaded::Device(function) => Some((function, launch.shape(), launch.starts_early)),
+            Loaded::Host(_) => None,
+        })
     }
 }
 

@@ -43,7 +43,7 @@ struct Arena {
     bytes: usize,
 }
 
-fn check(status: CUresult, doing: &str) -> Result<()> {
+pub fn check(status: CUresult, doing: &str) -> Result<()> {
     use CUresult::*;
     let advice = match status {
         CUDA_SUCCESS => return Ok(()),
@@ -174,7 +174,46 @@ impl Device {
     }
 }
 
+/// Runs `work`, which launches on `used`, for a caller that goes on with its own device and with `stream`.
+pub fn on_behalf_of(
+    stream: Stream,
+    device: Option<&Device>,
+    used: Stream,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let Some(device) = device else { return work() };
+    let (mut context, mut event, doing) = (null_mut(), null_mut(), "order two streams");
+    // SAFETY: `context` is a valid place for the result.
+    check(unsafe { sys::cuCtxGetCurrent(&mut context) }, "use the GPU")?;
+    let outcome = work();
+    if stream == used && (context.is_null() || context as usize == device.context) {
+        return outcome;
+    }
+    // The caller may have waited for the work's stream already, when the work was only recorded.
+    device.enter()?;
+    // SAFETY: the streams are the caller's, and the driver keeps the event until the wait has ended.
+    unsafe {
+        check(sys::cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32), doing)?;
+        let statuses = [
+            sys::cuEventRecord(event, used.0 as sys::CUstream),
+            if context.is_null() { CUresult::CUDA_SUCCESS } else { sys::cuCtxSetCurrent(context) },
+            sys::cuStreamWaitEvent(stream.0 as sys::CUstream, event, 0),
+            sys::cuEventDestroy_v2(event),
+        ];
+        outcome.and(statuses.into_iter().try_for_each(|status| check(status, doing)))
+    }
+}
+
+/// A kernel's arguments as the driver takes them.
+pub fn pointers_to(arguments: &mut [u64]) -> Vec<*mut c_void> {
+    arguments.iter_mut().map(|slot| std::ptr::from_mut(slot).cast()).collect()
+}
+
 impl Function {
+    pub fn handle(self) -> sys::CUfunction {
+        self.0 as sys::CUfunction
+    }
+
     /// A kernel that starts early must wait for the one before it itself.
     ///
     /// # Safety
@@ -186,7 +225,7 @@ impl Function {
         starts_early: bool,
         stream: Stream,
     ) -> Result<()> {
-        let mut pointers: Vec<*mut c_void> = arguments.iter_mut().map(|slot| std::ptr::from_mut(slot).cast()).collect();
+        let mut pointers = pointers_to(arguments);
         // SAFETY: an attribute is plain numbers, for which zero is valid.
         let mut early: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
         early.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
@@ -204,8 +243,7 @@ impl Function {
             numAttrs: starts_early.into(),
         };
         // SAFETY: the driver copies the arguments before it returns, and the caller vouches for their values.
-        let status =
-            unsafe { sys::cuLaunchKernelEx(&config, self.0 as sys::CUfunction, pointers.as_mut_ptr(), null_mut()) };
+        let status = unsafe { sys::cuLaunchKernelEx(&config, self.handle(), pointers.as_mut_ptr(), null_mut()) };
         check(status, "launch a kernel")
     }
 }

@@ -3,7 +3,7 @@
 use crate::arguments::Alias;
 use crate::checked::{Checked, Mode};
 use crate::fork::ForkSafe;
-use crate::{Arguments, Cancel, Compiled, Engine, Layout, Stream};
+use crate::{Arguments, Cancel, Compiled, Engine, Layout, Routine, Stream};
 use bise_gtir::{Call, Offset, Source, Specialized};
 use bise_ir::{Program, Result, Uniforms, Value, demand, refuse};
 use bise_plan::Schedule;
@@ -27,8 +27,9 @@ pub struct Variant {
     aliases: Vec<Alias>,
     guards: Uniforms,
     guarded: Vec<Value>,
-    checked: Option<Checked>,
-    compiled: Compiled,
+    /// With `BISE_CHECK`, what runs in place of the routine.
+    checked: Option<(Checked, Compiled)>,
+    pub routine: Arc<Routine>,
 }
 
 /// The program for one call. Sharing between arrays that are only read does not matter, and is left out.
@@ -100,17 +101,23 @@ impl Executable {
     ) -> Result<Arc<Variant>> {
         let Specialized { mut program, guards } = specialize(&self.source, arguments)?;
         check_access(&program, arguments, engine)?;
+        let plain = Arc::new(program.clone());
         let checked = Checked::new(Mode::current()?, &mut program, engine.device())?;
         let ((nodes, guarded), schedule): ((Vec<_>, _), _) = (guards.into_iter().unzip(), schedule(&program)?);
+        let (guards, routine) = (Uniforms::new(&program.graph, &nodes), Routine::new(plain, engine.clone(), schedule));
+        let checked = match checked {
+            Some(checked) => Some((checked, Compiled::new(program, engine, schedule, cancel)?)),
+            None => routine.compile(cancel).map(|_| None)?,
+        };
         let variant = Arc::new(Variant {
             device: engine.ordinal(),
             layouts: arguments.views.iter().map(|view| view.layout.clone()).collect(),
             offsets: arguments.offsets.clone(),
             aliases: arguments.aliases(),
-            guards: Uniforms::new(&program.graph, &nodes),
+            guards,
             guarded,
             checked,
-            compiled: Compiled::new(program, engine, schedule, cancel)?,
+            routine,
         });
         let _oldest = self.variants.with(|variants| {
             variants.insert(0, variant.clone());
@@ -122,7 +129,7 @@ impl Executable {
 
 impl Variant {
     fn mode(&self) -> Mode {
-        self.checked.as_ref().map_or(Mode::Off, |checked| checked.mode)
+        self.checked.as_ref().map_or(Mode::Off, |(checked, _)| checked.mode)
     }
 
     fn fits(&self, arguments: &Arguments) -> bool {
@@ -136,14 +143,14 @@ impl Variant {
     /// # Safety
     /// The variant was found or compiled for `arguments`, whose views describe memory that is alive.
     pub unsafe fn run(&self, arguments: &Arguments, stream: Stream) -> Result<()> {
-        let run = |flags: Vec<u64>| {
+        let run = |compiled: &Compiled, flags: Vec<u64>| {
             let addresses: Vec<_> = arguments.views.iter().map(|view| view.address).chain(flags).collect();
             // SAFETY: the layouts and aliases are those that the program was checked for.
-            unsafe { self.compiled.run(&addresses, &arguments.scalars, stream) }
+            unsafe { compiled.run(&addresses, &arguments.scalars, stream) }
         };
         match &self.checked {
-            Some(checked) => checked.run(stream, run),
-            None => run(Vec::new()),
+            Some((checked, compiled)) => checked.run(stream, |flags| run(compiled, flags)),
+            None => run(self.routine.compiled()?, Vec::new()),
         }
     }
 }

@@ -13,10 +13,13 @@ mod device;
 mod executable;
 mod fork;
 mod host;
+mod memory;
 mod nvrtc;
 pub mod nvtx;
 mod pool;
+mod routine;
 pub mod statistics;
+pub mod step;
 mod toolchain;
 
 pub use ahead::{allocated_strides, compile_ahead};
@@ -28,6 +31,7 @@ pub use device::{Device, Stream};
 pub use executable::{Executable, Variant, specialize};
 pub use nvrtc::Nvrtc;
 pub use pool::thread_count;
+pub use routine::Routine;
 pub use toolchain::{Binary, Toolchain};
 
 /// Locks a mutex whose data stays valid even if a thread panics while it holds the lock.

@@ -1,14 +1,14 @@
 //! From a kernel's source to its machine code, through the cache.
 
+use crate::background::side_by_side;
 use crate::cc::Cc;
 use crate::nvrtc::{self, Nvrtc};
-use crate::statistics::{self, KERNELS_COMPILED, KERNELS_FROM_CACHE};
-use crate::{Cancel, cache, pool};
+use crate::statistics::{KERNELS_COMPILED, KERNELS_FROM_CACHE};
+use crate::{Cancel, cache};
 use bise_codegen::Code;
-use bise_ir::{Result, error};
+use bise_ir::Result;
 use bise_plan::{Kernel, Plan, Target};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[derive(Clone)]
 pub enum Toolchain {
@@ -126,23 +126,9 @@ impl Toolchain {
         let mut binaries: Vec<_> = codes.iter().map(|code| self.cached(code)).collect();
         let missing: Vec<_> = (0..codes.len()).filter(|&number| binaries[number].is_none()).collect();
         if !missing.is_empty() {
-            let (limit, taken) = (cache::limit_bytes()?, AtomicUsize::new(0));
-            let work = || -> Result<Vec<(usize, Binary)>> {
-                let numbers = std::iter::from_fn(|| missing.get(taken.fetch_add(1, Relaxed)));
-                let compile =
-                    |&number: &usize| cancel.check().and_then(|()| Ok((number, self.compile(&codes[number])?)));
-                numbers.map(compile).collect()
-            };
-            let done = std::thread::scope(|scope| {
-                let helper = || {
-                    std::thread::Builder::new().stack_size(1 << 26).spawn_scoped(scope, || statistics::compiling(work))
-                };
-                let helpers: Vec<_> = (1..pool::cores().min(missing.len())).filter_map(|_| helper().ok()).collect();
-                let joined =
-                    helpers.into_iter().map(|helper| helper.join().map_err(|_| error!("a compiler thread failed"))?);
-                [work()].into_iter().chain(joined).collect::<Result<Vec<_>>>()
-            })?;
-            done.into_iter().flatten().for_each(|(number, binary)| binaries[number] = Some(binary));
+            let limit = cache::limit_bytes()?;
+            let compile = |&number: &usize| cancel.check().and_then(|()| Ok((number, self.compile(&codes[number])?)));
+            side_by_side(&missing, compile)?.into_iter().for_each(|(number, binary)| binaries[number] = Some(binary));
             cache::trim(limit).ok();
         }
         Ok(binaries.into_iter().flatten().collect())

@@ -62,6 +62,39 @@ class Executable:
     def inspect(self, given: Sequence[Any], offset_provider: Mapping[str, Any]) -> Inspection: ...
 
 @final
+class Steps:
+    """A whole step's plans."""
+
+    def __len__(self) -> int: ...
+
+@final
+class Recording:
+    """One call of a whole step. Each `stream` is the caller's current one."""
+
+    def __init__(self, steps: Steps, describe: Callable[[Any], Description]) -> None: ...
+    def call(
+        self,
+        executable: Executable,
+        given: Sequence[Any],
+        offset_provider: Mapping[str, Any],
+        device: int = 0,
+        stream: int = 0,
+    ) -> None: ...
+    def give_way(
+        self,
+        executable: Executable,
+        given: Sequence[Any],
+        offset_provider: Mapping[str, Any],
+        device: int = 0,
+        stream: int = 0,
+    ) -> None:
+        """Launches what must come before a call that is not recorded here."""
+    def look(self, field: Any, escapes: bool, stream: int) -> None:
+        """Launches the field's work. If its array `escapes`, later calls on it launch at once."""
+    def end(self, scratch: Sequence[Any] | None, stream: int) -> None:
+        """Launches all work. After an exception, `scratch` is None."""
+
+@final
 class Inspection:
     ir: str
     variant: str

@@ -1,0 +1,122 @@
+//! The programs that a plan launches at one time.
+
+use super::graph::{Graphs, Outline};
+use crate::statistics::LAUNCHES;
+use crate::{Device, Engine, Routine, Stream, lock, nvtx};
+use bise_ir::{Result, Value, error};
+use std::sync::{Arc, Mutex};
+
+/// Scratch fields start at multiples of this.
+const SCRATCH_ALIGNMENT: usize = 512;
+
+/// A routine, and which of a sequence's buffers and scalars it gets.
+#[derive(Clone)]
+pub struct Bound {
+    pub routine: Arc<Routine>,
+    pub buffers: Vec<Option<usize>>,
+    pub scalars: Vec<usize>,
+}
+
+/// A sequence's arguments so far, by their numbers.
+#[derive(Clone, Copy)]
+pub struct Given<'a> {
+    pub addresses: &'a [u64],
+    pub scalars: &'a [Value],
+    pub stream: Stream,
+}
+
+pub struct Batch {
+    members: Vec<Bound>,
+    replay: Option<Replay>,
+}
+
+struct Replay {
+    device: &'static Device,
+    /// Where each member's scratch memory starts.
+    scratch_offsets: Vec<usize>,
+    scratch_bytes: usize,
+    graphs: Mutex<Graphs>,
+}
+
+impl Bound {
+    fn arguments(&self, given: Given) -> (Vec<u64>, Vec<Value>) {
+        let addresses = self.buffers.iter().map(|buffer| buffer.map_or(0, |buffer| given.addresses[buffer]));
+        (addresses.collect(), self.scalars.iter().map(|&scalar| given.scalars[scalar]).collect())
+    }
+
+    /// # Safety
+    /// The arguments are those of a sequence that this was made for, and their memory is alive.
+    pub unsafe fn run(&self, given: Given) -> Result<()> {
+        let (name, (addresses, scalars)) = (&self.routine.program.name, self.arguments(given));
+        // SAFETY: the sequence fixes the layouts and the sharing of memory.
+        let run = || unsafe { self.routine.compiled()?.run(&addresses, &scalars, given.stream) };
+        nvtx::within(name, run).map_err(|fault| error!("{name}: {fault}"))
+    }
+}
+
+impl Batch {
+    /// The members are compiled. Each has the earlier ones that it must follow.
+    pub fn new(members: Vec<Bound>, dependencies: &[Vec<usize>], engine: &Engine) -> Result<Self> {
+        let Some(device) = engine.device().filter(|_| members.iter().all(|member| member.routine.schedule.graphs != 0))
+        else {
+            return Ok(Self { members, replay: None });
+        };
+        let (mut outlines, mut last_kernels) = (Vec::new(), Vec::<Vec<usize>>::new());
+        let (mut ancestors, mut scratch) = (Vec::<Vec<usize>>::new(), Vec::<std::ops::Range<usize>>::new());
+        for (number, (member, needs)) in members.iter().zip(dependencies).enumerate() {
+            let compiled = member.routine.compiled()?;
+            let mut indirect: Vec<_> = needs.iter().flat_map(|&need| ancestors[need].iter().copied()).collect();
+            let direct = needs.iter().filter(|need| !indirect.contains(need));
+            let mut after: Vec<_> = direct.flat_map(|&need| last_kernels[need].iter().copied()).collect();
+            after.sort_unstable();
+            after.dedup();
+            for (function, shape, starts_early) in compiled.device_kernels() {
+                let after = std::mem::replace(&mut after, vec![outlines.len()]);
+                outlines.push(Outline { function, shape, after, starts_early });
+            }
+            last_kernels.push(after);
+            indirect.extend(needs);
+            indirect.sort_unstable();
+            indirect.dedup();
+            // Members that may run side by side need scratch memory of their own.
+            let beside = (0..number).filter(|other| !indirect.contains(other) && !scratch[*other].is_empty());
+            let start = beside.map(|other| scratch[other].end).max().unwrap_or(0);
+            let bytes = compiled.scratch_bytes().next_multiple_of(SCRATCH_ALIGNMENT);
+            scratch.push(if bytes == 0 { 0..0 } else { start..start + bytes });
+            ancestors.push(indirect);
+        }
+        let replay = (outlines.len() > 1).then(|| Replay {
+            device,
+            scratch_offsets: scratch.iter().map(|range| range.start).collect(),
+            scratch_bytes: scratch.iter().map(|range| range.end).max().unwrap_or(0),
+            graphs: Mutex::new(Graphs::new(outlines)),
+        });
+        Ok(Self { members, replay })
+    }
+
+    /// # Safety
+    /// As for [`Bound::run`].
+    pub unsafe fn run(&self, given: Given) -> Result<()> {
+        let Some(replay) = &self.replay else {
+            // SAFETY: the caller vouches for the arguments.
+            return self.members.iter().try_for_each(|member| unsafe { member.run(given) });
+        };
+        replay.device.with_scratch(given.stream, replay.scratch_bytes, |scratch| {
+            let (mut arguments, mut places) = (Vec::new(), vec![scratch]);
+            for (member, &offset) in self.members.iter().zip(&replay.scratch_offsets) {
+                let (addresses, scalars) = member.arguments(given);
+                arguments.extend(member.routine.compiled()?.arguments(
+                    &addresses,
+                    &scalars,
+                    scratch + offset as u64,
+                )?);
+                places.extend(addresses);
+            }
+            let count = arguments.len() as u64;
+            // SAFETY: the values are the plans', and the caller vouches for the addresses.
+            nvtx::within("whole step", || unsafe { lock(&replay.graphs).launch(places, arguments, given.stream) })?;
+            LAUNCHES.add(count);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! The memory that a sequence has used so far. Buffers are numbered as they appear, so that a sequence stays the same
+//! when its fields swap places.
+
+use crate::View;
+use crate::arguments::spans_meet;
+use std::ops::Range;
+
+#[derive(Default)]
+pub struct Buffers {
+    pub views: Vec<View>,
+    /// The buffers' own, unless they are shadowed.
+    pub addresses: Vec<u64>,
+    pub overlaps: Vec<(usize, usize)>,
+    /// For each buffer that calls have used since the last look at it, whether one of them writes it.
+    pending: Vec<Option<bool>>,
+    by_address: rustc_hash::FxHashMap<u64, usize>,
+}
+
+impl Buffers {
+    pub fn find(&self, view: &View) -> Option<usize> {
+        let first = *self.by_address.get(&view.address)?;
+        (first..self.views.len()).find(|&number| self.views[number].is_twin(view))
+    }
+
+    /// The number of a view that a call uses.
+    pub fn add(&mut self, view: &View, is_written: bool) -> usize {
+        let number = self.find(view).unwrap_or_else(|| {
+            let new = self.views.len();
+            let sharing = (0..new).filter(|&old| spans_meet(&self.views[old].span, &view.span));
+            self.overlaps.extend(sharing.map(|old| (old, new)));
+            self.by_address.entry(view.address).or_insert(new);
+            self.views.push(view.clone());
+            self.addresses.push(view.address);
+            self.pending.push(None);
+            new
+        });
+        *self.pending[number].get_or_insert(false) |= is_written;
+        number
+    }
+
+    /// The buffers whose calls must come before an access to `span`. They count as seen from now on.
+    pub fn take_pending(&mut self, span: &Range<u64>, may_write: bool) -> Vec<usize> {
+        let meets = |number: &usize| spans_meet(&self.views[*number].span, span) && self.pending[*number].is_some();
+        let found: Vec<_> = (0..self.views.len()).filter(meets).collect();
+        if !may_write && found.iter().all(|&number| self.pending[number] == Some(false)) {
+            return Vec::new();
+        }
+        found.iter().for_each(|&number| self.pending[number] = None);
+        found
+    }
+}

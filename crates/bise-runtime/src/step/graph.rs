@@ -1,0 +1,133 @@
+//! Kernels as a CUDA graph, which is replayed with new arguments. The device's context is current throughout.
+//!
+//! Time levels swap in short cycles, so each set of addresses gets an instance of its own, up to a limit. A replay then
+//! updates only the kernels whose scalars have changed.
+
+use crate::Stream;
+use crate::device::{Function, check, pointers_to};
+use bise_ir::Result;
+use cudarc::driver::sys::{self, CUgraph, CUgraphExec, CUgraphNode, CUresult};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+const INSTANCES: usize = 8;
+
+pub struct Outline {
+    pub function: Function,
+    /// Blocks, threads, and bytes of shared memory.
+    pub shape: [u32; 3],
+    /// The kernels that it follows.
+    pub after: Vec<usize>,
+    /// Whether it waits for the one kernel that it follows itself.
+    pub starts_early: bool,
+}
+
+pub struct Graphs {
+    outlines: Vec<Outline>,
+    /// The one that was used last comes last.
+    instances: Vec<Instance>,
+}
+
+/// The handles are addresses.
+struct Instance {
+    graph: usize,
+    executable: usize,
+    nodes: Vec<usize>,
+    places: Vec<u64>,
+    arguments: Vec<Vec<u64>>,
+    process: u32,
+}
+
+/// `cuGraphAddDependencies_v2`, of CUDA 12.3. The eight bytes are a `CUgraphEdgeData`.
+type AddEdge = unsafe extern "C" fn(CUgraph, *const CUgraphNode, *const CUgraphNode, *const [u8; 8], usize) -> CUresult;
+/// From the port that `griddepcontrol.launch_dependents` triggers, with the programmatic type.
+const EARLY_EDGE: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
+
+impl Outline {
+    fn parameters(&self, pointers: &mut [*mut c_void]) -> sys::CUDA_KERNEL_NODE_PARAMS {
+        // SAFETY: these are plain numbers and pointers, for which zero is valid.
+        let mut parameters: sys::CUDA_KERNEL_NODE_PARAMS = unsafe { std::mem::zeroed() };
+        parameters.func = self.function.handle();
+        [parameters.gridDimX, parameters.blockDimX, parameters.sharedMemBytes] = self.shape;
+        [parameters.gridDimY, parameters.gridDimZ, parameters.blockDimY, parameters.blockDimZ] = [1; 4];
+        parameters.kernelParams = pointers.as_mut_ptr();
+        parameters
+    }
+}
+
+impl Graphs {
+    pub fn new(outlines: Vec<Outline>) -> Self {
+        Self { outlines, instances: Vec::new() }
+    }
+
+    /// `places` are the addresses among the arguments.
+    ///
+    /// # Safety
+    /// Each kernel's arguments are those of its plan, and the fields' memory stays valid until it has run.
+    pub unsafe fn launch(&mut self, places: Vec<u64>, mut arguments: Vec<Vec<u64>>, stream: Stream) -> Result<()> {
+        let known = self.instances.iter().position(|instance| instance.places == places);
+        let mut instance = match known.or((self.instances.len() == INSTANCES).then_some(0)) {
+            Some(position) => self.instances.remove(position),
+            None => Instance::new(&self.outlines, &mut arguments)?,
+        };
+        let executable = instance.executable as CUgraphExec;
+        for (number, new) in
+            arguments.iter_mut().enumerate().filter(|(number, new)| instance.arguments[*number] != **new)
+        {
+            let (mut pointers, node) = (pointers_to(new), instance.nodes[number] as CUgraphNode);
+            let parameters = self.outlines[number].parameters(&mut pointers);
+            // SAFETY: the driver copies the arguments, and launches that are under way keep theirs.
+            check(unsafe { sys::cuGraphExecKernelNodeSetParams_v2(executable, node, &parameters) }, "update a graph")?;
+        }
+        (instance.places, instance.arguments) = (places, arguments);
+        self.instances.push(instance);
+        // SAFETY: the caller vouches for the arguments.
+        check(unsafe { sys::cuGraphLaunch(executable, stream.0 as sys::CUstream) }, "launch a graph")
+    }
+}
+
+impl Instance {
+    fn new(outlines: &[Outline], arguments: &mut [Vec<u64>]) -> Result<Self> {
+        let (doing, mut graph, mut executable) = ("build a graph", null_mut(), null_mut());
+        // SAFETY: `graph` is a valid place for the result.
+        check(unsafe { sys::cuGraphCreate(&mut graph, 0) }, doing)?;
+        let (nodes, places, process) = (Vec::new(), Vec::new(), std::process::id());
+        let mut new =
+            Self { graph: graph as usize, executable: 0, nodes, places, arguments: arguments.to_vec(), process };
+        // SAFETY: the driver is loaded, and this is the function's type.
+        let add_edge = unsafe { sys::culib().get::<AddEdge>(b"cuGraphAddDependencies_v2\0") }.ok();
+        for (outline, arguments) in outlines.iter().zip(arguments) {
+            let after: Vec<_> = outline.after.iter().map(|&earlier| new.nodes[earlier] as CUgraphNode).collect();
+            let (mut node, mut pointers) = (null_mut(), pointers_to(arguments));
+            let parameters = outline.parameters(&mut pointers);
+            let add_early = add_edge.as_ref().filter(|_| outline.starts_early && after.len() == 1);
+            let count = if add_early.is_some() { 0 } else { after.len() };
+            let first = if count == 0 { std::ptr::null() } else { after.as_ptr() };
+            // SAFETY: the nodes are this graph's, and the driver copies all that it is given.
+            unsafe {
+                check(sys::cuGraphAddKernelNode_v2(&mut node, graph, first, count, &parameters), doing)?;
+                add_early.map_or(Ok(()), |add| check(add(graph, after.as_ptr(), &node, &EARLY_EDGE, 1), doing))?;
+            }
+            new.nodes.push(node as usize);
+        }
+        // SAFETY: the graph is complete, and `executable` is a valid place for the result.
+        check(unsafe { sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0) }, doing)?;
+        new.executable = executable as usize;
+        Ok(new)
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        if self.process != std::process::id() {
+            return;
+        }
+        // SAFETY: the handles are this instance's alone. The driver frees a graph that is under way when it ends.
+        unsafe {
+            if self.executable != 0 {
+                sys::cuGraphExecDestroy(self.executable as CUgraphExec);
+            }
+            sys::cuGraphDestroy(self.graph as CUgraph);
+        }
+    }
+}

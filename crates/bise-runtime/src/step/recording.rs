@@ -1,0 +1,142 @@
+//! One call of a whole step: takes its program calls and looks, and cuts them into sequences.
+
+use super::Steps;
+use super::plans::Seen;
+use super::run::Run;
+use crate::arguments::spans_meet;
+use crate::checked::Mode;
+use crate::{Routine, Stream, View, device};
+use bise_ir::{Result, Value, refuse};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A longer sequence is cut, which bounds the time to plan it and the memory that it keeps alive.
+const MOST_EVENTS: usize = 192;
+
+pub struct Recording {
+    steps: Arc<Steps>,
+    mode: Mode,
+    /// Memory whose arrays have been handed out. Its holder may use it at any time.
+    escaped: Vec<Range<u64>>,
+    run: Option<Run>,
+}
+
+/// The views follow the routine's fields, and the scalars its scalars.
+pub struct Call<'a> {
+    pub routine: &'a Arc<Routine>,
+    pub views: &'a [View],
+    pub scalars: &'a [Value],
+    pub stream: Stream,
+}
+
+pub enum Ending<'a> {
+    /// With the fields that nothing reads afterwards.
+    Return(&'a [View]),
+    /// The sequence is too long, or the next call runs somewhere else.
+    Cut,
+    Exception,
+}
+
+impl Recording {
+    /// Follows `BISE_CHECK`.
+    pub fn new(steps: Arc<Steps>) -> Result<Self> {
+        Ok(Self { steps, mode: Mode::current()?, escaped: Vec::new(), run: None })
+    }
+
+    /// Whether `call` would begin a new sequence, after which the memory of earlier calls is not needed any more.
+    pub fn starts_anew(&self, call: &Call) -> bool {
+        self.run.as_ref().is_none_or(|run| {
+            (run.engine.identity(), run.stream) != (call.routine.engine.identity(), call.stream)
+                || run.events.len() >= MOST_EVENTS
+        })
+    }
+
+    /// Under `BISE_CHECK` the call is also run at once, by `plain`.
+    ///
+    /// # Safety
+    /// The views have the layouts of the routine's fields, and share memory only as it declares. Their memory stays
+    /// alive until the sequence ends.
+    pub unsafe fn call(&mut self, call: &Call, plain: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.starts_anew(call) {
+            self.end(Ending::Cut, call.stream, &mut || false)?;
+        }
+        let is_checked = self.mode != Mode::Off;
+        let new = || Run::new(&self.steps, call.routine.engine.clone(), call.stream, is_checked);
+        let run = self.run.get_or_insert_with(new);
+        run.record(call)?;
+        let outcome = if is_checked { plain() } else { Ok(()) };
+        // SAFETY: the callers of this function vouch for the memory.
+        unsafe { run.advance() }?;
+        let used = || call.routine.used.iter().map(|&(field, _)| &call.views[field].span);
+        let held = self.escaped.iter().filter(|held| used().any(|span| spans_meet(held, span)));
+        let held: Vec<_> = held.map(|span| (span.clone(), true)).collect();
+        outcome.and(self.access(&held, call.stream))
+    }
+
+    /// Launches the work that uses the view's memory. `stream` is the one that the look will use.
+    /// If its array `escapes`, later calls on that memory are launched at once.
+    pub fn look(&mut self, view: &View, escapes: bool, stream: Stream) -> Result<()> {
+        if escapes && !self.escaped.contains(&view.span) {
+            self.escaped.push(view.span.clone());
+        }
+        self.access(&[(view.span.clone(), true)], stream)
+    }
+
+    /// Launches the work that must come before a call that this does not record.
+    pub fn give_way(&mut self, call: &Call) -> Result<()> {
+        let used = call.routine.used.iter().map(|&(field, is_written)| (call.views[field].span.clone(), is_written));
+        self.access(&used.collect::<Vec<_>>(), call.stream)
+    }
+
+    /// Each span comes with whether it may be written.
+    fn access(&mut self, spans: &[(Range<u64>, bool)], stream: Stream) -> Result<()> {
+        let Some(run) = self.run.as_mut().filter(|_| !spans.is_empty()) else { return Ok(()) };
+        let mut seen: Vec<_> =
+            spans.iter().flat_map(|(span, may_write)| run.buffers.take_pending(span, *may_write)).collect();
+        if !seen.is_empty() {
+            seen.sort_unstable();
+            run.events.push(Seen::Look(seen));
+            // SAFETY: the callers of `call` vouch for the memory.
+            device::on_behalf_of(stream, run.engine.device(), run.stream, || unsafe {
+                if run.advance()? { Ok(()) } else { run.catch_up() }
+            })?;
+        }
+        let Some(shadow) = &mut run.shadow else { return Ok(()) };
+        let mut written = spans.iter().filter(|(_, may_write)| *may_write);
+        let difference =
+            written.try_fold(None, |first, (span, _)| Ok(first.or(shadow.release(&run.buffers, span)?)))?;
+        self.report(difference)
+    }
+
+    /// Launches all work. `stream` is the one that the caller goes on with.
+    pub fn end(&mut self, ending: Ending, stream: Stream, interrupted: &mut dyn FnMut() -> bool) -> Result<()> {
+        let Some(mut run) = self.run.take() else { return Ok(()) };
+        let scratch = if let Ending::Return(scratch) = ending { scratch } else { &[] };
+        let mut dead: Vec<_> = scratch.iter().filter_map(|view| run.buffers.find(view)).collect();
+        dead.sort_unstable();
+        let plans = |events: &[Seen]| match ending {
+            Ending::Exception => false,
+            _ => self.steps.admits(events, matches!(ending, Ending::Cut)),
+        };
+        // SAFETY: the callers of `call` vouch for the memory.
+        device::on_behalf_of(stream, run.engine.device(), run.stream, || unsafe {
+            run.end(&self.steps, dead, plans, interrupted)
+        })?;
+        let Some(shadow) = &mut run.shadow else { return Ok(()) };
+        scratch.iter().for_each(|view| shadow.forget(&view.span));
+        self.report(shadow.release(&run.buffers, &(0..u64::MAX))?)
+    }
+
+    fn report(&self, difference: Option<String>) -> Result<()> {
+        let Some(field) = difference else { return Ok(()) };
+        let fault = format!(
+            "the whole step differs from plain execution in {field}; \
+             look for a raw array of it that was taken out before the step and is written during it"
+        );
+        match self.mode {
+            Mode::Warn => eprintln!("bise: warning: {fault}"),
+            _ => refuse!("{fault}"),
+        }
+        Ok(())
+    }
+}

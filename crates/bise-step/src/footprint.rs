@@ -1,0 +1,119 @@
+//! The memory that stores read and write, as boxes. A box may be too large, but never too small.
+
+use bise_ir::{Domain, FieldId, Node, NodeId, Program, Store, demand};
+use rustc_hash::FxHashMap;
+
+/// A node that is needed in more boxes counts as needed in the one around them.
+const MOST_BOXES: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Patch {
+    pub field: FieldId,
+    pub slot: u32,
+    pub domain: Domain,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Footprint {
+    pub reads: Vec<Patch>,
+    pub writes: Vec<Patch>,
+}
+
+impl Patch {
+    pub fn of(store: &Store) -> Self {
+        Self { field: store.field, slot: store.slot, domain: store.domain.clone() }
+    }
+
+    /// Each slot of a field.
+    pub fn whole(program: &Program, field: FieldId) -> impl Iterator<Item = Self> + use<> {
+        let domain = program.field(field).domain();
+        (0..program.field(field).slots.count).map(move |slot| Self { field, slot, domain: domain.clone() })
+    }
+
+    pub fn is_in(&self, field: FieldId, slot: u32) -> bool {
+        (self.field, self.slot) == (field, slot)
+    }
+
+    pub fn meets(&self, other: &Self, program: &Program) -> bool {
+        match self.field == other.field {
+            true => self.slot == other.slot && self.domain.meets(&other.domain),
+            false => program.overlap(self.field, other.field),
+        }
+    }
+}
+
+pub fn meet(program: &Program, a: &[Patch], b: &[Patch]) -> bool {
+    a.iter().any(|a| b.iter().any(|b| a.meets(b, program)))
+}
+
+/// What is left of `boxes` outside the `holes`.
+pub fn without<'a>(boxes: Vec<Domain>, holes: impl IntoIterator<Item = &'a Domain>) -> Vec<Domain> {
+    holes.into_iter().fold(boxes, |rest, hole| rest.iter().flat_map(|part| part.subtract(hole)).collect())
+}
+
+/// Each element counts once.
+pub fn bytes(program: &Program, patches: &[Patch]) -> u64 {
+    let mut seen: FxHashMap<_, Vec<Domain>> = FxHashMap::default();
+    let count = |patch: &Patch| {
+        program.field(patch.field).count_new(&patch.domain, seen.entry((patch.field, patch.slot)).or_default())
+    };
+    patches.iter().map(count).sum()
+}
+
+impl Footprint {
+    pub fn of(program: &Program, stores: &[Store]) -> Self {
+        Self { reads: reads(program, stores), writes: stores.iter().map(Patch::of).collect() }
+    }
+
+    /// Whether the order of the two matters.
+    pub fn conflicts(&self, other: &Self, program: &Program) -> bool {
+        meet(program, &self.writes, &other.reads)
+            || meet(program, &self.writes, &other.writes)
+            || meet(program, &self.reads, &other.writes)
+    }
+
+    pub fn bytes(&self, program: &Program) -> u64 {
+        bytes(program, &self.reads) + bytes(program, &self.writes)
+    }
+}
+
+fn join(boxes: &mut Vec<Domain>, mut more: Domain) {
+    if more.is_empty() {
+        return;
+    }
+    // Two boxes become one if no point is added by that.
+    while let Some(position) =
+        boxes.iter().position(|known| without(vec![known.hull(&more)], [known, &more]).is_empty())
+    {
+        more = more.hull(&boxes.swap_remove(position));
+    }
+    if boxes.len() == MOST_BOXES {
+        more = boxes.drain(..).fold(more, |hull, known| hull.hull(&known));
+    }
+    boxes.push(more);
+}
+
+fn reads(program: &Program, stores: &[Store]) -> Vec<Patch> {
+    let graph = &program.graph;
+    let mut needed: FxHashMap<NodeId, Vec<Domain>> = FxHashMap::default();
+    stores.iter().for_each(|store| join(needed.entry(store.value).or_default(), store.domain.clone()));
+    let mut found = Vec::new();
+    for id in graph.reachable(stores.iter().map(|store| store.value)).into_iter().rev() {
+        for domain in needed.remove(&id).unwrap_or_default() {
+            if let Node::Load { field, slot, .. } = graph[id] {
+                // Outside its range, a field is read at the nearest point inside.
+                let dims = program.field(field).dims.iter();
+                let domain = dims.map(|dim| (dim.axis, domain.range(dim.axis).clamped(dim.range))).collect();
+                found.push(Patch { field, slot, domain });
+                continue;
+            }
+            demand::pass_on(graph, id, &domain, |operand, domain, _| {
+                if !domain.is_empty() && !graph.is_uniform(operand) {
+                    let own = domain.iter().filter(|&(axis, _)| graph.axes(operand).contains(axis));
+                    join(needed.entry(operand).or_default(), own.collect());
+                }
+            });
+        }
+    }
+    found
+}

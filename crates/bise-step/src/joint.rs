@@ -1,0 +1,175 @@
+//! One graph for all calls of a sequence, in which a buffer is one field, and the way back to programs of their own.
+
+use crate::copy::Numbering;
+use crate::task::Task;
+use crate::{Event, Sequence, Unit};
+use bise_ir::{Axis, AxisSet, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
+use bise_plan::Schedule;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub struct Joint<'a> {
+    pub sequence: &'a Sequence,
+    /// It has no statements.
+    pub program: Program,
+    /// The statements and looks as they were recorded.
+    pub recorded: Vec<Task>,
+    /// The fields that nothing reads after the end.
+    pub dead: Vec<FieldId>,
+    fields: FxHashMap<usize, FieldId>,
+    /// For each event that is a call, how it is numbered here.
+    numberings: FxHashMap<usize, Numbering>,
+}
+
+impl<'a> Joint<'a> {
+    /// There is none if the calls have too many axes between them.
+    pub fn new(sequence: &'a Sequence) -> Option<Self> {
+        let (program, recorded, dead, fields, numberings) = Default::default();
+        let mut joint = Self { sequence, program, recorded, dead, fields, numberings };
+        for (number, event) in sequence.events.iter().enumerate() {
+            match event {
+                Event::Call(unit) => joint.add(unit, number)?,
+                Event::Look(buffers) => {
+                    let fields = buffers.iter().filter_map(|buffer| joint.fields.get(buffer)).copied();
+                    joint.recorded.push(Task::look(&joint.program, fields, number));
+                }
+            }
+        }
+        let field = |buffer: &usize| joint.fields.get(buffer).copied();
+        joint.program.overlaps = sequence.overlaps.iter().filter_map(|(a, b)| field(a).zip(field(b))).collect();
+        joint.dead = sequence.dead.iter().filter_map(field).collect();
+        Some(joint)
+    }
+
+    fn add(&mut self, unit: &Unit, event: usize) -> Option<()> {
+        let (mut own, mut numbering, program) = ((*unit.program).clone(), Numbering::default(), &mut self.program);
+        for (number, axis) in own.axes.iter().enumerate() {
+            let position = program.axes.iter().position(|known| known == axis).unwrap_or(program.axes.len());
+            program.axes.extend((position == program.axes.len()).then(|| axis.clone()));
+            numbering.axes.insert(Axis::new(number), (position < MAX_AXES).then(|| Axis::new(position))?);
+        }
+        for (number, field) in own.fields.iter().enumerate() {
+            // A field that the call does not use may still appear in its graph, where no point needs it.
+            let mut declare = || {
+                program.fields.push(numbering.field(field));
+                FieldId::new(program.fields.len() - 1)
+            };
+            let id = match unit.buffers[number] {
+                Some(buffer) => *self.fields.entry(buffer).or_insert_with(declare),
+                None => declare(),
+            };
+            numbering.fields.insert(FieldId::new(number), id);
+        }
+        for (number, scalar) in own.scalars.iter().enumerate() {
+            numbering.scalars.insert(ScalarId::new(number), ScalarId::new(program.scalars.len()));
+            program.scalars.push(scalar.clone());
+        }
+        bise_plan::into_phases(&mut own, &unit.schedule);
+        for stores in own.statements.iter().filter(|stores| !stores.is_empty()) {
+            let stores = numbering.stores(&own, stores, program);
+            self.recorded.push(Task::statement(program, stores, self.recorded.len(), event));
+        }
+        self.numberings.insert(event, numbering);
+        Some(())
+    }
+
+    /// The call that leads a statement.
+    pub fn call(&self, task: &Task) -> &'a Unit {
+        self.sequence.call(task.events[0]).expect("a statement comes from a call")
+    }
+
+    pub fn schedule(&self, task: &Task) -> Schedule {
+        self.call(task).schedule
+    }
+
+    pub fn is_aliased(&self, field: FieldId) -> bool {
+        self.program.overlaps.iter().any(|&(a, b)| a == field || b == field)
+    }
+
+    /// The event that recorded a statement, and its name for a field.
+    pub fn source(&self, origin: usize, field: FieldId) -> (usize, String) {
+        let task = &self.recorded[origin];
+        let own = self.numberings[&task.events[0]].fields.iter().filter(|&(_, &id)| id == field).map(|(&own, _)| own);
+        (task.events[0], own.min().map(|own| self.call(task).program.field(own).name.clone()).unwrap_or_default())
+    }
+
+    /// The events whose stores a task makes.
+    pub fn calls(&self, task: &Task) -> Vec<usize> {
+        let stores = |event: &usize| task.origins.iter().any(|&origin| self.recorded[origin].events[0] == *event);
+        task.events.iter().copied().filter(stores).collect()
+    }
+
+    /// A statement as a program. Order and names are those of its calls, so the same calls give the same text in
+    /// every sequence.
+    pub fn unit(&self, task: &Task) -> Unit {
+        let (fields, scalars, axes) = self.mentioned(task);
+        let (lead, calls) = (self.call(task), self.calls(task));
+        let suffix = if calls.len() > 1 && !lead.program.name.ends_with("_fused") { "_fused" } else { "" };
+        let mut own = Program { name: format!("{}{suffix}", lead.program.name), ..Program::default() };
+        let (mut numbering, mut buffers, mut numbers) = (Numbering::default(), Vec::new(), Vec::new());
+        for (call, known) in task.events.iter().filter_map(|&e| Some((self.sequence.call(e)?, &self.numberings[&e]))) {
+            for (number, axis) in call.program.axes.iter().enumerate() {
+                let id = known.axes[&Axis::new(number)];
+                if axes.contains(id) && !numbering.axes.contains_key(&id) {
+                    numbering.axes.insert(id, Axis::new(own.axes.len()));
+                    own.axes.push(axis.clone());
+                }
+            }
+            for (number, field) in call.program.fields.iter().enumerate() {
+                let id = known.fields[&FieldId::new(number)];
+                if fields.contains(&id) && !numbering.fields.contains_key(&id) {
+                    numbering.fields.insert(id, FieldId::new(own.fields.len()));
+                    let mut new = numbering.field(self.program.field(id));
+                    new.name = unique(&field.name, own.fields.iter().map(|known| &known.name));
+                    own.fields.push(new);
+                    buffers.push(call.buffers[number]);
+                }
+            }
+            for (number, scalar) in call.program.scalars.iter().enumerate() {
+                let id = known.scalars[&ScalarId::new(number)];
+                if scalars.contains(&id) {
+                    numbering.scalars.insert(id, ScalarId::new(own.scalars.len()));
+                    let name = unique(&scalar.name, own.scalars.iter().map(|known| &known.name));
+                    own.scalars.push(ScalarDecl { name, ty: scalar.ty });
+                    numbers.push(call.scalars[number]);
+                }
+            }
+        }
+        let is_written = |field: &FieldId| task.stores.iter().any(|store| store.field == *field);
+        let overlaps = self.program.overlaps.iter().filter(|(a, b)| is_written(a) || is_written(b));
+        let field = |id: &FieldId| numbering.fields.get(id).copied();
+        own.overlaps = overlaps.filter_map(|(a, b)| field(a).zip(field(b))).collect();
+        let stores = numbering.stores(&self.program, &task.stores, &mut own);
+        own.statements.push(stores);
+        let used = demand::used_fields(&own);
+        let buffers = (0..).zip(buffers).map(|(id, buffer)| buffer.filter(|_| used.contains(&FieldId(id)))).collect();
+        // The bits of `flip` stand for the gathered values of the call as it was.
+        let schedule = Schedule { flip: 0, ..lead.schedule };
+        Unit { program: Arc::new(own), schedule, buffers, scalars: numbers, calls }
+    }
+
+    fn mentioned(&self, task: &Task) -> (BTreeSet<FieldId>, BTreeSet<ScalarId>, AxisSet) {
+        let graph = &self.program.graph;
+        let mut fields: BTreeSet<_> = task.stores.iter().map(|store| store.field).collect();
+        let mut axes = fields.iter().fold(AxisSet::EMPTY, |axes, &field| axes.union(self.program.field(field).axes()));
+        let mut scalars = BTreeSet::new();
+        for id in graph.reachable(task.stores.iter().map(|store| store.value)) {
+            axes = axes.union(graph.axes(id));
+            match graph[id] {
+                Node::Load { field, .. } => fields.insert(field),
+                Node::Scalar(scalar, _) => scalars.insert(scalar),
+                _ => false,
+            };
+        }
+        (fields, scalars, axes)
+    }
+}
+
+fn unique<'a>(name: &str, taken: impl Iterator<Item = &'a String> + Clone) -> String {
+    let mut name = name.to_owned();
+    while taken.clone().any(|known| *known == name) {
+        name.push('_');
+    }
+    name
+}

@@ -1,0 +1,40 @@
+//! What a task costs, in the unit of the planner's cost model: one byte to or from main memory.
+
+use crate::joint::Joint;
+use crate::task::Task;
+use bise_plan::{Price, Schedule, Target};
+use rustc_hash::FxHashMap;
+
+/// Sequences share most of their statements, and pricing one means lowering it several times.
+#[derive(Default)]
+pub struct Prices(FxHashMap<(String, Schedule, Target), Option<Price>>);
+
+const REMEMBERED: usize = 1024;
+
+pub struct Pricer<'a> {
+    pub known: &'a mut Prices,
+    pub target: Target,
+}
+
+impl Pricer<'_> {
+    /// There is none for a statement that the planner refuses.
+    pub fn of(&mut self, joint: &Joint, task: &Task) -> Option<Price> {
+        let (unit, known) = (joint.unit(task), &mut self.known.0);
+        if known.len() >= REMEMBERED {
+            known.clear();
+        }
+        let key = (unit.program.to_string(), unit.schedule, self.target);
+        *known.entry(key).or_insert_with(|| {
+            let price = bise_plan::price((*unit.program).clone(), self.target, unit.schedule).ok()?;
+            Some(Price { cost: price.cost + task.footprint.bytes(&joint.program) as f64, ..price })
+        })
+    }
+}
+
+/// Loads stand for registers: with too many of them in one place, few threads fit or values spill.
+pub fn is_bearable(new: Price, old: impl IntoIterator<Item = Price>) -> bool {
+    const HARMLESS_LOADS: usize = 48;
+    const GROWTH: f64 = 1.4;
+    let heaviest = old.into_iter().map(|price| price.loads).max().unwrap_or(0);
+    new.loads <= HARMLESS_LOADS || new.loads as f64 <= GROWTH * heaviest as f64
+}

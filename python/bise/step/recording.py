@@ -1,0 +1,50 @@
+"""The whole steps that are under way, and what tells them about calls and looks."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bise import _core, fields, toolchain
+
+active: dict[int, "Recording"] = {}
+"""By thread."""
+
+
+class Recording:
+    def __init__(self, steps: _core.Steps) -> None:
+        self.core = _core.Recording(steps, fields.describe)
+        # They must live until the work is launched.
+        self.streams: set[Any] = set()
+
+    def _stream(self) -> int:
+        return int(toolchain.cupy().cuda.get_current_stream().ptr) if self.streams else 0
+
+    def look(self, field: Any, escapes: bool) -> None:
+        self.core.look(field, escapes, self._stream())
+
+    def end(self, scratch: list[Any] | None) -> None:
+        self.core.end(scratch, self._stream())
+
+
+def record(
+    executable: _core.Executable,
+    args: Sequence[Any],
+    offset_provider: Mapping[str, Any],
+    is_gpu: bool,
+) -> bool:
+    """Records a call in its thread's whole step, if there is one. Other threads' give way to it."""
+    own, place = active.get(threading.get_ident()), (0, 0)
+    if is_gpu:
+        cuda = toolchain.cupy().cuda
+        device = cuda.runtime.getDevice()
+        stream = cuda.get_current_stream(device)
+        place = (device, stream.ptr)
+        if own is not None:
+            own.streams.add(stream)
+    if own is None or len(active) > 1:
+        for other in list(active.values()):
+            if other is not own:
+                other.core.give_way(executable, args, offset_provider, *place)
+    if own is not None:
+        own.core.call(executable, args, offset_provider, *place)
+    return own is not None
