@@ -127,3 +127,14 @@ def test_a_long_sequence_is_cut(op, rows):
 
     step()
     assert values(b) == [200, 400, 600]
+
+
+def test_an_operator_with_a_domain_fuses_too(op, rows, launches):
+    a, b, c, _ = rows
+
+    def step():
+        op.scale(a, 2.0, out=b, domain={X: (1, 3)})
+        op.add(a, b, out=c)
+
+    launches(1, bise.whole_step(step))
+    assert (values(b), values(c)) == ([0, 4, 6], [1, 6, 9])

@@ -186,9 +186,15 @@ fn lazy_selects(body: &Body, varying: &[bool]) -> FxHashMap<ValueId, bool> {
         matches!(body[condition], Inst::Binary(BinaryOp::Ne, entry, _) if body.ty(entry).is_integer())
             && !varying[condition.index()]
     };
+    let is_rest = |condition: ValueId, rest: ValueId, region: ValueId| {
+        matches!(body[condition], Inst::Binary(BinaryOp::Lt, _, bound) if matches!(body[bound], Inst::Bound(_)))
+            && !varying[condition.index()]
+            && matches!(body[rest], Inst::Load { .. })
+            && !matches!(body[region], Inst::Load { .. })
+    };
     let mut lazy: FxHashMap<ValueId, bool> = FxHashMap::default();
     for id in body.values().filter(|id| varying[id.index()]) {
-        let Inst::Select(condition, ..) = body[id] else { continue };
+        let Inst::Select(condition, a, b) = body[id] else { continue };
         let own_work = |when: bool| {
             let scopes = scopes(body, &lazy.clone().into_iter().chain([(id, when)]).collect());
             let own = body.values().filter(|value| scopes[value.index()] == Some(id) && varying[value.index()]);
@@ -203,6 +209,9 @@ fn lazy_selects(body: &Body, varying: &[bool]) -> FxHashMap<ValueId, bool> {
             match (own_work(true), own_work(false)) {
                 (2.., 0) => lazy.insert(id, true),
                 (0, 2..) => lazy.insert(id, false),
+                // A field that is computed again in a region is still read outside it, where few neighbours lie.
+                (1, _) if is_rest(condition, a, b) => lazy.insert(id, true),
+                (_, 1) if is_rest(condition, b, a) => lazy.insert(id, false),
                 _ => None,
             };
         }

@@ -1,6 +1,6 @@
 //! The arguments of one call, and which of them share memory.
 
-use bise_gtir::{Array, Offset};
+use bise_gtir::{Array, Extent, Kind, Offset};
 use bise_ir::{Result, Value, refuse};
 use std::ops::Range;
 use std::sync::Arc;
@@ -41,6 +41,22 @@ impl View {
     pub(crate) fn is_twin(&self, other: &Self) -> bool {
         self.address == other.address
             && (Arc::ptr_eq(&self.layout, &other.layout) || self.layout.array == other.layout.array)
+    }
+
+    /// Whether the two differ in their ranges alone, so that a point is the same element in both.
+    pub(crate) fn is_aligned_with(&self, other: &Self) -> bool {
+        let (a, b) = (&self.layout.array, &other.layout.array);
+        let origin = |view: &Self| {
+            let extents = view.layout.array.extents.iter();
+            let elements = extents.fold(0i64, |sum, e| sum.wrapping_add(e.range.start.wrapping_mul(e.stride)));
+            view.address.wrapping_sub(elements.wrapping_mul(a.ty.bytes() as i64) as u64)
+        };
+        let is_alike = |(x, y): (&Extent, &Extent)| {
+            (&x.dimension, x.stride) == (&y.dimension, y.stride)
+                && (x.dimension.kind != Kind::Local || x.range == y.range)
+        };
+        (a.ty, &a.table, a.extents.len(), origin(self)) == (b.ty, &b.table, b.extents.len(), origin(other))
+            && a.extents.iter().zip(&b.extents).all(is_alike)
     }
 }
 

@@ -2,11 +2,11 @@
 
 use crate::copy::Numbering;
 use crate::task::Task;
-use crate::{Event, Sequence, Unit};
-use bise_ir::{Axis, AxisSet, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
+use crate::{Event, Sequence, Unit, windows};
+use bise_ir::{Axis, AxisSet, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
 use bise_plan::Schedule;
 use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub struct Joint<'a> {
@@ -17,7 +17,9 @@ pub struct Joint<'a> {
     pub recorded: Vec<Task>,
     /// The fields that nothing reads after the end.
     pub dead: Vec<FieldId>,
+    /// By buffer. A slice has the field of the buffer that it is cut from.
     fields: FxHashMap<usize, FieldId>,
+    slices: BTreeMap<usize, usize>,
     /// For each event that is a call, how it is numbered here.
     numberings: FxHashMap<usize, Numbering>,
 }
@@ -26,10 +28,14 @@ impl<'a> Joint<'a> {
     /// There is none if the calls have too many axes between them.
     pub fn new(sequence: &'a Sequence) -> Option<Self> {
         let (program, recorded, dead, fields, numberings) = Default::default();
-        let mut joint = Self { sequence, program, recorded, dead, fields, numberings };
+        let mut joint = Self { sequence, program, recorded, dead, fields, numberings, slices: windows::find(sequence) };
+        // All fields first, since a slice may come before the buffer that gives the field its ranges.
+        for number in 0..sequence.events.len() {
+            sequence.call(number).map_or(Some(()), |unit| joint.declare(unit, number))?;
+        }
         for (number, event) in sequence.events.iter().enumerate() {
             match event {
-                Event::Call(unit) => joint.add(unit, number)?,
+                Event::Call(unit) => joint.add(unit, number),
                 Event::Look(buffers) => {
                     let fields = buffers.iter().filter_map(|buffer| joint.fields.get(buffer)).copied();
                     joint.recorded.push(Task::look(&joint.program, fields, number));
@@ -37,13 +43,15 @@ impl<'a> Joint<'a> {
             }
         }
         let field = |buffer: &usize| joint.fields.get(buffer).copied();
-        joint.program.overlaps = sequence.overlaps.iter().filter_map(|(a, b)| field(a).zip(field(b))).collect();
-        joint.dead = sequence.dead.iter().filter_map(field).collect();
+        let overlaps = sequence.overlaps.iter().filter_map(|(a, b)| field(a).zip(field(b)));
+        joint.program.overlaps = overlaps.filter(|(a, b)| a != b).collect();
+        joint.dead =
+            sequence.dead.iter().filter(|buffer| !joint.slices.contains_key(buffer)).filter_map(field).collect();
         Some(joint)
     }
 
-    fn add(&mut self, unit: &Unit, event: usize) -> Option<()> {
-        let (mut own, mut numbering, program) = ((*unit.program).clone(), Numbering::default(), &mut self.program);
+    fn declare(&mut self, unit: &Unit, event: usize) -> Option<()> {
+        let (own, mut numbering, program) = (&unit.program, Numbering::default(), &mut self.program);
         for (number, axis) in own.axes.iter().enumerate() {
             let position = program.axes.iter().position(|known| known == axis).unwrap_or(program.axes.len());
             program.axes.extend((position == program.axes.len()).then(|| axis.clone()));
@@ -56,7 +64,14 @@ impl<'a> Joint<'a> {
                 FieldId::new(program.fields.len() - 1)
             };
             let id = match unit.buffers[number] {
-                Some(buffer) => *self.fields.entry(buffer).or_insert_with(declare),
+                Some(buffer) => {
+                    let widest = self.slices.get(&buffer).copied().unwrap_or(buffer);
+                    let id = *self.fields.entry(widest).or_insert_with(declare);
+                    if buffer == widest {
+                        program.fields[id.index()] = numbering.field(field);
+                    }
+                    *self.fields.entry(buffer).or_insert(id)
+                }
                 None => declare(),
             };
             numbering.fields.insert(FieldId::new(number), id);
@@ -65,13 +80,17 @@ impl<'a> Joint<'a> {
             numbering.scalars.insert(ScalarId::new(number), ScalarId::new(program.scalars.len()));
             program.scalars.push(scalar.clone());
         }
+        self.numberings.insert(event, numbering);
+        Some(())
+    }
+
+    fn add(&mut self, unit: &Unit, event: usize) {
+        let (mut own, numbering, program) = ((*unit.program).clone(), &self.numberings[&event], &mut self.program);
         bise_plan::into_phases(&mut own, &unit.schedule);
         for stores in own.statements.iter().filter(|stores| !stores.is_empty()) {
             let stores = numbering.stores(&own, stores, program);
             self.recorded.push(Task::statement(program, stores, self.recorded.len(), event));
         }
-        self.numberings.insert(event, numbering);
-        Some(())
     }
 
     /// The call that leads a statement.
@@ -118,12 +137,19 @@ impl<'a> Joint<'a> {
             }
             for (number, field) in call.program.fields.iter().enumerate() {
                 let id = known.fields[&FieldId::new(number)];
-                if fields.contains(&id) && !numbering.fields.contains_key(&id) {
-                    numbering.fields.insert(id, FieldId::new(own.fields.len()));
-                    let mut new = numbering.field(self.program.field(id));
-                    new.name = unique(&field.name, own.fields.iter().map(|known| &known.name));
-                    own.fields.push(new);
+                if !fields.contains(&id) {
+                    continue;
+                }
+                let new = numbering.field(&known.field(field));
+                let own_id = *numbering.fields.entry(id).or_insert_with(|| {
+                    let name = unique(&field.name, own.fields.iter().map(|known| &known.name));
+                    own.fields.push(Field { name, ..new.clone() });
                     buffers.push(call.buffers[number]);
+                    FieldId::new(own.fields.len() - 1)
+                });
+                // Among slices, the widest one that these calls have.
+                if new.domain().volume() > own.field(own_id).domain().volume() {
+                    (own.fields[own_id.index()].dims, buffers[own_id.index()]) = (new.dims, call.buffers[number]);
                 }
             }
             for (number, scalar) in call.program.scalars.iter().enumerate() {

@@ -16,6 +16,7 @@ mod recompute;
 mod sequence;
 mod stages;
 mod task;
+mod windows;
 
 pub use pipeline::plan;
 pub use price::Prices;

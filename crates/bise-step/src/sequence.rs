@@ -31,6 +31,9 @@ pub struct Sequence {
     pub events: Vec<Event>,
     /// Pairs of buffers that may share memory. All others are disjoint.
     pub overlaps: Vec<(usize, usize)>,
+    /// Those of the pairs that differ in their ranges alone, so that a point is the same element in both.
+    /// The lower number comes first.
+    pub aligned: Vec<(usize, usize)>,
     /// The buffers that nothing reads after the last event.
     pub dead: Vec<usize>,
 }

@@ -6,6 +6,7 @@ All of GT4Py's ways to the memory go through the attribute `_ndarray`, except a 
 
 import enum
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -49,7 +50,9 @@ def _get_array(field: Any) -> Any:
     if "_ndarray" not in field.__dict__:
         raise AttributeError("_ndarray")
     if active and _thread.use is not _Use.WRAPPED:
-        _look(field, _thread.use is _Use.KEPT)
+        # GT4Py hashes the neighbour tables when it compiles a program at its first call.
+        is_hashed = sys._getframe(1).f_globals.get("__name__") == "gt4py.next.fingerprinting"
+        _look(field, _thread.use is _Use.KEPT and not is_hashed)
     return field.__dict__["_ndarray"]
 
 

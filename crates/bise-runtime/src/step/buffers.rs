@@ -5,12 +5,18 @@ use crate::View;
 use crate::arguments::spans_meet;
 use std::ops::Range;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Overlap {
+    pub pair: (usize, usize),
+    pub is_aligned: bool,
+}
+
 #[derive(Default)]
 pub struct Buffers {
     pub views: Vec<View>,
     /// The buffers' own, unless they are shadowed.
     pub addresses: Vec<u64>,
-    pub overlaps: Vec<(usize, usize)>,
+    pub overlaps: Vec<Overlap>,
     /// For each buffer that calls have used since the last look at it, whether one of them writes it.
     pending: Vec<Option<bool>>,
     by_address: rustc_hash::FxHashMap<u64, usize>,
@@ -27,7 +33,9 @@ impl Buffers {
         let number = self.find(view).unwrap_or_else(|| {
             let new = self.views.len();
             let sharing = (0..new).filter(|&old| spans_meet(&self.views[old].span, &view.span));
-            self.overlaps.extend(sharing.map(|old| (old, new)));
+            self.overlaps.extend(
+                sharing.map(|old| Overlap { pair: (old, new), is_aligned: self.views[old].is_aligned_with(view) }),
+            );
             self.by_address.entry(view.address).or_insert(new);
             self.views.push(view.clone());
             self.addresses.push(view.address);

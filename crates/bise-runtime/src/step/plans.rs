@@ -4,6 +4,7 @@
 //! planned with what that node owes.
 
 use super::batch::{Batch, Bound};
+use super::buffers::Overlap;
 use crate::background::side_by_side;
 use crate::{Cancel, Engine, Routine, lock};
 use bise_ir::Result;
@@ -26,7 +27,7 @@ pub enum Seen {
     Call {
         routine: Identity,
         buffers: Vec<usize>,
-        overlaps: Vec<(usize, usize)>,
+        overlaps: Vec<Overlap>,
     },
     Look(Vec<usize>),
     /// With the dead buffers.
@@ -116,7 +117,12 @@ fn sequence(first: &[Bound], events: &[Seen], start: usize) -> Sequence {
     let mut sequence = Sequence { events: first.iter().map(call).collect(), ..Sequence::default() };
     for (number, (event, bound)) in events.iter().zip(bound(events)).enumerate() {
         match event {
-            Seen::Call { overlaps, .. } => sequence.overlaps.extend(overlaps),
+            Seen::Call { overlaps, .. } => {
+                sequence.overlaps.extend(overlaps.iter().map(|overlap| overlap.pair));
+                sequence
+                    .aligned
+                    .extend(overlaps.iter().filter(|overlap| overlap.is_aligned).map(|overlap| overlap.pair));
+            }
             Seen::Look(buffers) => sequence.events.extend((number >= start).then(|| Event::Look(buffers.clone()))),
             Seen::End(dead) => sequence.dead.clone_from(dead),
         }
