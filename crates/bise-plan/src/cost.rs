@@ -18,10 +18,13 @@ struct Prices {
 const GPU: Prices = Prices { launch: 8e6, load: 0.5, gather: 1.0, operation: 0.1, run: 6.0 };
 const CPU: Prices = Prices { launch: 1e5, load: 0.6, gather: 2.2, operation: 0.3, run: 12.0 };
 
+/// So many points run at once on a large GPU, whatever registers they take.
+const ONE_WAVE: i64 = 65_536;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Price {
     pub cost: f64,
-    /// The most loads for one point.
+    /// The most loads for one point, in the kernels whose speed depends on how many threads fit.
     pub loads: usize,
 }
 
@@ -34,7 +37,8 @@ pub fn beyond_arguments(phase: &Phase, target: Target) -> Price {
     let scratch = phase.scratch.values().map(|id| &phase.fields[id.index()]);
     let bytes: f64 = scratch.map(|field| 2.0 * field.domain().volume() as f64 * field.ty.bytes() as f64).sum();
     let work: f64 = phase.kernels.iter().map(|kernel| prices(target).launch + work(kernel, prices(target))).sum();
-    let loads = phase.kernels.iter().flat_map(Kernel::pieces).map(|(_, piece)| piece.body.loads());
+    let large = phase.kernels.iter().filter(|kernel| kernel.points() > ONE_WAVE);
+    let loads = large.flat_map(Kernel::pieces).map(|(_, piece)| piece.body.loads());
     Price { cost: bytes + work, loads: loads.max().unwrap_or(0) }
 }
 

@@ -3,10 +3,11 @@
 //! A point may read what it writes itself, and the stages before the main one may read anything in their own column.
 //! Any other read of a written element needs a copy of the old field: in a tile if it stays within the column.
 
-use crate::Kernel;
+use crate::{Kernel, tiles};
 use crate::kernel::Access;
 use crate::phase::{Context, Copies};
-use bise_ir::{Node, Program};
+use bise_ir::{Node, NodeId, Program};
+use std::collections::BTreeSet;
 
 pub fn check(context: Context, declared: &Program, kernels: &[Kernel], copies: &Copies) -> Result<(), Copies> {
     let graph = &context.program.graph;
@@ -43,4 +44,17 @@ pub fn check(context: Context, declared: &Program, kernels: &[Kernel], copies: &
         earlier.extend(writes);
     }
     if needed.in_scratch.is_empty() && needed.in_tiles.is_empty() { Ok(()) } else { Err(needed) }
+}
+
+/// With scans, the prologue may compute the outputs that read these loads at other levels. If they are no more than the
+/// loads, they take the tiles, and the main stage needs none of their inputs.
+pub fn outputs_in_place_of(context: Context, loads: &BTreeSet<NodeId>) -> BTreeSet<NodeId> {
+    let (graph, values) = (&context.program.graph, context.stores.iter().map(|store| store.value));
+    let after_scans = tiles::after_scans(graph, &graph.reachable(values.clone()));
+    let reads_elsewhere = |value: NodeId| {
+        let shifts = graph.reachable([value]).into_iter().filter(|&id| matches!(graph[id], Node::Shift { .. }));
+        graph.reachable(shifts).iter().any(|id| loads.contains(id))
+    };
+    let outputs: BTreeSet<_> = values.filter(|&value| !after_scans.contains(&value) && reads_elsewhere(value)).collect();
+    if after_scans.is_empty() || outputs.len() > loads.len() { BTreeSet::new() } else { outputs }
 }

@@ -54,8 +54,9 @@ pub fn lower(context: Context, stored: BTreeSet<NodeId>) -> bise_ir::Result<Phas
                 refuse!("a scan that depends on the index of its column is gathered, and no field bounds that index")
             }
             Err(more) => {
+                let outputs = hazards::outputs_in_place_of(context, &more.in_tiles);
                 copies.in_scratch.extend(more.in_scratch);
-                copies.in_tiles.extend(more.in_tiles);
+                copies.in_tiles.extend(if outputs.is_subset(&copies.in_tiles) { more.in_tiles } else { outputs });
             }
         }
     }

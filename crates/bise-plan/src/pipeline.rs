@@ -67,6 +67,8 @@ pub fn plan_watched(
     }
     if target == Target::Gpu {
         kernels = kernels.into_iter().flat_map(|kernel| separate_light::run(kernel, &schedule)).collect();
+        // Blocks start in order, and the short ones without sweeps then fill the last wave.
+        kernels.iter_mut().for_each(|kernel| kernel.parts.sort_by_key(|part| part.sweeps.is_empty()));
     }
     // A shape depends on the fields' strides, and may ask for more scratch memory.
     scratch::lay_out(&mut program, first_scratch, target);

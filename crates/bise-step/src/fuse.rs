@@ -7,9 +7,12 @@ use crate::joint::Joint;
 use crate::price::{self, Pricer};
 use crate::task::Task;
 use crate::{forward, owed};
+use bise_ir::Store;
 
 /// A statement looks for a partner among so many before it.
 const REACH: usize = 12;
+/// In choosing a partner, the cost of each event that the earlier one, and all behind it, would wait for the later one.
+const WAITING: f64 = 1e6;
 
 pub fn run(joint: &mut Joint, tasks: &mut Vec<Task>, pricer: &mut Pricer) {
     let mut late = 0;
@@ -50,18 +53,22 @@ fn trial(
     if !forward::keeps_bits(&joint.program, &first.stores, &second.stores) {
         return None;
     }
-    let fused = joined(joint, first, second)?;
-    let (apart, together) = ([pricer.of(joint, first)?, pricer.of(joint, second)?], pricer.of(joint, &fused)?);
+    let apart = [pricer.of(joint, first)?, pricer.of(joint, second)?];
+    let (heavy, light) = if apart[0].cost >= apart[1].cost { (first, second) } else { (second, first) };
+    let stores = joined(joint, first, second);
+    let fused = heavy.changed(&joint.program, stores, &light.events)?;
+    let together = pricer.of(joint, &fused)?;
     let gain = apart[0].cost + apart[1].cost - together.cost;
     if eagerness == 1 && (gain <= 0.0 || !price::is_bearable(together, apart)) {
         return None;
     }
     let mut trial = [&tasks[..early], between, &tasks[late + 1..]].concat();
     trial.insert(position, fused);
-    owed::is_recoverable(joint, &trial).then_some((gain, trial, position))
+    let waits = if position == early { second.ready().saturating_sub(first.ready()) as f64 } else { 0.0 };
+    owed::is_recoverable(joint, &trial).then_some((gain - WAITING * waits, trial, position))
 }
 
-fn joined(joint: &mut Joint, first: &Task, second: &Task) -> Option<Task> {
+fn joined(joint: &mut Joint, first: &Task, second: &Task) -> Vec<(Store, usize)> {
     let mut later: Vec<_> = second.with_origins().collect();
     forward::run(&mut joint.program, &first.stores, &mut later);
     let mut stores = first.cut(|store| {
@@ -69,7 +76,5 @@ fn joined(joint: &mut Joint, first: &Task, second: &Task) -> Option<Task> {
         without(vec![store.domain.clone()], over.map(|over| &over.domain))
     });
     stores.extend(later);
-    let bytes = |task: &Task| task.footprint.bytes(&joint.program);
-    let (heavy, light) = if bytes(first) >= bytes(second) { (first, second) } else { (second, first) };
-    heavy.changed(&joint.program, stores, &light.events)
+    stores
 }

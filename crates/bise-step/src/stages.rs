@@ -9,32 +9,40 @@ use bise_plan::Target;
 
 /// Two statements that each move more bytes fill a GPU by themselves, and would only evict each other's data.
 const LARGE_BYTES: u64 = 32 << 20;
+/// A look is followed by work on the host, which takes about as long as so many calls.
+const CALLS_IN_A_LOOK: u64 = 2;
 
 /// No stage is launched before the event `earliest`.
 pub fn run(joint: &Joint, tasks: &[Task], target: Target, earliest: usize) -> Vec<Stage> {
-    let (mut stages, mut start, mut launched) = (Vec::new(), 0, 0);
+    let events = &joint.sequence.events;
     let bytes = |tasks: &[Task]| -> u64 {
         tasks.iter().filter(|task| !task.is_look()).map(|task| task.footprint.bytes(&joint.program)).sum()
     };
-    let last = joint.sequence.events.len();
-    for (after, event) in joint.sequence.events.iter().enumerate() {
+    // The backlog is the work that a GPU has left, if it was idle at the start.
+    let (mut stages, mut start, mut backlog, mut pace) = (Vec::new(), 0, 0u64, 0);
+    for (after, event) in events.iter().enumerate() {
         let end = start + tasks[start..].iter().take_while(|task| task.ready() <= after).count();
-        // Each head start is as long as all work before it, which leaves the host the time to record the next.
+        let ready = bytes(&tasks[start..end]);
         let is_due = match event {
             Event::Look(_) => true,
             Event::Call(call) => {
-                let least = (u64::from(call.schedule.head_start) * 1_000_000).max(1);
-                let is_last = !matches!(joint.sequence.events.get(after + 1), Some(Event::Call(_)));
-                let needed = if call.schedule.head_start == 0 { least } else { least.max(launched) };
-                target == Target::Gpu && after >= earliest && !is_last && bytes(&tasks[start..end]) >= needed
+                pace = u64::from(call.schedule.head_start) * 1_000_000;
+                backlog = backlog.saturating_sub(pace);
+                // With nothing more to come but a look or the return, the next launch is now.
+                let wait = tasks.get(end).map_or(0, |next| (next.ready() - usize::from(next.is_look()) - after) as u64);
+                let runs_dry = wait > 0 && ready > pace && (pace == 0 || backlog < (wait + 1) * pace);
+                target == Target::Gpu && after >= earliest && runs_dry
             }
         };
         if let Some(owed) = is_due.then(|| owed::after(joint, &tasks[..end], after)).flatten() {
             stages.push(stage(joint, &tasks[start..end], after, &owed));
-            (start, launched) = (end, launched + bytes(&tasks[start..end]));
+            (start, backlog) = (end, backlog + ready);
+        }
+        if matches!(event, Event::Look(_)) {
+            backlog = backlog.saturating_sub(CALLS_IN_A_LOOK * pace);
         }
     }
-    stages.push(stage(joint, &tasks[start..], last, &[]));
+    stages.push(stage(joint, &tasks[start..], events.len(), &[]));
     stages
 }
 
