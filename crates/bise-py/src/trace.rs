@@ -5,9 +5,12 @@ use pyo3::prelude::*;
 #[pymodule(submodule)]
 pub mod trace {
     use crate::raise;
+    use bise_runtime::nvtx;
     use bise_trace::nsys::{Decoder, Label, Row, Table};
     use bise_trace::{About, Detail, Event, Kind, Pipeline, cupti, latency};
     use pyo3::prelude::*;
+    use pyo3::types::PyIterator;
+    use std::cell::Cell;
     use std::path::PathBuf;
 
     #[pyclass(frozen)]
@@ -52,6 +55,32 @@ pub mod trace {
             self.events = recording.events;
             Ok((self.events.iter().filter(|event| event.kind.is_on_device()).count(), recording.lost))
         }
+    }
+
+    thread_local! {
+        /// A launch is not broken off for its watcher's exception, which waits here.
+        static WATCHERS_FAULT: Cell<Option<PyErr>> = const { Cell::new(None) };
+    }
+
+    #[pyfunction]
+    fn watch_launches(around: Option<Py<PyAny>>) -> PyResult<()> {
+        let watcher = |around: Py<PyAny>| -> nvtx::Watcher {
+            let mut open: Option<Py<PyIterator>> = None;
+            let mut advance = move |py: Python, label: Option<&str>| {
+                if let Some(label) = label {
+                    open = None;
+                    open = Some(around.bind(py).call1((label,))?.try_iter()?.unbind());
+                }
+                open.as_ref().and_then(|open| open.bind(py).clone().next()).transpose().map(drop)
+            };
+            Box::new(move |label| {
+                if let Err(fault) = Python::attach(|py| advance(py, label)) {
+                    WATCHERS_FAULT.set(WATCHERS_FAULT.take().or(Some(fault)));
+                }
+            })
+        };
+        nvtx::watch(around.map(watcher));
+        WATCHERS_FAULT.take().map_or(Ok(()), Err)
     }
 
     #[derive(FromPyObject)]

@@ -1,6 +1,6 @@
 """The crate bise-trace. This module is not public. `about` and results cross as JSON text."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,12 @@ class Cupti:
 
     def stop(self) -> tuple[int, int]:
         """How many kernels and copies it has recorded, and how many records were lost."""
+
+def watch_launches(around: Callable[[str], Iterator[None]] | None) -> None:
+    """`around` gets the name of each program or graph that this thread launches, and yields once.
+
+    An exception of its own is raised by the next call of this function.
+    """
 
 def from_spans(
     about: str, spans: Sequence[Any], cupti: Cupti | None, output: Path | None
