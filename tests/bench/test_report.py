@@ -1,7 +1,18 @@
+import dataclasses
+
 import pytest
 
 from bise.bench import report
-from bise.bench.result import BackendResult, Compilation, Cost, GranuleTimes, Result, Traffic
+from bise.bench.result import (
+    BackendResult,
+    Compilation,
+    Cost,
+    GranuleTimes,
+    Medians,
+    Result,
+    Traffic,
+    WholeSteps,
+)
 
 
 def backend(name, slowness, launches):
@@ -45,6 +56,23 @@ def test_rows_run_from_the_slowest_program_to_the_granule(lines):
 
 def test_compile_share_is_given_for_bise_alone(lines):
     assert {"static fields 1.5 30 1", "gpu 30.0 4.5 70 2", "dace_gpu 60.0 - - -"} <= set(lines)
+
+
+def test_whole_steps_have_their_ratios_and_their_cost_of_planning(capsys):
+    parts = {
+        "first": (
+            Medians(4e-3, 2e-3, 1e-3, 9),
+            Medians(3e-3, 1e-3, 2e-3, 5, waits_for_device=True),
+        ),
+        "dycore": (Medians(8e-3, 4e-3, 2e-3, 20), Medians(2e-3, None, 2e-3, 11)),
+    }
+    whole = WholeSteps("gpu", parts, 7.0, Compilation(9.5, 12, 3), arrays_compared=31)
+    report.show(dataclasses.replace(RESULT, whole_steps=[whole]))
+    assert {
+        "first substep 4.000 3.000 0.750 2.000 <1.000 0.500 1.000 2.000 2.000 9 5",
+        "dycore 8.000 2.000 0.250 4.000 - - 2.000 2.000 1.000 20 11",
+        "gpu, whole steps +7.0 +9.5 +12 +3",
+    } <= {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
 
 
 def test_grid_name_stays_text(lines):

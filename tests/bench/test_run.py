@@ -1,5 +1,6 @@
 """A benchmark from plan to record, on a toy model."""
 
+import re
 import sys
 import time
 
@@ -8,7 +9,7 @@ import pytest
 import bise
 import toy_model
 from bise import results
-from bise.bench import case, failures, run, setup
+from bise.bench import case, failures, run, sampling, setup
 from bise.bench.request import Plan, Request
 
 FIELD = 8 * toy_model.CELLS * toy_model.LEVELS
@@ -27,7 +28,12 @@ def bench(monkeypatch):
         backends = tuple(name if name == "cpu" else f"toy_model:{name}" for name in names)
         record = run.run(Request(), Plan(backends, seconds=1e-3, **plan), time.monotonic())
         measure.record = results.save(record, history=False)
-        return dict(zip(names, measure.record["cases"], strict=True))
+        return {
+            "+".join(
+                filter(None, [each["backend"].removeprefix("toy_model:"), each.get("mode")])
+            ): each
+            for each in measure.record["cases"]
+        }
 
     return measure
 
@@ -59,7 +65,9 @@ def test_granules_have_every_figure(bench, capsys):
     assert entry["grid"]["stand_in"]
     assert {"python", "gt4py", "icon4py", "bise"} <= bench.record["versions"].keys()
     assert "other_cores" in bench.record["machine"]["load"]
-    assert "dycore, wall clock" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "dycore, wall clock" in printed
+    assert printed.count("--whole-step") == 1
 
 
 @pytest.mark.parametrize("plan", [{}, STENCILS], ids=["granules", "stencils"])
@@ -141,3 +149,52 @@ def test_a_stored_reference_is_written_and_used(bench, tmp_path):
 def test_a_wrong_result_is_not_stored_as_a_reference(bench, tmp_path):
     bench("wrong", check_against="cpu", save_reference=tmp_path / "reference.npz")
     assert not list(tmp_path.iterdir())
+
+
+def test_whole_steps_stand_beside_plain_execution_and_no_sample_compiles(
+    bench, capsys, monkeypatch
+):
+    interleave, compiled = sampling.interleave, []
+
+    def watched(*arguments):
+        before = bise.statistics().compile_seconds
+        interleave(*arguments)
+        compiled.append(bise.statistics().compile_seconds - before)
+
+    monkeypatch.setattr(sampling, "interleave", watched)
+    cases = bench(
+        "cpu", "noting", whole_step=True, granules=True, stencils=("smooth",), bounds=("run-time",)
+    )
+    assert list(cases) == ["cpu", "cpu+whole-step", "noting"]
+    assert compiled[0] == 0
+    plain, whole = cases["cpu"], cases["cpu+whole-step"]
+    assert [each["launches"] for each in plain["results"]] == [1, 1, 1, 3, 2, 1]
+    assert [each["launches"] for each in whole["results"]] == [1, 1, 1, 3, 1]
+    assert whole["compile_seconds"] > plain["compile_seconds"]
+    for ours, theirs in zip(whole["results"], plain["results"], strict=False):
+        assert ours["check"]["against"] == "cpu bit for bit, toy_model:noting"
+        assert ours["floor_bytes"] == theirs["floor_bytes"]
+        assert len(ours["wall"]) == len(ours["device"]) == len(theirs["wall"])
+        assert min(ours["device"]) > 0
+    printed = capsys.readouterr().out
+    assert re.search(r"^diffusion( +[\d.]+){9} +2 +1 *$", printed, re.MULTILINE)
+    assert "--whole-step" not in printed
+    assert "cpu+whole-step" in results.table(bench.record)
+
+
+def test_a_whole_step_that_loses_a_store_gets_no_time(bench, monkeypatch):
+    monkeypatch.setattr(toy_model.Model, "scratch", lambda model: [model.between, model.vn])
+    cases = bench("cpu", whole_step=True)
+    assert statuses(cases["cpu"]) == {("unchecked", True)}
+    assert statuses(cases["cpu+whole-step"]) == {("wrong", False)}
+    (fault,) = failures.of_record(bench.record)
+    assert "toy on cpu (whole-step): whole steps and plain execution disagree" in fault
+    assert "vn differs at point 0, level 0" in fault
+
+
+def test_whole_steps_have_no_vote_and_need_bise(bench):
+    cases = bench("cpu", "wrong", whole_step=True)
+    assert statuses(cases["cpu"]) == {("wrong", False)}
+    assert cases["cpu+whole-step"]["failure"] == "its plain run failed or was wrong"
+    with pytest.raises(bise.BiseError, match="add gpu or cpu to --backend toy_model:noting"):
+        bench("noting", whole_step=True)

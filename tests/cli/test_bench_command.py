@@ -105,6 +105,8 @@ def test_list_needs_no_gt4py(run_bise):
         (["mch_icon-ch2", "--grid", "R2B4"], (), "it goes without --grid"),
         (["--bounds", "run-time"], (), "go with --stencil"),
         (["--stencil", "all", "--bounds", "tight"], (), "there are no bounds 'tight'"),
+        (["--whole-step", "--stencil", "all"], (), "with --stencil it needs --granules"),
+        (["--whole-step", "--backend", "dace_gpu"], ("gt4py",), "needs one of Bise's backends"),
         (["--output", "."], (), "cannot write .: it is a folder"),
     ],
 )

@@ -1,5 +1,6 @@
 """A model with the interface of `Case` that compiles in a moment, and backends that misbehave."""
 
+import copy
 import dataclasses
 import types
 
@@ -50,7 +51,9 @@ class Model:
     def __init__(self, start, backend):
         allocator = model_backends.get_allocator(backend)
         values = np.random.default_rng(0).random((CELLS, LEVELS))
-        self.w, self.vn = (gtx.as_field([Cell, K], values, allocator=allocator) for _ in range(2))
+        self.w, self.vn, self.between = (
+            gtx.as_field([Cell, K], values, allocator=allocator) for _ in range(3)
+        )
         rows = (np.arange(3 * CELLS, dtype=np.int32) % CELLS).reshape(CELLS, 3)
         self._relax = setup_program(
             program=relax,
@@ -69,16 +72,38 @@ class Model:
         self._smooth = setup_program(
             program=smooth, backend=backend, variants={"strongly": [False, True]}
         )
+        self._entries = {"dycore": self._substep, "diffusion": self._diffuse}
+
+    def as_whole_steps(self):
+        whole = copy.copy(self)
+        whole._entries = {
+            name: bise.whole_step(entry, scratch=self.scratch())
+            for name, entry in self._entries.items()
+        }
+        return whole
+
+    def scratch(self):
+        return [self.between]
+
+    def entry_point(self, granule):
+        return self._entries[granule]
+
+    def _substep(self, index):
+        self._relax(w=self.w, at_first=index == 0)
+
+    def _diffuse(self):
+        self._smooth(self.w, self.between, strongly=False)
+        self._smooth(self.between, self.vn, strongly=False)
 
     def substep(self, index):
-        self._relax(w=self.w, at_first=index == 0)
+        self._entries["dycore"](index)
 
     def dycore(self):
         for index in range(self.substeps):
             self.substep(index)
 
     def diffusion(self):
-        self._smooth(self.w, self.vn, strongly=False)
+        self._entries["diffusion"]()
 
     def step(self):
         self.dycore()
@@ -86,6 +111,9 @@ class Model:
 
     def prognostics(self):
         return {name: np.array(getattr(self, name, self.w).asnumpy()) for name in checks.TOLERANCES}
+
+    def lasting(self):
+        return {"w": self.w.ndarray, "vn": self.vn.ndarray}
 
     def save(self, on_host):
         return self.w.ndarray.copy()

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,8 +14,9 @@ from gt4py.next.instrumentation import hooks
 
 import bise
 from bise import _core
-from bise.bench import compiling, patterns
-from bise.inspection import inspect_call
+from bise.bench import backends, compiling, patterns
+from bise.inspection import Lowered, inspect_call, lower_call
+from bise.step import recording
 
 GRANULES = ("dycore", "diffusion")
 
@@ -64,6 +66,9 @@ class Call:
         changes = (dict(zip(self.flags, values, strict=True)) for values in settings)
         return [dataclasses.replace(self, arguments=self.arguments | each) for each in changes]
 
+    def lower(self) -> Lowered:
+        return lower_call(self.program, [], self.arguments, self.offset_provider)
+
     def inspect(self) -> _core.Inspection:
         return inspect_call(self.program, [], self.arguments, self.offset_provider)
 
@@ -78,6 +83,11 @@ def hooked(hook: Any, around: Callable[..., Iterator[None]]) -> Iterator[None]:
         yield
     finally:
         hook.remove(name)
+
+
+def is_put_off(backend: Any) -> bool:
+    """Whether a call on `backend` would now be recorded by a whole step, and not run."""
+    return backends.is_bise(backend) and threading.get_ident() in recording.active
 
 
 def watch(work: Callable[[], None], visitor: Callable[[Call], None], granule: str = "") -> None:

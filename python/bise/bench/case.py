@@ -1,9 +1,11 @@
 """ICON4Py's dynamical core and diffusion, stepping the baroclinic wave on one backend."""
 
+import copy
 import dataclasses
 import re
+import types
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import gt4py.next as gtx
 import numpy as np
@@ -35,7 +37,7 @@ class Saved:
 
     @property
     def nbytes(self) -> int:
-        return sum(copy.nbytes for _, copy in self.copies)
+        return sum(values.nbytes for _, values in self.copies)
 
 
 class Case:
@@ -68,7 +70,29 @@ class Case:
         self.diagnostics.perturbed_exner_at_cells_on_model_levels = wave.perturbed_exner(allocator)
         self._diffusion = diffusion_states.initialize_diffusion_diagnostic_state(**on_device)
         self._fluxes = dycore_states.initialize_prep_advection(**on_device)
-        self._at_start = True
+        self._clock = types.SimpleNamespace(at_start=True)
+        self._whole_steps: dict[str, Any] = {}
+
+    def as_whole_steps(self) -> Self:
+        """The same granules and state, stepped through `bise.whole_step` with scratch declared.
+
+        This case stays plain, and the two may take turns.
+        """
+        from bise.activation import granules
+
+        whole = copy.copy(self)
+        whole._whole_steps = {
+            "dycore": granules.wrap_dycore(self.granules.solve_nonhydro),
+            "diffusion": granules.wrap_diffusion(self.granules.diffusion),
+        }
+        return whole
+
+    def entry_point(self, granule: str) -> Any:
+        """What takes a substep of the `dycore`, or runs the `diffusion`."""
+        if self._whole_steps:
+            return self._whole_steps[granule]
+        own = self.granules
+        return own.solve_nonhydro.time_step if granule == "dycore" else own.diffusion.run
 
     def step(self) -> None:
         """Advance by one time step. On a GPU this returns before the work is done."""
@@ -84,7 +108,7 @@ class Case:
         """One substep of the dycore, counted from 0."""
         first, last = index == 0, index == self.substeps - 1
         # As in ICON, a predictor reuses the tendencies of the corrector before it.
-        if not (first and self._at_start):
+        if not (first and self._clock.at_start):
             self.diagnostics.vertical_wind_advective_tendency.swap()
         if not first:
             self.diagnostics.normal_wind_advective_tendency.swap()
@@ -92,23 +116,23 @@ class Case:
             "second_order_divdamp_factor": self._options.second_order_divdamp_factor,
             "lprep_adv": self._options.prepare_advection,
         }
-        self.granules.solve_nonhydro.time_step(
+        self.entry_point("dycore")(
             diagnostic_state_nh=self.diagnostics,
             prognostic_states=self.states,
             prep_adv=self._fluxes,
             dtime=self.time_step / self.substeps,
             ndyn_substeps_var=self.substeps,
-            at_initial_timestep=self._at_start,
+            at_initial_timestep=self._clock.at_start,
             at_first_substep=first,
             at_last_substep=last,
             **options | changes,
         )
         self.states.swap()
-        self._at_start &= not last
+        self._clock.at_start &= not last
 
     def diffusion(self) -> None:
         """The diffusion that ends a time step."""
-        self.granules.diffusion.run(self._diffusion, self.states.current, self.time_step)
+        self.entry_point("diffusion")(self._diffusion, self.states.current, self.time_step)
         if self.granules.diffusion.config.iforcing:
             # Diffusion then leaves these halos to the physics, which does not run here.
             state = self.states.current
@@ -136,6 +160,20 @@ class Case:
             path: field for name, owner in scratch.items() for path, field in _fields(name, owner)
         }
 
+    def lasting(self) -> dict[str, Any]:
+        """The arrays of the changing fields that are not scratch, and of the CFL number."""
+        from bise.activation import granules
+
+        scratch = (
+            *granules.dycore_scratch(self.granules.solve_nonhydro).values(),
+            *granules.diffusion_scratch(self.granules.diffusion).values(),
+        )
+        return {
+            path: field.ndarray
+            for path, field in self.changing().items()
+            if not any(field is each for each in scratch)
+        } | {"diagnostics.max_vertical_cfl": self.diagnostics.max_vertical_cfl}
+
     def save(self, *, on_host: bool = False) -> Saved:
         """Copy what one substep leaves for the next. The rest is written before it is read."""
         pairs = (
@@ -150,18 +188,18 @@ class Case:
             ),
             pairs=tuple((pair, pair.first) for pair in pairs),
             max_vertical_cfl=self.diagnostics.max_vertical_cfl.copy(),
-            at_start=self._at_start,
+            at_start=self._clock.at_start,
         )
 
     def restore(self, saved: Saved) -> None:
         """Return to where `save` was called. Fields keep their addresses."""
-        for field, copy in saved.copies:
-            field.ndarray[...] = field.array_ns.asarray(copy)
+        for field, values in saved.copies:
+            field.ndarray[...] = field.array_ns.asarray(values)
         for pair, first in saved.pairs:
             if pair.first is not first:
                 pair.swap()
         self.diagnostics.max_vertical_cfl = saved.max_vertical_cfl.copy()
-        self._at_start = saved.at_start
+        self._clock.at_start = saved.at_start
 
     def _carried(self) -> dict[str, Any]:
         owners = {"states": self.states, "diagnostics": self.diagnostics, "fluxes": self._fluxes}

@@ -3,40 +3,23 @@
 Every sample repeats the third time step, which is the one that is checked.
 """
 
-import dataclasses
 import functools
 import statistics
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import bise
-from bise.bench import calls, checks, failures, measure, sampling, session
+from bise.bench import calls, checks, failures, measure, sampling, session, whole_steps
 from bise.bench.backends import Choice
-from bise.bench.case import Case
+from bise.bench.entrant import Entrant
 from bise.bench.progress import stage
 from bise.bench.result import BackendResult, Compilation, Cost, GranuleTimes, Result, Traffic
-from bise.parallel import timing, world
+from bise.parallel import world
 
 _SECONDS = 30.0
 _PROFILED_STEPS = 3
 _SUBJECT = "granules"
 _HEADROOM = 1.5  # Beside a saved state, for other backends' scratch memory.
-
-
-@dataclasses.dataclass
-class _Entrant:
-    choice: Choice
-    entry: dict[str, Any]
-    case: Case
-    compilation: Compilation
-    check: checks.Check = dataclasses.field(default_factory=dict)
-    subject: sampling.Subject = dataclasses.field(init=False)
-    costs: dict[str, dict[str, Cost]] = dataclasses.field(default_factory=dict)
-    """For each part, what each of its programs took."""
-
-    def is_running(self) -> bool:
-        return "failure" not in self.entry and self.check.get("status") != "wrong"
 
 
 def run(shared: session.Session, shared_seconds: float) -> Result | None:
@@ -52,28 +35,34 @@ def run(shared: session.Session, shared_seconds: float) -> Result | None:
             with failures.noted_in(entrant.entry):
                 _warm_up(entrant, shared.site.prepared.memory.saved_bytes)
         _check(shared, entrants, arbiters)
+    pairs = _plan_whole_steps(shared, _running(entrants))
+    wholes = [pair.whole for pair in pairs]
     traffic: dict[str, dict[str, Traffic]] = {}
     if running := _running(entrants):
         with stage("Counting the bytes that must move"):
             parts = running[0].subject.parts()
             traffic = {name: measure.program_traffic(work, shared.floors) for name, work in parts}
         with stage("Timing the granules, then their programs", animated=False), shared.timing():
-            subjects = [entrant.subject for entrant in running]
+            subjects = [entrant.subject for entrant in running + _running(wholes)]
             sampling.interleave(subjects, shared.plan.width, shared.plan.seconds or _SECONDS)
             _time_programs(running)
         _check(shared, entrants, arbiters)
+        for pair in pairs:
+            pair.finish()
+    for name in shared.whole_step_cases.keys() - {each.choice.name for each in _running(entrants)}:
+        shared.whole_step_cases[name].setdefault("failure", "its plain run failed or was wrong")
     floors = {
         part: sum(each.bytes_moved for each in programs.values())
         for part, programs in traffic.items()
         if shared.floors.uncounted.isdisjoint(programs)
     }
-    for entrant in entrants:
+    for entrant in entrants + wholes:
         if "failure" not in entrant.entry:
-            entrant.entry["results"] += _results(entrant, floors)
-    return _summary(shared, running, traffic) if (running := _running(entrants)) else None
+            entrant.entry["results"] += entrant.results(floors)
+    return _summary(shared, running, pairs, traffic) if (running := _running(entrants)) else None
 
 
-def _running(entrants: list[_Entrant]) -> list[_Entrant]:
+def _running(entrants: list[Entrant]) -> list[Entrant]:
     return [entrant for entrant in entrants if entrant.is_running()]
 
 
@@ -88,7 +77,7 @@ def _arbiters(shared: session.Session) -> Iterator[checks.Witness]:
         yield checks.Witness.of(choice.name, fields, checks.TOLERANCES)
 
 
-def _enter(shared: session.Session, choice: Choice, shared_seconds: float) -> _Entrant:
+def _enter(shared: session.Session, choice: Choice, shared_seconds: float) -> Entrant:
     most_memory = choice.device.watch_memory()
     began, before = time.monotonic(), bise.statistics()
     case = shared.site.case(choice)
@@ -99,33 +88,30 @@ def _enter(shared: session.Session, choice: Choice, shared_seconds: float) -> _E
     compilation = Compilation.since(before)
     if (ranks := world.current()).size > 1:
         entry["extra"] = {"kernels_compiled_by_rank": ranks.gather(compilation.kernels_compiled)}
-    return _Entrant(choice, entry, case, compilation)
+    return Entrant(choice, entry, case, compilation)
 
 
-def _warm_up(entrant: _Entrant, saved_bytes: int) -> None:
+def _warm_up(entrant: Entrant, saved_bytes: int) -> None:
     case, device = entrant.case, entrant.choice.device
     for _ in range(2, checks.STEPS):
         case.step()
     is_full = device.free_bytes() < _HEADROOM * saved_bytes
-    restore = functools.partial(case.restore, case.save(on_host=is_full))
-    whole = {name: getattr(case, name) for name in calls.GRANULES}
-    if world.current().size > 1:
-        entrant.subject = timing.Subject(case.exchange, device, restore, _substeps(case), whole)
-    else:
-        entrant.subject = sampling.Subject(device, restore, _substeps(case), whole)
+    entrant.sample_from(functools.partial(case.restore, case.save(on_host=is_full)))
     case.step()
 
 
-def _substeps(case: Case) -> dict[str, measure.Work]:
-    names = {case.substeps // 2: "middle", case.substeps - 1: "last", 0: "first"}
-    return {
-        names.get(index, f"substep {index}"): functools.partial(case.substep, index)
-        for index in range(case.substeps)
-    }
+def _plan_whole_steps(shared: session.Session, entrants: list[Entrant]) -> list[whole_steps.Pair]:
+    pairs = []
+    for plain in entrants:
+        if entry := shared.whole_step_cases.get(plain.choice.name):
+            doing = f"Planning whole steps for {plain.choice.name} and checking them"
+            with failures.noted_in(entry), stage(doing):
+                pairs.append(whole_steps.Pair(plain, entry))
+    return pairs
 
 
 def _check(
-    shared: session.Session, entrants: list[_Entrant], arbiters: list[checks.Witness]
+    shared: session.Session, entrants: list[Entrant], arbiters: list[checks.Witness]
 ) -> None:
     states = {}
     for entrant in _running(entrants):
@@ -141,7 +127,7 @@ def _check(
         entrant.check = verdicts.get(entrant.choice.name, entrant.check)
 
 
-def _time_programs(entrants: list[_Entrant]) -> None:
+def _time_programs(entrants: list[Entrant]) -> None:
     """Within their granule, so with whatever the program before has left in the caches."""
     steps: dict[str, list[dict[str, dict[str, Cost]]]] = {}
     for entrant in entrants:
@@ -163,34 +149,19 @@ def _time_programs(entrants: list[_Entrant]) -> None:
             }
             for part, costs in taken[-1].items()
         }
-
-
-def _results(entrant: _Entrant, floors: dict[str, int]) -> Iterator[dict[str, Any]]:
-    substeps = entrant.case.substeps
-    parts = {
-        "first": ("dycore", "first", 1),
-        "middle": ("dycore", "middle", substeps - 2),
-        "last": ("dycore", "last", 1),
-        "dycore": ("dycore", "step", 1),
-        "diffusion": ("diffusion", None, 1),
-    }
-    for part, (name, variant, count) in parts.items():
-        if part not in entrant.subject.series:
-            continue
-        result: dict[str, Any] = {"kind": "granule", "name": name, "variant": variant}
-        result |= {"calls": count, "check": entrant.check}
-        if entrant.is_running():
-            result |= session.samples(entrant.subject, part)
-            result |= {key: entrant.entry[key] for key in ("compile_seconds", "peak_memory_bytes")}
-            result["floor_bytes"] = floors.get(part)
-            result["launches"] = sum(each.launches for each in entrant.costs[part].values()) or None
-        yield result
+        entrant.launches = {
+            part: sum(cost.launches for cost in costs.values())
+            for part, costs in entrant.costs.items()
+        }
 
 
 def _summary(
-    shared: session.Session, entrants: list[_Entrant], traffic: dict[str, dict[str, Traffic]]
+    shared: session.Session,
+    entrants: list[Entrant],
+    pairs: list[whole_steps.Pair],
+    traffic: dict[str, dict[str, Traffic]],
 ) -> Result:
-    def times(entrant: _Entrant, granule: str) -> GranuleTimes:
+    def times(entrant: Entrant, granule: str) -> GranuleTimes:
         series = entrant.subject.series[granule]
         returns = series.host if entrant.choice.device.kind == "gpu" else series.wall
         medians = statistics.median(series.wall), statistics.median(returns)
@@ -219,4 +190,7 @@ def _summary(
             for entrant in entrants
         ],
         disagreement=max(errors, default=None) if len(entrants) > 1 else None,
+        whole_steps=[pair.summary() for pair in pairs if pair.whole.is_running()]
+        if shared.plan.whole_step
+        else None,
     )

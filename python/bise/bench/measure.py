@@ -15,6 +15,33 @@ from bise.bench.devices import Device
 from bise.bench.result import Cost, Traffic
 
 type Work = Callable[[], None]
+type Around = Callable[[str], Iterator[None]]
+"""Given a name, it yields once, where the work of that name runs."""
+type Watch = Callable[[Around], contextlib.AbstractContextManager[None]]
+
+
+def compiled_calls(around: Around) -> contextlib.AbstractContextManager[None]:
+    """Surrounds GT4Py's calls of compiled programs, on any backend."""
+
+    def each(
+        program_pool: Any, key: Any, args: Any, kwargs: Any, offset_provider: Any
+    ) -> Iterator[None]:
+        return around(program_pool.definition.__name__)
+
+    return calls.hooked(hooks.compiled_program_call_context, each)
+
+
+@contextlib.contextmanager
+def launches(around: Around) -> Iterator[None]:
+    """Surrounds each launch by Bise of a program's kernels or of a graph.
+
+    A whole step only records its calls, so there the work lies outside `compiled_calls`.
+    """
+    _core.trace.watch_launches(around)
+    try:
+        yield
+    finally:
+        _core.trace.watch_launches(None)
 
 
 def wall_and_host_seconds(work: Work, device: Device) -> tuple[float, float]:
@@ -40,37 +67,44 @@ def queued_seconds(work: Work, device: Device, lead: float) -> float | None:
 
 
 @contextlib.contextmanager
-def program_clock(device: Device, lead: float = 0) -> Iterator[dict[str, Cost]]:
+def program_clock(
+    device: Device, lead: float = 0, watch: Watch = compiled_calls
+) -> Iterator[dict[str, Cost]]:
     """Yields what holds, afterwards, each compiled program's time on the device's clock.
 
     The device is held for `lead` seconds before each call, which hides the time to launch it.
     """
     spans = collections.defaultdict(list)
-    launches: collections.Counter[str] = collections.Counter()
+    kernels: collections.Counter[str] = collections.Counter()
 
-    def record(
-        program_pool: Any, key: Any, args: Any, kwargs: Any, offset_provider: Any
-    ) -> Iterator[None]:
+    def record(name: str) -> Iterator[None]:
         launched = _core.counters()[0]
         if lead:
             device.hold(lead)
         begin = device.mark()
         yield
-        end, name = device.mark(), program_pool.definition.__name__
-        spans[name].append((begin, end))
-        launches[name] += _core.counters()[0] - launched
+        spans[name].append((begin, device.mark()))
+        kernels[name] += _core.counters()[0] - launched
 
     costs: dict[str, Cost] = {}
-    with calls.hooked(hooks.compiled_program_call_context, record):
+    with watch(record):
         yield costs
     for name, each in spans.items():
-        costs[name] = Cost(sum(device.seconds_between(*span) for span in each), launches[name])
+        costs[name] = Cost(sum(device.seconds_between(*span) for span in each), kernels[name])
 
 
-def program_costs(work: Work, device: Device, lead: float = 0) -> dict[str, Cost]:
-    with program_clock(device, lead) as costs:
+def program_costs(
+    work: Work, device: Device, lead: float = 0, watch: Watch = compiled_calls
+) -> dict[str, Cost]:
+    with program_clock(device, lead, watch) as costs:
         work()
     return costs
+
+
+def kernels_launched(work: Work) -> int:
+    before = bise.statistics().launches
+    work()
+    return bise.statistics().launches - before
 
 
 class Floors:

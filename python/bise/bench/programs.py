@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-import bise
 from bise.bench import bounds as bound_kinds
-from bise.bench import calls, checks, failures, sampling, session
+from bise.bench import calls, checks, failures, measure, sampling, session
 from bise.bench.backends import Choice
 from bise.bench.progress import stage
 from bise.bench.stencils import Stencil
@@ -110,10 +109,8 @@ def _measure_with(
             del stencils[name]
     drop_the_wrong()  # What the last timed call left.
     for name, stencil in stencils.items():
-        launched = bise.statistics().launches
-        stencil.run()
         results[name] |= session.samples(subjects[name], call.name) | {
-            "launches": bise.statistics().launches - launched or None,
+            "launches": measure.kernels_launched(stencil.run) or None,
             "compile_seconds": stencil.compile_seconds,
             "peak_memory_bytes": stencil.peak_bytes,
             "floor_bytes": shared.floors.of(call) or None,

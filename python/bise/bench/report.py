@@ -5,9 +5,10 @@ from rich.console import Console
 from rich.table import Table
 
 from bise.bench import checks
-from bise.bench.result import BackendResult, Compilation, Cost, Result, Traffic
+from bise.bench.result import BackendResult, Compilation, Cost, Medians, Result, Traffic, WholeSteps
 
 _NOT_COUNTED = "-"
+_WHOLE_STEP_WIDTH = 112
 
 
 def show(result: Result) -> None:
@@ -15,6 +16,7 @@ def show(result: Result) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     # A terminal folds long names, and wraps lines rather than lose a figure. A log has no edge.
     least_width = 40 + sum(24 + len(backend.name) for backend in result.backends)
+    least_width = max(least_width, _WHOLE_STEP_WIDTH if result.whole_steps else 0)
     console.width = max(console.width, least_width) if console.is_terminal else 1000
     ground = {True: "mountains, ", False: "smooth ground, ", None: ""}[result.mountains]
     console.print(
@@ -29,6 +31,9 @@ def show(result: Result) -> None:
     for granule in result.traffic:
         console.print(f"\n{granule.capitalize()}, each time step", style="bold")
         console.print(_granule_table(result, granule))
+    for each in result.whole_steps or []:
+        console.print(f"\n{each.backend}, plain and as whole steps", style="bold")
+        console.print(_whole_step_table(each))
     console.print("\nStart", style="bold")
     console.print(_start_table(result))
     console.print("\nThe state stayed finite.")
@@ -37,6 +42,13 @@ def show(result: Result) -> None:
             f"The backends agree: after {checks.STEPS} steps no field differs by more than "
             f"{result.disagreement:.1e} of its largest value."
         )
+    for each in result.whole_steps or []:
+        console.print(
+            f"Whole steps on {each.backend} give the bits of plain execution in all "
+            f"{each.arrays_compared} arrays that change and are not scratch."
+        )
+    if result.whole_steps is None and any(map(_is_bise, result.backends)):
+        console.print("Add --whole-step to time Bise with fusion across the programs as well.")
 
 
 def _table(first: str, *figures: str) -> Table:
@@ -83,6 +95,36 @@ def _granule_table(result: Result, granule: str) -> Table:
     return table
 
 
+def _whole_step_table(found: WholeSteps) -> Table:
+    sides = ("\nwhole", "\nratio")
+    headings = [
+        text for name in ("wall", "device", "host") for text in (f"{name}, ms\nplain", *sides)
+    ]
+    table = _table("", *headings, "kernels\nplain", sides[0])
+    for part, (plain, whole) in found.parts.items():
+        table.add_row(
+            part if part in ("dycore", "diffusion") else f"{part} substep",
+            *_side_by_side(plain.wall_seconds, whole.wall_seconds),
+            *_device_cells(plain, whole),
+            *_side_by_side(plain.host_seconds, whole.host_seconds),
+            str(plain.kernels),
+            str(whole.kernels),
+        )
+    return table
+
+
+def _side_by_side(plain: float | None, whole: float | None) -> list[str]:
+    times = [_NOT_COUNTED if each is None else _milliseconds(each) for each in (plain, whole)]
+    return [*times, f"{whole / plain:.3f}" if plain and whole else _NOT_COUNTED]
+
+
+def _device_cells(plain: Medians, whole: Medians) -> list[str]:
+    cells = _side_by_side(plain.device_seconds, whole.device_seconds)
+    for place, side in enumerate((plain, whole)):
+        cells[place] = f"<{cells[place]}" if side.waits_for_device else cells[place]
+    return cells
+
+
 def _start_table(result: Result) -> Table:
     table = _table(
         "", "launch to\nfirst step, s", "Bise compiling,\nCPU-s", "kernels\ncompiled", "from\ncache"
@@ -93,6 +135,9 @@ def _start_table(result: Result) -> Table:
             _compilation_cells(backend.compilation) if _is_bise(backend) else [_NOT_COUNTED] * 3
         )
         table.add_row(backend.name, f"{backend.seconds_to_first_step:.1f}", *compilation)
+    for each in result.whole_steps or []:
+        more = [f"{each.planning_seconds:.1f}", *_compilation_cells(each.compilation)]
+        table.add_row(f"{each.backend}, whole steps", *(f"+{figure}" for figure in more))
     return table
 
 

@@ -35,6 +35,8 @@ class Plan:
     bounds: tuple[str, ...] = bound_kinds.KINDS
     every_variant: bool = False
     via_fortran: bool = False
+    whole_step: bool = False
+    """The granules also as whole steps, on those of the backends that are Bise's."""
     check_against: str | None = None
     reference: Path | None = None
     save_reference: Path | None = None

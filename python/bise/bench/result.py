@@ -58,6 +58,30 @@ class BackendResult:
 
 
 @dataclasses.dataclass(frozen=True)
+class Medians:
+    """Of one part of a time step, in one mode."""
+
+    wall_seconds: float
+    device_seconds: float | None
+    host_seconds: float
+    kernels: int
+    waits_for_device: bool = False
+    """Then the device's time is an upper bound."""
+
+
+@dataclasses.dataclass(frozen=True)
+class WholeSteps:
+    """A backend's granules as whole steps."""
+
+    backend: str
+    parts: dict[str, tuple[Medians, Medians]]
+    """Plain, then whole."""
+    planning_seconds: float
+    compilation: Compilation
+    arrays_compared: int
+
+
+@dataclasses.dataclass(frozen=True)
 class Result:
     grid: str
     cells: int
@@ -71,3 +95,5 @@ class Result:
     backends: list[BackendResult]
     disagreement: float | None
     """The largest relative difference from what a backend was checked against."""
+    whole_steps: list[WholeSteps] | None = None
+    """`None` if they were not asked for."""

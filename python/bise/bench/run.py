@@ -5,13 +5,15 @@ import time
 from typing import Any
 
 from bise import results
-from bise.bench import failures, progress, provenance, setup
+from bise.bench import backends, failures, progress, provenance, setup
 from bise.bench.request import Plan, Request
 
 
 def run(request: Request, plan: Plan, launched: float) -> results.Record:
     """Prints the programs' tables. `launched` is when the command started, by `time.monotonic`."""
     site = setup.prepare(request, plan.backends, plan.stencils, only_carrier=not plan.granules)
+    if plan.whole_step:
+        backends.require_bise(site.choices)
     from bise.bench import granules, programs, report, session
 
     paused = time.monotonic()

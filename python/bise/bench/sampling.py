@@ -57,6 +57,8 @@ class Subject:
         self.blocks = False
         """Whether its calls wait for the GPU, so that a part cannot be queued as a whole."""
         self.failure: str | None = None
+        self.watch: measure.Watch = measure.compiled_calls
+        """Where the device's work is found, if it must be timed piece by piece."""
 
     def parts(self) -> Iterator[tuple[str, measure.Work]]:
         """Each part, to be run once before the next is taken."""
@@ -93,7 +95,7 @@ class Subject:
 
     def _on_gpu(self, work: measure.Work, series: Series) -> None:
         if self.blocks:
-            costs = measure.program_costs(work, self._device, PROGRAM_LEAD)
+            costs = measure.program_costs(work, self._device, PROGRAM_LEAD, self.watch)
             series.device.append(sum(cost.seconds for cost in costs.values()))
             return
         lead = PROGRAM_LEAD + 2 * series.host[-1]
@@ -101,7 +103,7 @@ class Subject:
             series.device.append(seconds)
 
     def _on_host(self, work: measure.Work, series: Series) -> None:
-        with measure.program_clock(self._device) as costs:
+        with measure.program_clock(self._device, 0, self.watch) as costs:
             wall, _ = measure.wall_and_host_seconds(work, self._device)
         compiled = sum(cost.seconds for cost in costs.values())
         series.wall.append(wall)

@@ -28,6 +28,11 @@ class Session:
             self.bandwidths = {device: device.copy_bandwidth() for device in self._devices}
         self.cases = {choice.name: self._case(choice) for choice in site.choices}
         """The record's entry for each backend."""
+        self.whole_step_cases = {
+            choice.name: self._case(choice) | {"mode": backends.WHOLE_STEP}
+            for choice in site.choices
+            if plan.whole_step and choice.is_bise
+        }
 
     def _case(self, choice: Choice) -> dict[str, Any]:
         return provenance.case_facts(self.site.facts) | {
@@ -64,7 +69,9 @@ class Session:
             yield
 
     def record(self) -> dict[str, Any]:
-        return provenance.of_run(self._devices, self._load) | {"cases": list(self.cases.values())}
+        modes = self.cases, self.whole_step_cases
+        cases = [mode[name] for name in self.cases for mode in modes if name in mode]
+        return provenance.of_run(self._devices, self._load) | {"cases": cases}
 
 
 def samples(subject: sampling.Subject, part: str) -> dict[str, Any]:

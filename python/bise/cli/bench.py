@@ -43,6 +43,7 @@ def command(
     granules: Annotated[
         bool, typer.Option("--granules", help="With --stencil: time the granules too.")
     ] = False,
+    whole_step: options.WholeStep = False,
     via: Annotated[
         Literal["fortran"] | None,
         typer.Option(help="Also call the granules from a Fortran program, on the CPU."),
@@ -82,6 +83,10 @@ def command(
             raise typer.BadParameter("it must be a positive number", param_hint=f"'{name}'")
     if (bounds or every_variant) and not stencil:
         raise bise.BiseError("--bounds and --every-variant go with --stencil")
+    if whole_step and stencil and not granules:
+        raise bise.BiseError(
+            "--whole-step times the granules, so with --stencil it needs --granules"
+        )
     kinds = dict.fromkeys(map(bound_kinds.named, options.split(bounds)))
     plan = Plan(
         backends=tuple(options.split(backend)) or (("cpu",) if via else ()),
@@ -90,6 +95,7 @@ def command(
         bounds=tuple(kinds) or bound_kinds.KINDS,
         every_variant=every_variant,
         via_fortran=via is not None,
+        whole_step=whole_step,
         check_against=check_against,
         reference=reference,
         save_reference=save_reference,
@@ -99,6 +105,10 @@ def command(
     )
     if via:
         _require_fortran(plan)
+    if whole_step:
+        from bise.bench import backends
+
+        backends.require_bise_by_name(plan.backends)
     launched = options.enter_production()
     names = [*(experiments or []), *([request.experiment] if request.experiment else [])]
     requests = [dataclasses.replace(request, experiment=name) for name in dict.fromkeys(names)]

@@ -46,6 +46,14 @@ StencilBounds = Annotated[
         help="With --stencil: run-time, static-vertical or static-domain (the default).",
     ),
 ]
+WholeStep = Annotated[
+    bool,
+    typer.Option(
+        "--whole-step",
+        help="On Bise's backends, set the granules as whole steps beside plain execution: each "
+        "substep and the diffusion planned as one program, with the scratch fields declared.",
+    ),
+]
 
 _CASE: dict[str, Any] = {
     "experiment": Annotated[

@@ -1,0 +1,118 @@
+"""Sets a backend's granules as whole steps beside their plain run, on the same fields.
+
+Whole steps have no vote among the backends. They must give the bits of the plain run, and then
+share its verdict. Between the calls here, the state is that at the end of the sampled time step.
+"""
+
+import hashlib
+import statistics
+import time
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+import bise
+from bise.bench import checks, failures, measure
+from bise.bench.entrant import Entrant
+from bise.bench.result import Compilation, Medians, WholeSteps
+from bise.parallel import world
+
+REHEARSALS = 2
+"""Time steps. The first plans each sequence, and the second replays it."""
+
+
+class Pair:
+    def __init__(self, plain: Entrant, entry: dict[str, Any]) -> None:
+        """Plans the whole steps, so that no sample does, and checks them."""
+        self._plain, device = plain, plain.choice.device
+        case, most_memory = plain.case.as_whole_steps(), device.watch_memory()
+        began, before = time.monotonic(), bise.statistics()
+        for _ in range(REHEARSALS):
+            plain.restore()
+            case.step()
+        device.synchronize()
+        self._seconds = time.monotonic() - began
+        entry |= {
+            key: plain.entry[key] + self._seconds for key in ("setup_seconds", "compile_seconds")
+        }
+        entry["peak_memory_bytes"] = plain.entry["peak_memory_bytes"] + max(
+            world.current().gather(most_memory())
+        )
+        self.whole = Entrant(plain.choice, entry, case, Compilation.since(before))
+        self.whole.sample_from(plain.restore)
+        self.whole.subject.watch = measure.launches
+        self._expected = _digests(self._repeat(plain))
+        self._check()
+
+    def finish(self) -> None:
+        """After the samples, and after the plain run's second check."""
+        whole = self.whole
+        if whole.subject.failure is not None:
+            whole.entry["failure"] = whole.subject.failure
+        if whole.is_running() and self._plain.is_running():
+            with failures.noted_in(whole.entry):
+                parts = whole.subject.parts()
+                whole.launches = {name: measure.kernels_launched(work) for name, work in parts}
+                self._check()
+
+    def summary(self) -> WholeSteps:
+        plain, whole = self._plain, self.whole
+        parts = {part: (_medians(plain, part), _medians(whole, part)) for part in whole.parts()}
+        return WholeSteps(
+            plain.choice.name, parts, self._seconds, whole.compilation, len(self._expected)
+        )
+
+    def _repeat(self, entrant: Entrant) -> dict[str, Any]:
+        """The arrays that outlast the sampled time step."""
+        # A further step first, so that a store which is lost does not find its value in place.
+        self._plain.case.step()
+        entrant.restore()
+        entrant.case.step()
+        return entrant.case.lasting()
+
+    def _check(self) -> None:
+        found, ranks = _digests(self._repeat(self.whole)), world.current()
+        own = [name for name in found if found[name] != self._expected[name]]
+        differing = list(dict.fromkeys(name for names in ranks.gather(own) for name in names))
+        plain = self._plain
+        if differing:
+            others = f"; so do {', '.join(differing[1:])}" if differing[1:] else ""
+            self.whole.check = checks.wrong(
+                f"whole steps and plain execution disagree: {differing[0]} differs"
+                f"{self._locate(differing[0])}{others}"
+            )
+        else:
+            witnesses = (f"{plain.choice.name} bit for bit", plain.check.get("against"))
+            against, error = ", ".join(filter(None, witnesses)), plain.check.get("error", 0.0)
+            self.whole.check = {"status": "passed", "against": against, "error": error}
+
+    def _locate(self, name: str) -> str:
+        """Only digests are kept, since copies of all the fields may not fit."""
+        whole = _on_host(self.whole.case.lasting()[name]).copy()
+        plain = _on_host(self._repeat(self._plain)[name])
+        bits = f"u{whole.itemsize}"
+        text, ranks = "", world.current()
+        if len(places := np.argwhere(whole.view(bits) != plain.view(bits))):
+            at, rank = tuple(places[0]), f" of rank {ranks.rank}" if ranks.size > 1 else ""
+            text = f" at {checks.place(at)}{rank} ({whole[at]} against {plain[at]})"
+        return max(ranks.gather(text), key=bool)
+
+
+def _on_host(array: Any) -> npt.NDArray[Any]:
+    return np.ascontiguousarray(array.get() if hasattr(array, "get") else array)
+
+
+def _digests(arrays: dict[str, Any]) -> dict[str, bytes]:
+    return {name: hashlib.sha256(_on_host(array).data).digest() for name, array in arrays.items()}
+
+
+def _medians(entrant: Entrant, part: str) -> Medians:
+    series = entrant.subject.series[part]
+    return Medians(
+        statistics.median(series.wall),
+        statistics.median(series.device) if series.device else None,
+        statistics.median(series.host),
+        entrant.launches[part],
+        entrant.subject.blocks,
+    )
