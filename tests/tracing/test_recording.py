@@ -9,8 +9,10 @@ import pytest
 from gt4py.next.instrumentation import hooks
 
 import bise
+import toy_model
 from bise import toolchain, tracing
-from bise.bench import devices, stencils
+from bise.bench import case, devices, measure, setup, stencils
+from bise.cli import options
 from bise.tracing import benchmark, clocks
 
 Cell = gtx.Dimension("Cell")
@@ -124,6 +126,43 @@ def test_each_backend_gets_a_timeline_of_its_step_or_of_its_programs(tmp_path, m
     assert tracing.read(tmp_path / "alone.json").data == trace.data
 
 
+def test_whole_steps_are_traced_beside_plain_execution(tmp_path, monkeypatch, invoke):
+    monkeypatch.setattr(case, "Case", toy_model.Model)
+    monkeypatch.setattr(setup, "locate", lambda *_: toy_model.prepared())
+    monkeypatch.setattr(options, "enter_production", lambda: 0)
+    backends = ("--backend", "toy_model:noting,cpu")
+    done = invoke(
+        "trace", *backends, "--whole-step", "--steps", 2, "--json", "-o", tmp_path / "t.json"
+    )
+    found = json.loads(done.stdout)
+    assert [(each["a"]["label"], each["b"]["label"]) for each in found["comparisons"]] == [
+        ("toy_model:noting", "cpu"),
+        ("toy_model:noting", "cpu+whole-step"),
+        ("cpu", "cpu+whole-step"),
+    ]
+    assert not found["comparisons"][-1]["warnings"]
+    plain, whole = (
+        {p["name"]: (p["calls"], p["launches"]) for p in each["programs"]}
+        for each in found["traces"][1:]
+    )
+    assert plain == {"relax": (3, 3), "smooth": (2, 2)}
+    assert whole == {"relax": (3, 3), "smooth": (2, 1)}
+    assert [program["floor_seconds"] for program in found["traces"][2]["programs"]] == [None, None]
+    path = tmp_path / "t-cpu+whole-step.json"
+    assert tracing.read(path).data == found["traces"][2]
+    last_call, last_kernel = events(path, "program")[-1], events(path, "kernel")[-1]
+    assert last_kernel["ts"] > last_call["ts"] + last_call["dur"]
+
+
+def test_an_exception_while_a_launch_is_watched_is_raised_afterwards():
+    def around(name):
+        raise KeyboardInterrupt(name)
+
+    with pytest.raises(KeyboardInterrupt, match="double_some"), measure.launches(around):
+        step()
+    step()
+
+
 class FakeGpu:
     """The device, and as much of CuPy as recording uses. Each compiled program is two kernels."""
 
@@ -163,8 +202,8 @@ class FakeGpu:
         self.synchronize()
         self.library.fake_allocation(2**20, 100_000)
 
-    def record(self, output=None, **options):
-        return tracing.record(self.step, output, device="gpu", **options)
+    def record(self, output=None, **keywords):
+        return tracing.record(self.step, output, device="gpu", **keywords)
 
 
 @pytest.fixture

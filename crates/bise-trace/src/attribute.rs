@@ -1,10 +1,11 @@
 //! Puts each event under its step and its program's call.
 //!
 //! An event on the host belongs to the innermost call that is open on its thread. Work on the device belongs where the
-//! call that launched it does, however much later it runs.
+//! call that launched it does, however much later it runs. A whole step launches its kernels after their calls have
+//! returned, so those go by their names.
 
 use crate::{Event, Kind, Name, names};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 
 /// The device's clock is fitted to the host's, so a kernel can seem to start before its launch. It waits for so many
@@ -12,6 +13,7 @@ use std::collections::VecDeque;
 const LAG: usize = 1024;
 /// At least so many launches are remembered. CUDA lets the host run about a thousand ahead on a stream.
 const LAUNCHES: usize = 1 << 15;
+const NAMESAKES: usize = 1 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Place {
@@ -31,6 +33,8 @@ pub struct Placed {
     pub counts_call: bool,
     /// For work on the device.
     pub launch: Option<Launch>,
+    /// Whether this kernel also does the work of other calls than its program's.
+    pub is_fused: bool,
 }
 
 impl Placed {
@@ -45,7 +49,7 @@ pub struct Launch {
     pub start: i64,
     pub end: i64,
     pub thread: u64,
-    is_graph: bool,
+    pub is_graph: bool,
     place: Place,
 }
 
@@ -67,6 +71,8 @@ pub struct Attribution {
     /// The newer ones, then the older.
     launches: [FxHashMap<u64, Launch>; 2],
     waiting: VecDeque<Placed>,
+    /// Programs whose own names end as those of fused kernels do.
+    namesakes: FxHashSet<Name>,
 }
 
 impl Attribution {
@@ -91,6 +97,12 @@ impl Attribution {
             {
                 placed.place = Place { step: placed.place.step, program: Some(program.into()), call: None };
             }
+            if placed.place.call.is_none()
+                && !self.namesakes.contains(placed.program())
+                && let Some(heaviest) = placed.program().strip_suffix(names::FUSED)
+            {
+                (placed.place.program, placed.is_fused) = (Some(heaviest.into()), true);
+            }
         }
         Some(placed)
     }
@@ -107,6 +119,7 @@ impl Attribution {
             opens_call: false,
             counts_call: false,
             launch: None,
+            is_fused: false,
             event,
         };
         let event = &placed.event;
@@ -119,6 +132,9 @@ impl Attribution {
         open.retain(|call| call.end > event.start && event.kind != Kind::Step);
         if event.kind == Kind::Program {
             let (name, _) = names::range(&event.name);
+            if name.ends_with(names::FUSED) && self.namesakes.len() < NAMESAKES {
+                self.namesakes.insert(name.into());
+            }
             let same = open.last().filter(|outer| outer.is_compiled || &*outer.program == name);
             placed.opens_call = same.is_none();
             self.calls += u64::from(placed.opens_call);

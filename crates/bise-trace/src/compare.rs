@@ -125,9 +125,15 @@ fn cause(part: &Part, a: &Summary, b: &Summary) -> String {
 
 fn kernels(name: &str, more: &Summary, less: &Summary) -> String {
     let (Some(slow), Some(fast)) = (more.program(name), less.program(name).filter(|fast| fast.launches > 0.0)) else {
-        return format!(" {} does not run it.", less.about.label);
+        let is_called = less.program(name).is_some_and(|program| program.calls > 0.0);
+        let fate = if is_called { "calls it, but launches no kernel under its name" } else { "does not run it" };
+        let why = if is_called { ", as when a whole step fuses it into another" } else { "" };
+        return format!(" {} {fate}{why}.", less.about.label);
     };
     let mut text = String::new();
+    for (side, _) in [(more, slow), (less, fast)].into_iter().filter(|(_, program)| program.fused_launches > 0.0) {
+        text += &format!(" For {} that includes calls that are fused with it.", side.about.label);
+    }
     if let (Some(slow), Some(fast)) = (slow.over_floor(), fast.over_floor()) {
         text += &format!(" That is {slow:.2} times the floor against {fast:.2}.");
     }
@@ -185,7 +191,7 @@ fn idle(name: &str, more: &Summary, less: &Summary) -> String {
         let place = foremost("Their number grows", more, less, |program| program.synchronizations);
         counts("synchronisation", |summary| summary.synchronizations) + &place
     } else if is(Cause::Launches) || is(Cause::Queued) {
-        let launches = |summary: &Summary| summary.programs.iter().map(|program| program.launches).sum::<f64>();
+        let launches = |summary: &Summary| summary.over_programs(|program| program.launches);
         format!(" It runs {} against {}.", counted(launches(more), "kernel"), count(launches(less)))
     } else if is(Cause::InPrograms) {
         // A host that waits for the device cannot work ahead of it.

@@ -79,6 +79,9 @@ pub fn program_of_kernel(kernel: &str) -> Option<&str> {
     rest.match_indices("_k").find(|(at, _)| is_number(&rest[at + 2..])).map(|(at, _)| &rest[..at])
 }
 
+/// A whole step names the work of several calls after the heaviest program, with this behind.
+pub const FUSED: &str = "_fused";
+
 /// The program and the variant in the text of a range. GT4Py writes `program<backend>#pool[variant]`, DaCe
 /// `sdfg_program`, and Bise `program k<number> [region]` around a launch.
 pub fn range(text: &str) -> (&str, Option<u32>) {

@@ -68,13 +68,18 @@ impl Summary {
         let case = about.case.as_ref().map_or_else(String::new, |case| format!(" of {case}"));
         let untraced =
             about.untraced_seconds.map_or_else(String::new, |time| format!(", and {} untraced", seconds(time)));
+        let (all, in_graphs) =
+            (self.over_programs(|program| program.launches), self.over_programs(|program| program.launches_in_graphs));
+        let in_graphs = if in_graphs > 0.0 { format!(", {} of them in graphs", count(in_graphs)) } else { "".into() };
+        let kernels = about.method.sees_kernels().then(|| format!(" It runs {}{in_graphs}.", counted(all, "kernel")));
         let line = format!(
-            "{}: {}{case} on {}, recorded with {}. A step takes {}{untraced}.",
+            "{}: {}{case} on {}, recorded with {}. A step takes {}{untraced}.{}",
             about.label,
             counted(self.steps as f64, "step"),
             about.device,
             about.method.describe(),
-            seconds(self.wall_seconds)
+            seconds(self.wall_seconds),
+            kernels.unwrap_or_default()
         );
         writeln!(out, "{}", printable(&line))
     }

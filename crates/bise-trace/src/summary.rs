@@ -23,12 +23,22 @@ pub struct Summary {
     pub anomalies: Vec<Anomaly>,
 }
 
+impl Summary {
+    pub(crate) fn over_programs(&self, quantity: fn(&Program) -> f64) -> f64 {
+        self.programs.iter().fold(0.0, |sum, program| sum + quantity(program))
+    }
+}
+
 /// A kernel that is launched outside every program stands for itself, with no calls.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Program {
     pub name: Name,
     pub calls: f64,
     pub launches: f64,
+    /// Those of its kernels that are nodes of a graph.
+    pub launches_in_graphs: f64,
+    /// Those that also do lighter programs' work, in a whole step.
+    pub fused_launches: f64,
     pub kernel_seconds: f64,
     /// The time to move its bytes at the copy bandwidth.
     pub floor_seconds: Option<f64>,

@@ -75,6 +75,9 @@ impl Tally {
             Kind::Kernel => {
                 let row = self.row(placed.program());
                 row.program.launches += 1.0;
+                row.program.launches_in_graphs +=
+                    f64::from(placed.launch.as_ref().is_some_and(|launch| launch.is_graph));
+                row.program.fused_launches += f64::from(placed.is_fused);
                 row.has_kernels_without_call |= place.call.is_none();
                 self.kernel(placed).0 += 1.0;
             }
@@ -192,6 +195,8 @@ impl Totals {
             name,
             calls: all.calls / steps,
             launches: all.launches / steps,
+            launches_in_graphs: all.launches_in_graphs / steps,
+            fused_launches: all.fused_launches / steps,
             kernel_seconds,
             floor_seconds: bandwidth.filter(|rate| has_floor && *rate > 0.0).map(|rate| self.bytes / steps / rate),
             host_seconds: seconds(all.host_seconds),

@@ -82,6 +82,41 @@ fn a_graphs_kernels_go_to_the_programs_in_their_names() {
 }
 
 #[test]
+fn a_whole_steps_branches_count_once_and_its_fused_kernels_go_to_the_heaviest_program() {
+    let calls = |t: &mut Timeline| {
+        t.add(Step, "step", (0, 60));
+        for (name, call) in [("heavy", (0, 3)), ("light", (3, 6)), ("my_fused", (6, 9))] {
+            t.add(Program, name, call);
+        }
+    };
+    let (mut plain, mut whole) = (Timeline::default(), Timeline::default());
+    calls(&mut plain);
+    plain.work(Kernel, "bise_heavy_k0", (1, 2), (2, 30));
+    plain.work(Kernel, "bise_light_k0", (4, 5), (30, 50));
+    plain.work(Kernel, "bise_my_fused_k0", (7, 8), (50, 60));
+    calls(&mut whole);
+    whole.add(Launch, "cuGraphLaunch", (9, 10)).correlation = Some(9);
+    for (lane, name, run) in [(7, "bise_heavy_fused_k0_Cell", (10, 50)), (8, "bise_my_fused_k0", (10, 20))] {
+        let detail = whole.add(Kernel, name, run);
+        (detail.lane, detail.correlation) = (lane, Some(9));
+    }
+    let whole = whole.summary("whole");
+    assert_eq!(parts(&whole), "BetweenPrograms 10, InPrograms 9, Launches 1, heavy 35, my_fused 5");
+    let counts: Vec<_> = whole.programs.iter().map(|p| (p.calls, p.launches_in_graphs, p.fused_launches)).collect();
+    assert_eq!(counts, [(1., 1., 1.), (1., 1., 0.), (1., 0., 0.)]);
+    let text = bise_trace::compare(plain.summary("plain"), whole).to_string();
+    for words in [
+        "It runs 3 kernels.",
+        "It runs 2 kernels, 2 of them in graphs.",
+        "whole calls it, but launches no kernel under its name, as when a whole step fuses it",
+        "For whole that includes calls that are fused with it.",
+    ] {
+        assert!(text.contains(words), "{text}");
+    }
+    assert!(!text.contains("Warnings"), "{text}");
+}
+
+#[test]
 fn random_timelines_agree_with_a_count_of_each_microsecond_and_with_their_file() {
     let folder = tempfile::tempdir().unwrap();
     for seed in 0..200 {

@@ -1,8 +1,9 @@
 """`bise trace`."""
 
+import itertools
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -27,6 +28,7 @@ def command(
     backend: options.Backends = None,
     stencil: options.Stencils = None,
     bounds: options.StencilBounds = None,
+    whole_step: options.WholeStep = False,
     steps: Annotated[
         int | None, typer.Option(min=1, max=10_000, help="Steps to record. [default: 5]")
     ] = None,
@@ -40,7 +42,7 @@ def command(
             "--output",
             "-o",
             metavar="FILE",
-            help="Where the timeline goes. With several backends, each one's name is added. "
+            help="Where the timeline goes. With several, each one's label is added. "
             "[default when recording: trace-BACKEND.json]",
         ),
     ] = None,
@@ -62,7 +64,8 @@ def command(
     from bise import tracing
 
     if files:
-        if request != Request() or backend or stencil or bounds or steps or method != "auto":
+        recording = backend, stencil, bounds, whole_step, steps, method != "auto"
+        if request != Request() or any(recording):
             raise typer.BadParameter("the options for recording do not go with files")
         if output and len(files) > 1:
             raise typer.BadParameter("--output converts one file at a time")
@@ -77,17 +80,27 @@ def command(
             raise typer.BadParameter("--range, --skip, --process and --device need an export")
         if bounds and not stencil:
             raise typer.BadParameter("--bounds needs --stencil")
+        if whole_step and stencil:
+            raise typer.BadParameter(
+                "--whole-step traces the granules, so it goes without --stencil"
+            )
         traces = _record(
             request,
             options.split(backend),
             stencil or [],
             bounds,
             output,
+            whole_step=whole_step,
             steps=steps or 5,
             method=method,
         )
 
     comparisons = [tracing.compare(traces[0], other) for other in traces[1:]]
+    if whole_step:  # Also against its own plain run, where that is not the first.
+        pairs = itertools.pairwise(traces[1:])
+        comparisons += [
+            tracing.compare(a, b) for a, b in pairs if b.data["label"].endswith("+whole-step")
+        ]
     if as_json:
         found = {
             "traces": [each.data for each in traces],
@@ -104,15 +117,20 @@ def _record(
     patterns: list[str],
     bounds: str | None,
     output: Path | None,
-    **recording: object,
+    *,
+    whole_step: bool,
+    **recording: Any,
 ) -> list["Trace"]:
     options.enter_production()
     from bise.bench import bounds as bound_kinds
     from bise.bench import setup
+    from bise.bench.backends import require_bise_by_name
     from bise.tracing import benchmark
     from bise.tracing.recording import require_writable
 
     kind = bound_kinds.named(bounds or "static-domain")
     require_writable(output or Path("trace.json"))
+    if whole_step:
+        require_bise_by_name(backends)
     site = setup.prepare(request, backends, patterns, only_carrier=bool(patterns))
-    return list(benchmark.traces(site, patterns, kind, output, **recording))
+    return list(benchmark.traces(site, patterns, kind, output, whole_step=whole_step, **recording))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from bise.bench import setup
+from bise.bench import backends, setup
 from bise.bench.backends import Choice
 from bise.bench.progress import stage
 from bise.tracing.recording import record
@@ -17,23 +17,37 @@ def timeline_path(output: Path | None, backend: str, is_alone: bool) -> Path:
     if output and is_alone:
         return output
     output = output or Path("trace.json")
-    return output.with_stem(f"{output.stem}-{re.sub(r'[^\w.-]', '_', backend)}")
+    return output.with_stem(f"{output.stem}-{re.sub(r'[^\w.+-]', '_', backend)}")
 
 
 def traces(
-    site: setup.Site, patterns: Sequence[str], bounds: str, output: Path | None, **options: Any
+    site: setup.Site,
+    patterns: Sequence[str],
+    bounds: str,
+    output: Path | None,
+    *,
+    whole_step: bool = False,
+    **options: Any,
 ) -> Iterator[Trace]:
-    """One backend at a time has its fields on the device. `options` go to `record`."""
+    """One backend at a time has its fields on the device. `options` go to `record`.
+
+    With `whole_step`, each trace of one of Bise's backends is followed by one of whole steps.
+    """
+    if whole_step:
+        backends.require_bise(site.choices)
     for choice in site.choices:
-        path = timeline_path(output, choice.name, len(site.choices) == 1)
-        work = _programs(site, choice, patterns, bounds) if patterns else _time_step(site, choice)
-        with stage(f"Recording {path}", animated=False):
-            trace = record(
-                output=path, label=choice.name, device=choice.device.kind, **work, **options
-            )
-        del work
+        works = (
+            _programs(site, choice, patterns, bounds)
+            if patterns
+            else _time_steps(site, choice, whole_step and choice.is_bise)
+        )
+        for work in works:
+            path = timeline_path(output, work["label"], len(site.choices) == 1 and not whole_step)
+            with stage(f"Recording {path}", animated=False):
+                trace = record(output=path, device=choice.device.kind, **work, **options)
+            del work
+            yield trace
         gc.collect()
-        yield trace
 
 
 def _describe(what: str, site: setup.Site) -> str:
@@ -41,15 +55,24 @@ def _describe(what: str, site: setup.Site) -> str:
     return "{} on {experiment}{}, {cells:,} cells, {levels} levels".format(what, grid, **site.facts)
 
 
-def _time_step(site: setup.Site, choice: Choice) -> dict[str, Any]:
+def _time_steps(site: setup.Site, choice: Choice, whole_step: bool) -> Iterator[dict[str, Any]]:
     # Bise compiles faster than GT4Py's workers start.
     case = site.case(choice, on_demand=choice.name in ("cpu", "gpu"))
-    return {"function": case.step, "case": _describe("dycore and diffusion", site)}
+    what = _describe("dycore and diffusion", site)
+    # The work depends a little on the state, so both modes take the same steps.
+    saved = case.save(on_host=True) if whole_step else None
+    yield {"function": case.step, "label": choice.name, "case": what}
+    if saved is not None:
+        with stage(f"Planning whole steps for {choice.name}"):
+            whole = case.as_whole_steps()
+            whole.step()
+            case.restore(saved)
+        yield {"function": whole.step, "label": choice.whole_step_name, "case": what}
 
 
 def _programs(
     site: setup.Site, choice: Choice, patterns: Sequence[str], bounds: str
-) -> dict[str, Any]:
+) -> Iterator[dict[str, Any]]:
     from bise.bench import stencils
 
     selected = stencils.alone(site, choice, patterns, bounds)
@@ -64,4 +87,4 @@ def _programs(
         choice.device.flush_caches()
 
     what = f"{', '.join(each.call.label for each in selected)} ({selected[0].bounds})"
-    return {"function": run, "before": before, "case": _describe(what, site)}
+    yield {"function": run, "before": before, "label": choice.name, "case": _describe(what, site)}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bise import BiseError, _core, toolchain
+from bise import BiseError, _core, statistics, toolchain
 from bise.bench.devices import Device
 
 if TYPE_CHECKING:
@@ -117,6 +117,7 @@ class Cupti(Clock):
             raise BiseError("CUPTI records nothing here")
         self._start(library)
         self.now = self.cupti.now
+        self._launched = statistics().launches
 
     def _start(self, library: Path) -> None:
         """CUPTI takes milliseconds to set up its buffers for the first work."""
@@ -130,7 +131,8 @@ class Cupti(Clock):
         return _NOTHING
 
     def stop(self) -> None:
-        if lost := self.cupti.stop()[1]:
+        recorded, lost = self.cupti.stop()
+        if lost := max(lost, statistics().launches - self._launched - recorded):
             self.notes.append(f"CUPTI lost {lost} records, so some work counts as idle time.")
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from gt4py.next.instrumentation import hooks
 
-from bise.bench.calls import hooked
+from bise.bench import measure
+from bise.bench.calls import hooked, is_put_off
 from bise.tracing.clocks import Clock
 from bise.tracing.nsys import STEP
 
@@ -35,12 +36,17 @@ class Spans:
         self.all: list[Span] = []
         self._clock, self._floors = clock, floors
         self._open: dict[int, Span] = {}
+        self._running: set[int] = set()
+        """The threads in which a call's compiled code is being timed."""
 
     @contextlib.contextmanager
     def hooked(self) -> Iterator[None]:
         with (
             hooked(hooks.program_call_context, self._around_program),
             hooked(hooks.compiled_program_call_context, self._around_compiled),
+            contextlib.nullcontext()
+            if self._clock.cupti
+            else measure.launches(self._around_launch),
         ):
             yield
 
@@ -55,7 +61,8 @@ class Spans:
             end = clock.now()
         calls: dict[str, list[Span]] = {}
         for span in self.all[first:]:
-            calls.setdefault(span.name, []).append(span)
+            if span.kind == "program":
+                calls.setdefault(span.name, []).append(span)
         for name, spans in calls.items():
             if len(floors := self._floors.get(name, ())) == len(spans):
                 for span, floor in zip(spans, floors, strict=True):
@@ -91,5 +98,23 @@ class Spans:
             return
         call = self._open[thread]
         call.variant = hash(key) & 0xFFFFFFFF
-        with self._clock.running(call):
+        if is_put_off(program_pool.backend):
             yield
+            return
+        self._running.add(thread)
+        try:
+            with self._clock.running(call):
+                yield
+        finally:
+            self._running.discard(thread)
+
+    def _around_launch(self, name: str) -> Iterator[None]:
+        """A whole step launches its programs and graphs after their calls have returned."""
+        if (thread := threading.get_native_id()) in self._running:
+            yield
+            return
+        launch = Span("launch", name, self._clock.now(), 0, thread)
+        self.all.append(launch)
+        with self._clock.running(launch):
+            yield
+        launch.end = self._clock.now()

@@ -10,7 +10,7 @@ from gt4py.next.ffront.decorator import FieldOperator
 from gt4py.next.instrumentation import hooks
 from gt4py.next.otf.options import CompilationOptions
 
-from bise.bench.calls import hooked
+from bise.bench.calls import hooked, is_put_off
 from bise.inspection import inspect_call
 
 
@@ -32,7 +32,9 @@ class Survey:
     def _around_program(
         self, program: Any, args: Any, offset_provider: Any, enable_jit: Any, kwargs: Any
     ) -> Iterator[None]:
-        self._inspect(program.__name__, program, args, kwargs, offset_provider)
+        # A whole step moves other bytes than its calls, and would take an inspection for a look.
+        if not is_put_off(program.backend):
+            self._inspect(program.__name__, program, args, kwargs, offset_provider)
         self._in_program = True
         yield
         self._in_program = False
@@ -41,7 +43,7 @@ class Survey:
         self, program_pool: Any, key: Any, args: Any, kwargs: Any, offset_provider: Any
     ) -> Iterator[None]:
         self.on_gpu.add(program_pool.backend.allocator.__gt_device_type__.name != "CPU")
-        if not self._in_program:
+        if not self._in_program and not is_put_off(program_pool.backend):
             operator = _operator(program_pool.definition_stage)
             self._inspect(program_pool.root[0], operator, args, kwargs, offset_provider)
         yield
