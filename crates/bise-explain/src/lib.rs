@@ -1,8 +1,10 @@
-//! Says what the compiler did with a program: in words, as a drawing, and stage by stage.
+//! Says what the compiler did with a program: in words, as a drawing, and stage by stage. [`step`] does so for a
+//! whole step.
 
 mod drawing;
 mod layout;
 mod lines;
+pub mod step;
 mod text;
 mod traffic;
 mod values;
@@ -22,6 +24,25 @@ pub enum Machine {
     Cpu,
     /// A compute capability such as 90. Without NVRTC, registers stay unknown.
     Gpu(u32, Option<Arc<Nvrtc>>),
+}
+
+impl Machine {
+    pub fn target(&self) -> Target {
+        if let Self::Cpu = self { Target::Cpu } else { Target::Gpu }
+    }
+
+    /// With no more shared memory than a block can have here.
+    fn fitted(&self, mut schedule: Schedule) -> Result<Schedule> {
+        if let Self::Gpu(capability, _) = *self {
+            let gpu = bise_diagnose::occupancy::Gpu::of(capability)?;
+            schedule.shared = schedule.shared.min(gpu.shared_kib - gpu.reserved_bytes() / 1024);
+        }
+        Ok(schedule)
+    }
+
+    fn capability(&self) -> Option<u32> {
+        if let Self::Gpu(capability, _) = *self { Some(capability) } else { None }
+    }
 }
 
 pub struct Explanation {
@@ -53,18 +74,11 @@ impl Explanation {
         program: Program,
         lines: SourceLines,
         machine: &Machine,
-        mut schedule: Schedule,
+        schedule: Schedule,
         cancel: &Cancel,
     ) -> Result<Self> {
         let (floor, mut stages) = (demand::traffic(&program), vec![("ir", program.to_string())]);
-        let (target, capability) = match *machine {
-            Machine::Cpu => (Target::Cpu, None),
-            Machine::Gpu(capability, _) => {
-                let gpu = bise_diagnose::occupancy::Gpu::of(capability)?;
-                schedule.shared = schedule.shared.min(gpu.shared_kib - gpu.reserved_bytes() / 1024);
-                (Target::Gpu, Some(capability))
-            }
-        };
+        let (target, capability, schedule) = (machine.target(), machine.capability(), machine.fitted(schedule)?);
         let mut plan =
             bise_plan::plan_watched(program, target, schedule, |pass, after| stages.push((pass, after.to_string())))?;
         let mut kernels = Vec::new();

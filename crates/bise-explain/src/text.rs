@@ -5,9 +5,22 @@ use bise_perf::units::counted;
 use bise_plan::{Inst, Kernel, Part, Piece};
 use std::fmt;
 
+pub fn machine(capability: Option<u32>) -> String {
+    capability.map_or("the CPU".into(), |capability| format!("a GPU, sm_{capability}"))
+}
+
+/// Lines with a title beside the first.
+pub fn section(title: &str, mut lines: Vec<String>) -> Vec<String> {
+    if lines.is_empty() {
+        lines.push(if title == "inlined" { "nothing across a shift or gather" } else { "nothing" }.into());
+    }
+    let titles = std::iter::once(title).chain(std::iter::repeat(""));
+    titles.zip(lines).map(|(title, line)| format!("  {title:10} {line}")).collect()
+}
+
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let machine = self.capability.map_or("the CPU".into(), |capability| format!("a GPU, sm_{capability}"));
+        let machine = machine(self.capability);
         let schedule = Some(self.plan.schedule.to_string()).filter(|changes| !changes.is_empty());
         let schedule = schedule.map_or("the default schedule".into(), |changes| format!("the schedule {changes}"));
         let (name, kernels) = (&self.plan.program.name, counted(self.kernels.len(), "kernel"));
@@ -23,13 +36,8 @@ impl fmt::Display for Explanation {
                 ("shape", vec![self.shape(kernel)]),
                 ("resources", self.resources(kernel, explained)),
             ];
-            for (title, mut lines) in sections {
-                if lines.is_empty() {
-                    lines.push(if title == "inlined" { "nothing across a shift or gather" } else { "nothing" }.into());
-                }
-                for (position, line) in lines.iter().enumerate() {
-                    writeln!(f, "  {:10} {line}", if position == 0 { title } else { "" })?;
-                }
+            for line in sections.into_iter().flat_map(|(title, lines)| section(title, lines)) {
+                writeln!(f, "{line}")?;
             }
         }
         Ok(())

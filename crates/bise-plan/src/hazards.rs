@@ -3,9 +3,9 @@
 //! A point may read what it writes itself, and the stages before the main one may read anything in their own column.
 //! Any other read of a written element needs a copy of the old field: in a tile if it stays within the column.
 
-use crate::{Kernel, tiles};
 use crate::kernel::Access;
 use crate::phase::{Context, Copies};
+use crate::{Kernel, tiles};
 use bise_ir::{Node, NodeId, Program};
 use std::collections::BTreeSet;
 
@@ -55,6 +55,7 @@ pub fn outputs_in_place_of(context: Context, loads: &BTreeSet<NodeId>) -> BTreeS
         let shifts = graph.reachable([value]).into_iter().filter(|&id| matches!(graph[id], Node::Shift { .. }));
         graph.reachable(shifts).iter().any(|id| loads.contains(id))
     };
-    let outputs: BTreeSet<_> = values.filter(|&value| !after_scans.contains(&value) && reads_elsewhere(value)).collect();
+    let outputs: BTreeSet<_> =
+        values.filter(|&value| !after_scans.contains(&value) && reads_elsewhere(value)).collect();
     if after_scans.is_empty() || outputs.len() > loads.len() { BTreeSet::new() } else { outputs }
 }

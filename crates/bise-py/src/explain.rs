@@ -1,15 +1,19 @@
-//! What the compiler did with a call.
+//! What the compiler did with a call, or with a whole step.
 
 use crate::executable::{Executable, schedule};
 use crate::report::variant_name;
+use crate::step::Steps;
 use crate::{compile, raise};
-use bise_explain::{Machine, SourceLines};
+use bise_explain::step::StepExplanation;
+use bise_explain::{Explanation, Machine, SourceLines};
 use bise_ir::error;
 use bise_plan::Target;
-use bise_runtime::Nvrtc;
+use bise_runtime::{Engine, Nvrtc};
+use bise_step::{Event, Sequence};
 use pyo3::prelude::*;
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 #[pyclass(frozen, get_all, module = "bise._core")]
 pub struct Explained {
@@ -18,6 +22,18 @@ pub struct Explained {
     stages: Vec<(&'static str, String)>,
     bytes: u64,
     floor_bytes: u64,
+}
+
+impl From<Explanation> for Explained {
+    fn from(found: Explanation) -> Self {
+        let (text, svg, bytes) = (found.to_string(), found.svg(), found.bytes());
+        Self { text, svg, bytes, floor_bytes: found.floor, stages: found.stages }
+    }
+}
+
+fn machine(gpu: Option<u32>, nvrtc: Option<PathBuf>) -> PyResult<Machine> {
+    let nvrtc = nvrtc.map(|path| Nvrtc::load(&path)).transpose().map_err(raise)?;
+    Ok(gpu.map_or(Machine::Cpu, |capability| Machine::Gpu(capability, nvrtc)))
 }
 
 #[pyfunction]
@@ -42,11 +58,8 @@ pub fn explain(
     nvrtc: Option<PathBuf>,
     lines: HashMap<String, String>,
 ) -> PyResult<Explained> {
-    let nvrtc = nvrtc.map(|path| Nvrtc::load(&path)).transpose().map_err(raise)?;
-    let (target, machine) = match gpu {
-        Some(capability) => (Target::Gpu, Machine::Gpu(capability, nvrtc)),
-        None => (Target::Cpu, Machine::Cpu),
-    };
+    let machine = machine(gpu, nvrtc)?;
+    let target = machine.target();
     let (source, arguments) = (executable.program.clone(), executable.arguments(&given, offset_provider)?);
     let (text, tuned) = (executable.schedule.clone(), executable.tuned.clone());
     compile(offset_provider.py(), move |cancel| {
@@ -56,9 +69,73 @@ pub fn explain(
             bise_explain::as_allocated(&mut program, target);
         }
         let schedule = schedule(text.as_deref(), tuned.get(&variant_name(&program)))?;
-        let found =
-            bise_explain::Explanation::new(program, SourceLines(lines), &machine, schedule, cancel).map_err(named)?;
-        let (text, svg, bytes) = (found.to_string(), found.svg(), found.bytes());
-        Ok(Explained { text, svg, bytes, floor_bytes: found.floor, stages: found.stages })
+        Ok(Explanation::new(program, SourceLines(lines), &machine, schedule, cancel).map_err(named)?.into())
+    })
+}
+
+#[pyclass(frozen, module = "bise._core")]
+pub struct ExplainedStep {
+    found: StepExplanation,
+    machine: Arc<Machine>,
+}
+
+#[pymethods]
+impl ExplainedStep {
+    fn text(&self) -> String {
+        self.found.to_string()
+    }
+
+    fn json(&self) -> PyResult<String> {
+        serde_json::to_string(&self.found.sequences).map_err(raise)
+    }
+
+    fn programs(&self) -> Vec<(String, Vec<String>)> {
+        self.found.programs.iter().map(|program| (program.place.clone(), program.holds.clone())).collect()
+    }
+
+    fn explain(&self, py: Python, number: usize, lines: HashMap<String, String>) -> PyResult<Explained> {
+        let unit = self.found.programs.get(number).ok_or_else(|| raise("there is no such program"))?.unit.clone();
+        let (program, machine) = ((*unit.program).clone(), self.machine.clone());
+        compile(py, move |cancel| {
+            Ok(Explanation::new(program, SourceLines(lines), &machine, unit.schedule, cancel)?.into())
+        })
+    }
+}
+
+#[pyfunction]
+pub fn step_device(steps: &Steps) -> Option<i32> {
+    steps.0.recorded().iter().find_map(|(_, engine, _)| engine.ordinal())
+}
+
+#[pyfunction]
+#[pyo3(signature = (steps, name, *, gpu, nvrtc, changes))]
+pub fn explain_step(
+    py: Python,
+    steps: &Steps,
+    name: String,
+    gpu: Option<u32>,
+    nvrtc: Option<PathBuf>,
+    changes: Option<String>,
+) -> PyResult<ExplainedStep> {
+    let (machine, recorded) = (Arc::new(machine(gpu, nvrtc)?), steps.0.recorded());
+    compile(py, move |cancel| {
+        let for_machine = |(sequence, engine, runs): (Arc<Sequence>, Engine, u64)| {
+            let mut sequence = Arc::unwrap_or_clone(sequence);
+            let is_elsewhere = engine.device().map(|device| device.capability) != gpu;
+            for event in &mut sequence.events {
+                let Event::Call(call) = event else { continue };
+                let call = Arc::make_mut(call);
+                if engine.device().is_some() != gpu.is_some() {
+                    bise_explain::as_allocated(Arc::make_mut(&mut call.program), machine.target());
+                }
+                // The call's own schedule may be tuned for the machine that it ran on.
+                if is_elsewhere || changes.is_some() {
+                    call.schedule = schedule(changes.as_deref(), None)?;
+                }
+            }
+            Ok((sequence, runs))
+        };
+        let recorded = recorded.into_iter().map(for_machine).collect::<bise_ir::Result<Vec<_>>>()?;
+        Ok(ExplainedStep { found: StepExplanation::new(&name, &recorded, &machine, cancel)?, machine })
     })
 }

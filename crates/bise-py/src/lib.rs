@@ -50,7 +50,7 @@ mod _core {
     #[pymodule_export]
     use super::executable::{Executable, compile_ahead};
     #[pymodule_export]
-    use super::explain::{Explained, check_target, explain, explain_stages};
+    use super::explain::{Explained, ExplainedStep, check_target, explain, explain_stages, explain_step, step_device};
     #[pymodule_export]
     use super::read_gtir::{check_source, read_program};
     #[pymodule_export]

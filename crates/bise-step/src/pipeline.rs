@@ -18,6 +18,8 @@ pub fn plan(sequence: &Sequence, target: Target, earliest: usize, prices: &mut P
     // First, so that no dead store weighs on a price or keeps two statements apart.
     drop_dead::run(&joint, &mut tasks);
     fuse::run(&mut joint, &mut tasks, pricer);
+    let fused = tasks.iter().map(|task| joint.calls(task)).filter(|calls| calls.len() > 1);
+    decisions.extend(fused.map(|calls| Decision::Fused { calls }));
     // A store whose readers are all in its own statement now may be dead.
     drop_dead::run(&joint, &mut tasks);
     // After fusion, which does the same for less where it can.
@@ -33,8 +35,6 @@ pub fn plan(sequence: &Sequence, target: Target, earliest: usize, prices: &mut P
     {
         return Err(error!("internal error: a whole step's plan leaves a look without its work"));
     }
-    let fused = tasks.iter().map(|task| joint.calls(task)).filter(|calls| calls.len() > 1);
-    decisions.splice(0..0, fused.map(|calls| Decision::Fused { calls }));
     decisions.extend(dropped(&joint, &tasks));
     Ok(Planned { stages, decisions })
 }

@@ -145,6 +145,23 @@ def explain(
 ) -> Explained:
     """`lines` holds the source's text by `file.py:12`."""
 
+@final
+class ExplainedStep:
+    def text(self) -> str: ...
+    def json(self) -> str:
+        """The sequences' figures."""
+    def programs(self) -> list[tuple[str, list[str]]]:
+        """For each program that the whole step runs: where it first does, and its calls' names."""
+    def explain(self, number: int, lines: dict[str, str]) -> Explained: ...
+
+def step_device(steps: Steps) -> int | None:
+    """The GPU that they ran on."""
+
+def explain_step(
+    steps: Steps, name: str, *, gpu: int | None, nvrtc: str | None, changes: str | None
+) -> ExplainedStep:
+    """`changes` is a schedule in place of the calls' own."""
+
 def normal_schedule(text: str) -> str:
     """Checks a schedule, and writes what differs from the default."""
 

@@ -13,6 +13,7 @@ use bise_step::{Event, Prices, Sequence, Unit};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// A function keeps plans for so many sequences.
@@ -41,6 +42,8 @@ pub struct Identity(pub Arc<Routine>);
 pub struct Node {
     /// What must run to leave memory as the calls so far would have.
     pub owed: Vec<Bound>,
+    /// How often a known sequence has ended here.
+    pub replays: AtomicU64,
     edges: Mutex<Vec<Arc<Edge>>>,
 }
 
@@ -59,7 +62,8 @@ pub struct Steps {
 #[derive(Default)]
 struct Tree {
     root: Arc<Node>,
-    sequences: Vec<Arc<Sequence>>,
+    /// Each with its engine and its last node.
+    sequences: Vec<(Arc<Sequence>, Engine, Arc<Node>)>,
     /// Sequences share most of their changed programs. The key is the text, the schedule and the engine.
     routines: FxHashMap<(String, Schedule, (u8, i32)), Arc<Routine>>,
     strangers: VecDeque<u64>,
@@ -138,7 +142,13 @@ impl Steps {
 
     /// The sequences that have a plan, in the order in which they first ran.
     pub fn sequences(&self) -> Vec<Arc<Sequence>> {
-        lock(&self.tree).sequences.clone()
+        self.recorded().into_iter().map(|(sequence, ..)| sequence).collect()
+    }
+
+    /// The same, each with its engine and the number of its runs.
+    pub fn recorded(&self) -> Vec<(Arc<Sequence>, Engine, u64)> {
+        let sequences = lock(&self.tree).sequences.clone();
+        sequences.into_iter().map(|(sequence, engine, end)| (sequence, engine, 1 + end.replays.load(Relaxed))).collect()
     }
 
     /// Whether to plan a new sequence. When there is no room, or if `is_doubtful`, it must have run before.
@@ -190,8 +200,9 @@ impl Steps {
         }
         cancel.check()?;
         edges.windows(2).for_each(|pair| lock(&pair[0].next.edges).push(pair[1].clone()));
+        let end = edges.last().map_or(node, |edge| &edge.next).clone();
         lock(&node.edges).extend(edges.into_iter().next());
-        lock(&self.tree).sequences.push(Arc::new(sequence(&[], &all, 0)));
+        lock(&self.tree).sequences.push((Arc::new(sequence(&[], &all, 0)), engine.clone(), end));
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use super::shadow::Shadow;
 use crate::{Engine, Stream, in_background};
 use bise_ir::{Result, Value};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub struct Run {
     pub engine: Engine,
@@ -94,6 +95,7 @@ impl Run {
         // SAFETY: the caller vouches for the memory.
         unsafe {
             if self.advance()? {
+                self.node.replays.fetch_add(1, Relaxed);
                 return Ok(());
             }
             if self.ran.is_some() {
