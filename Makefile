@@ -40,7 +40,7 @@ NEWEST := .venv/newest-gt4py
 test-newest-gt4py: build
 	$(BIN)/uv pip install --quiet --no-config --no-deps --target $(NEWEST) -r requirements/newest-gt4py.txt
 	PYTHONPATH=$(NEWEST) $(BIN)/bise doctor | grep "^GT4Py *$$(sed -n 's/^gt4py==//p' requirements/newest-gt4py.txt)$$"
-	PYTHONPATH=$(NEWEST) $(BIN)/pytest -k 'not interpreter and not emulated_gpu' tests/language \
+	PYTHONPATH=$(NEWEST) $(PYTEST) -k 'not interpreter and not emulated_gpu' tests/language \
 		tests/runtime/test_gt4py_interface.py tests/runtime/test_cross_check.py $(ARGS)
 
 lint: $(INSTALLED)

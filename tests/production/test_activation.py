@@ -4,6 +4,8 @@ import functools
 import importlib
 import os
 import sys
+import types
+import warnings
 
 import gt4py.next as gtx
 import pytest
@@ -11,7 +13,7 @@ from icon4py.model.common import model_backends, model_options
 
 import bise
 import children
-from bise.activation import hooks
+from bise.activation import granules, hooks
 from toy import Row, X
 
 BACKENDS = model_backends.BACKENDS
@@ -108,6 +110,59 @@ def test_changes_wait_for_the_import_and_outlast_a_search(tmp_path):
     assert importlib.util.find_spec("later") is not None
     assert "later" not in sys.modules
     assert importlib.import_module("later").changes == ["first", "second"]
+
+
+def stand_in_granules():
+    """They take no set-up. Returns how often each one's method is wrapped, for a backend."""
+
+    def granule(module, name, method):
+        members = {"__init__": lambda self, *, backend: None, method: lambda self: None}
+        sys.modules[module] = types.ModuleType(module)
+        setattr(sys.modules[module], name, kind := type(name, (), members))
+        return lambda backend: getattr(kind(backend=backend), method)
+
+    def depth(method):
+        return 1 + depth(method.__wrapped__) if hasattr(method, "__wrapped__") else 0
+
+    warnings.filterwarnings("ignore", message=".* is not the granule of ICON4Py")
+    dycore = granule(granules.DYCORE, "SolveNonhydro", "time_step")
+    diffusion = granule(granules.DIFFUSION, "Diffusion", "run")
+    return lambda backend=bise.cpu: (depth(dycore(backend)), depth(diffusion(backend)))
+
+
+@forked
+def test_whole_steps_are_for_granules_on_bise_alone():
+    wrapped = stand_in_granules()
+    for _ in range(2):
+        bise.activate(whole_step=True)
+    for ours in (bise.cpu, BACKENDS["cpu"], BACKENDS["bise_cpu"], model_backends.CPU):
+        assert wrapped(ours) == (1, 1)
+    for other in (BACKENDS["dace_cpu"], BACKENDS["gtfn_cpu"], gtx.gtfn_cpu, None):
+        assert wrapped(other) == (0, 0)
+
+
+@forked
+def test_the_argument_stands_and_overrules_the_variable():
+    wrapped = stand_in_granules()
+    bise.activate()
+    assert wrapped() == (0, 0)
+    os.environ["BISE_WHOLE_STEP"] = "1"
+    bise.activate()
+    assert wrapped() == (1, 1)
+    for choice, variable in ((False, "1"), (True, "0")):
+        os.environ["BISE_WHOLE_STEP"] = variable
+        bise.activate(whole_step=choice)
+        bise.activate()
+        assert wrapped() == (choice, choice)
+
+
+@forked
+def test_an_unclear_choice_is_refused():
+    with pytest.raises(bise.BiseError, match="True or False, not 'no'"):
+        bise.activate(whole_step="no")
+    os.environ["BISE_WHOLE_STEP"] = "off"
+    with pytest.raises(bise.BiseError, match="BISE_WHOLE_STEP must be 0 or 1"):
+        bise.activate()
 
 
 @gtx.field_operator

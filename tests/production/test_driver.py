@@ -10,6 +10,8 @@ import netCDF4
 import numpy as np
 import pytest
 
+import twice
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 pytestmark = pytest.mark.production
@@ -23,6 +25,8 @@ def grid(tmp_path_factory):
 
 
 def test_the_driver_runs_the_wave_on_bise_and_writes_it(grid, tmp_path):
+    """It makes each call of a granule plain and as a whole step."""
+    (tmp_path / "sitecustomize.py").write_text("import twice\ntwice.install()\n")
     command = f"""icon4py-driver --icon4py-backend cpu --grid-file-path {grid.name}
         --enable-output --output-backend netcdf --log-level info --output-path"""
     done = subprocess.run(
@@ -31,6 +35,7 @@ def test_the_driver_runs_the_wave_on_bise_and_writes_it(grid, tmp_path):
             "-m",
             "bise",
             "run",
+            "--whole-step",
             "--",
             *command.split(),
             tmp_path / "output",
@@ -38,13 +43,14 @@ def test_the_driver_runs_the_wave_on_bise_and_writes_it(grid, tmp_path):
             EXAMPLES / "driver",
         ],
         cwd=grid.parent,
-        env=os.environ | {"PYTHONOPTIMIZE": "2"},
+        env=os.environ | {"PYTHONOPTIMIZE": "2"} | twice.variables(tmp_path / "calls", tmp_path),
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
     assert "backend 'bise_cpu' for 'vertically_implicit_solver_at_corrector_step'" in done.stdout
     assert "run_dace" not in done.stdout
+    twice.require_identity(tmp_path / "calls", steps=6)
 
     with netCDF4.Dataset(tmp_path / "output" / "icon4py_output_0001.nc") as file:
         file.set_auto_mask(False)

@@ -2,13 +2,16 @@
 
 import dataclasses
 import json
+import os
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import bise
+import twice
 from bise import results
 from bise.bench.case import Case
 from bise.bench.wave import BaroclinicWave
@@ -27,11 +30,22 @@ def start(data):
 
 
 @pytest.fixture(scope="module")
-def runs(start):
-    """What the host was given, what it gave back, and the standalone state."""
+def calls(tmp_path_factory):
+    return tmp_path_factory.mktemp("twice") / "calls.json"
+
+
+@pytest.fixture(scope="module")
+def runs(start, calls):
+    """What the host was given, what it gave back, and the standalone state.
+
+    The host makes each call plain and as a whole step.
+    """
     case = Case(start, bise.cpu)
     given = dict(Arguments(start, case))
-    embedded = measure.run_host(start, case)
+    with mock.patch.dict(
+        os.environ, twice.variables(calls), PY2FGEN_EXTRA_CALLABLES="twice:install"
+    ):
+        embedded = measure.run_host(start, case, whole_step=True)
     for _ in range(3):
         case.step()
     return given, embedded, case.prognostics()
@@ -53,6 +67,11 @@ def test_the_state_is_the_standalone_one_bit_for_bit(runs):
     for name, values in expected.items():
         np.testing.assert_array_equal(embedded.state[name], values, err_msg=name, strict=True)
         assert not np.array_equal(values, given[name][: len(values)])
+
+
+@pytest.mark.usefixtures("runs")
+def test_whole_steps_give_the_bits_of_plain_calls(calls):
+    twice.require_identity(calls, steps=13)
 
 
 def test_the_timer_report_reads_as_an_icon_log(runs, tmp_path):

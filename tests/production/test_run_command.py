@@ -36,6 +36,16 @@ def test_a_grandchild_gets_bise_by_default(bise_run):
     assert done.stdout.split() == ["True", "bise_cpu"], done.stderr
 
 
+def test_whole_steps_are_asked_for_by_the_flag_or_the_variable(bise_run):
+    show = ("sh", "-c", 'echo "[$BISE_WHOLE_STEP]" "$@"', "sh")
+    assert bise_run(*show, "--whole-step").stdout == "[] --whole-step\n"
+    assert bise_run("--whole-step", *show, BISE_WHOLE_STEP="0").stdout == "[1]\n"
+    assert bise_run(*show, BISE_WHOLE_STEP="1").stdout == "[1]\n"
+    done = bise_run(*show, BISE_WHOLE_STEP="always")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "BISE_WHOLE_STEP must be 0 or 1, not 'always'" in done.stderr
+
+
 def test_other_python_programs_import_nothing_and_keep_their_sitecustomize(bise_run, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("theirs = 42\n")
     script = "import sys, sitecustomize; print(sitecustomize.theirs, 'bise' in sys.modules)"

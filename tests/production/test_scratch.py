@@ -2,13 +2,13 @@
 
 import dataclasses
 
-import poison
 import pytest
-import whole_step_identity as identity
 from icon4py.model.atmosphere.diffusion import diffusion_states
 from icon4py.model.atmosphere.dycore import solve_nonhydro
 
 import bise
+import poison
+import whole_step_identity as identity
 from bise.activation import granules
 from bise.bench import compiling
 from bise.bench.case import Case

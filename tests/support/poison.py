@@ -1,7 +1,9 @@
 """Steps a case with NaN, between the granules' calls, in what those calls wrote to some fields."""
 
 import numpy as np
+
 import whole_step_identity as identity
+from bise.bench import checks
 
 # No program computes this, and it is too small to upset one that reads it.
 _MARK = 1.2345e-30
@@ -19,12 +21,12 @@ def spoiled(case, suspects, calls):
         return fields
 
     clean = run(lambda: None)
-    assert all(np.isfinite(values).all() for values in clean.values())
+    checks.require_finite("the run without poison", clean)
 
     for field in suspects.values():
         field.ndarray[...] = _MARK
     written = {path: values != _MARK for path, values in run(lambda: None).items()}
-    assert all(written[path].any() for path in suspects)
+    idle = [f"no call writes {path}" for path in suspects if not written[path].any()]
 
     def poison():
         for path, field in suspects.items():
@@ -32,7 +34,7 @@ def spoiled(case, suspects, calls):
 
     kept = {path: values for path, values in clean.items() if path not in suspects}
     with np.errstate(invalid="ignore"):
-        return list(identity.differences(run(poison), kept))
+        return [*idle, *identity.differences(run(poison), kept)]
 
 
 def time_steps(*changes):

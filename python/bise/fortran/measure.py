@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 import bise
 from bise import _core
+from bise.activation import environment
 from bise.bench import checks
 from bise.bench.case import Case
 from bise.bench.wave import BaroclinicWave
@@ -42,13 +43,18 @@ class Run:
     report: str
 
 
-def measure(start: BaroclinicWave, notify: Callable[[str], None] = print) -> dict[str, Any]:
-    """A record's case, less the facts of its experiment. `extra` holds the host's timer report."""
+def measure(
+    start: BaroclinicWave, notify: Callable[[str], None] = print, *, whole_step: bool = False
+) -> dict[str, Any]:
+    """A record's case, less the facts of its experiment. `extra` holds the host's timer report.
+
+    With `whole_step` the host runs whole steps. The standalone run that checks it is plain.
+    """
     build.require_tools()
     if os.environ.get("FLOAT_PRECISION", "double").lower() != "double":
         raise bise.BiseError("ICON4Py's Fortran bindings take double precision only")
     standalone = Case(start, bise.cpu)
-    embedded = run_host(start, standalone, notify)
+    embedded = run_host(start, standalone, notify, whole_step=whole_step)
     for _ in range(checks.STEPS):
         standalone.step()
     return as_case(embedded, standalone.prognostics())
@@ -72,7 +78,13 @@ def as_case(embedded: Run, expected: checks.Fields) -> dict[str, Any]:
     }
 
 
-def run_host(start: BaroclinicWave, case: Case, notify: Callable[[str], None] = print) -> Run:
+def run_host(
+    start: BaroclinicWave,
+    case: Case,
+    notify: Callable[[str], None] = print,
+    *,
+    whole_step: bool = False,
+) -> Run:
     """Steps a copy of `case`, which must still be at `start`, in the host program."""
     sizes = {name: len(values) for name, values in case.prognostics().items()}
     arguments = Arguments(start, case)
@@ -86,7 +98,8 @@ def run_host(start: BaroclinicWave, case: Case, notify: Callable[[str], None] = 
             files.write(folder, "checked_steps", checks.STEPS)
             files.write(folder, "timed_steps", _TIMED_STEPS)
             notify("running the Fortran host")
-            report = build.run([str(program)], "the Fortran host", folder, **_variables(folder))
+            variables = _variables(folder) | {environment.WHOLE_STEP: str(int(whole_step))}
+            report = build.run([str(program)], "the Fortran host", folder, **variables)
 
             def state(prefix: str) -> checks.Fields:
                 fields = {name: files.read(folder, prefix + name)[:n] for name, n in sizes.items()}
