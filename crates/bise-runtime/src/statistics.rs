@@ -14,7 +14,7 @@ pub static KERNELS_FROM_CACHE: Counter = Counter::new();
 pub static SCRATCH_BYTES: Counter = Counter::new();
 
 impl Counter {
-    const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self(AtomicU64::new(0))
     }
 

@@ -2,6 +2,7 @@
 
 mod batch;
 mod buffers;
+pub mod counts;
 mod graph;
 mod plans;
 mod recording;

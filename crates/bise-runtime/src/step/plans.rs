@@ -5,7 +5,9 @@
 
 use super::batch::{Batch, Bound};
 use super::buffers::Overlap;
+use super::counts;
 use crate::background::side_by_side;
+use crate::statistics::Counter;
 use crate::{Cancel, Engine, Routine, lock};
 use bise_ir::Result;
 use bise_plan::Schedule;
@@ -51,6 +53,7 @@ pub struct Edge {
     events: Vec<Seen>,
     pub batch: Batch,
     pub next: Arc<Node>,
+    pub counters: Vec<&'static Counter>,
 }
 
 #[derive(Default)]
@@ -195,7 +198,8 @@ impl Steps {
             let end = stage.after + 1 - node.owed.len();
             let next = Arc::new(Node { owed: stage.owed.iter().map(bind).collect(), ..Node::default() });
             let batch = Batch::new(members, &stage.dependencies, engine)?;
-            edges.push(Arc::new(Edge { events: after[start..end].to_vec(), batch, next }));
+            let counters = counts::of_edge(branch, start..end, &planned.decisions);
+            edges.push(Arc::new(Edge { events: after[start..end].to_vec(), batch, next, counters }));
             start = end;
         }
         cancel.check()?;

@@ -3,6 +3,7 @@
 use super::Steps;
 use super::batch::Given;
 use super::buffers::Buffers;
+use super::counts;
 use super::plans::{self, Branch, Identity, Node, Seen};
 use super::recording::Call;
 use super::shadow::Shadow;
@@ -62,6 +63,7 @@ impl Run {
                 break;
             };
             (self.node, self.at) = (edge.next.clone(), end);
+            edge.counters.iter().for_each(|counter| counter.add(1));
             // SAFETY: these events are those that the edge was planned for.
             unsafe { edge.batch.run(self.given()) }?;
         }
@@ -75,6 +77,7 @@ impl Run {
     pub unsafe fn catch_up(&mut self) -> Result<()> {
         let (owed, start) = self.ran.map_or((&self.node.owed[..], self.at), |ran| (&[], ran));
         self.ran = Some(self.events.len());
+        counts::OWED.add(owed.len() as u64);
         let calls = plans::bound(&self.events);
         // SAFETY: each was made for this sequence.
         owed.iter().chain(calls[start..].iter().flatten()).try_for_each(|bound| unsafe { bound.run(self.given()) })
