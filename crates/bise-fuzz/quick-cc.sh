@@ -11,6 +11,8 @@ double fabs(double), floor(double), ceil(double), trunc(double), rint(double), s
 float fabsf(float), floorf(float), ceilf(float), truncf(float), rintf(float), sqrtf(float);
 double fmod(double, double), copysign(double, double);
 float fmodf(float, float), copysignf(float, float);
+double cbrt(double), exp(double), sin(double), cos(double), tanh(double), asinh(double), pow(double, double);
+float cbrtf(float), expf(float), sinf(float), cosf(float), tanhf(float), asinhf(float), powf(float, float);
 END
 echo 'typedef unsigned long size_t; void *malloc(size_t), free(void *);' > "$folder/stdlib.h"
 echo 'void *memset(void *, int, unsigned long);' > "$folder/string.h"

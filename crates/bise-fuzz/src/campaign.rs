@@ -1,7 +1,9 @@
 //! Checks a run of seeds on several threads, and saves the cases that fail.
 
-use bise_fuzz::{Case, Outcome, Runner, Size, check, generate, shrink};
+use crate::subject::Subject;
+use bise_fuzz::{Outcome, Runner, Script, Size, generate};
 use bise_runtime::statistics::LAUNCHES;
+use bise_runtime::step::counts;
 use std::cell::Cell;
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -26,18 +28,20 @@ pub struct Campaign {
     pub first: u64,
     pub count: u64,
     pub size: Size,
+    /// Whether seeds give sequences of calls, rather than single programs.
+    pub sequences: bool,
     pub time: Duration,
     pub jobs: NonZeroUsize,
     pub out: PathBuf,
 }
 
 impl Campaign {
-    pub fn case(&self, seed: u64) -> Case {
-        self.overridden(generate(seed, self.size))
-    }
-
-    pub fn overridden(&self, case: Case) -> Case {
-        Case { schedule: case.schedule.changed(&self.overrides).expect("the settings are valid"), ..case }
+    pub fn case(&self, seed: u64) -> Subject {
+        let subject = match self.sequences {
+            true => Subject::Sequence(Script::generate(seed, self.size)),
+            false => Subject::Program(generate(seed, self.size)),
+        };
+        subject.overridden(&self.overrides)
     }
 
     /// Whether no case failed.
@@ -59,6 +63,9 @@ impl Campaign {
                  ({launches} launches, {:.0} s)",
                 began.elapsed().as_secs_f64()
             );
+            if self.sequences {
+                report_plans();
+            }
         };
         let work = || {
             while began.elapsed() < self.time && failed.load(Relaxed) < MOST_FINDINGS {
@@ -72,7 +79,7 @@ impl Campaign {
                 let seed = self.first.wrapping_add(number);
                 SEED.set(Some(seed));
                 let case = self.case(seed);
-                let count = match check(&case, runners) {
+                let count = match case.check(runners) {
                     Outcome::Agreed => &agreed,
                     Outcome::Refused => &refused,
                     Outcome::Failed(fault) => {
@@ -95,11 +102,11 @@ impl Campaign {
         failed.into_inner() == 0
     }
 
-    fn save(&self, seed: u64, case: Case, fault: &str, runners: &[Runner]) {
+    fn save(&self, seed: u64, case: Subject, fault: &str, runners: &[Runner]) {
         let (began, kind) = (Instant::now(), fault.split(':').next());
         let at_fault: Vec<_> = runners.iter().filter(|runner| Some(runner.name()) == kind).cloned().collect();
         let mut fault = fault.to_owned();
-        let case = shrink(case, |case| match (began.elapsed() < SHRINKING_TIME).then(|| check(case, &at_fault)) {
+        let case = case.shrink(|case| match (began.elapsed() < SHRINKING_TIME).then(|| case.check(&at_fault)) {
             Some(Outcome::Failed(found)) if found.split(':').next() == kind => {
                 fault = found;
                 true
@@ -112,6 +119,18 @@ impl Campaign {
             Err(cause) => println!("seed {seed}: cannot write {} ({cause})\n{case}", path.display()),
         }
     }
+}
+
+pub fn report_plans() {
+    let counters = [
+        ("fusions", &counts::FUSED),
+        ("recomputations", &counts::RECOMPUTED),
+        ("dropped stores", &counts::DROPPED),
+        ("owed stores", &counts::OWED),
+        ("branches", &counts::BRANCHES),
+        ("head starts", &counts::HEAD_STARTS),
+    ];
+    println!("plans ran with {}", counters.map(|(name, counter)| format!("{} {name}", counter.get())).join(", "));
 }
 
 /// A stray access to a protected page ends the process, and then the seed is all that is left to go by.

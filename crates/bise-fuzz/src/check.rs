@@ -1,10 +1,11 @@
 //! Runs one case on each engine, and compares all memory afterwards with what the interpreter leaves.
 
 use crate::image::Image;
-use crate::{Case, Foreign, memory};
-use bise_ir::{Result, demand, error, refuse};
+use crate::memory::Memory;
+use crate::{Case, Foreign};
+use bise_ir::{Error, Result, demand, error, refuse};
 use bise_plan::Target;
-use bise_runtime::{Cancel, Compiled, Engine, Nvrtc};
+use bise_runtime::{Cancel, Compiled, Engine, Nvrtc, Stream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -58,13 +59,11 @@ impl Runner {
 /// The image's bytes after the run.
 fn run(engine: &Engine, case: &Case, image: &Image) -> Result<Vec<u8>> {
     let compiled = Compiled::new(case.program.clone(), engine, case.schedule, &Cancel::default())?;
-    // SAFETY: the image and the code are made from one case, and the memory is the engine's.
-    unsafe {
-        match engine.ordinal() {
-            Some(ordinal) => memory::run_on_gpu(&compiled, image, ordinal),
-            None => memory::run_on_host(&compiled, image),
-        }
-    }
+    let memory = Memory::new(image, engine)?;
+    let addresses: Vec<_> = image.starts.iter().map(|&start| memory.base + start as u64).collect();
+    // SAFETY: an image holds each field with its declared layout, and only declared pairs share memory.
+    unsafe { compiled.run(&addresses, &image.scalars, Stream::default()) }?;
+    memory.read()
 }
 
 fn compile_cuda(nvrtc: &Nvrtc, case: &Case) -> Result<()> {
@@ -83,13 +82,18 @@ pub fn check(case: &Case, runners: &[Runner]) -> Outcome {
     };
     match attempt() {
         Ok(()) => Outcome::Agreed,
-        Err(fault) if fault.0.contains(KNOWN_REFUSAL) => Outcome::Refused,
-        Err(fault) => Outcome::Failed(fault.0),
+        Err(fault) => Outcome::of(fault),
+    }
+}
+
+impl Outcome {
+    pub(crate) fn of(fault: Error) -> Self {
+        if fault.0.contains(KNOWN_REFUSAL) { Self::Refused } else { Self::Failed(fault.0) }
     }
 }
 
 /// Names the step in its errors, and makes a panic one of them.
-fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         refuse!("panic: {}", text.unwrap_or("no cause given"))

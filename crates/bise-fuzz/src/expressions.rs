@@ -1,4 +1,4 @@
-//! Builds random values of a given type over given axes, from operations that every engine rounds exactly.
+//! Builds random values of a given type over given axes, by default from operations that engines round exactly.
 //!
 //! Besides single nodes it builds the patterns that the planner looks for: sums over neighbours, differences between
 //! levels, selects with a costly branch, and scans that feed each other.
@@ -29,11 +29,15 @@ pub struct Builder {
     pub extents: Vec<Range>,
     /// Whether scans are left without a range, as the front end leaves them.
     pub scans_follow_demand: bool,
+    /// Whether functions of the maths library appear, on which engines may differ.
+    pub uses_library: bool,
+    /// Most loads are of these, if one fits.
+    pub favourites: Vec<FieldId>,
     types: Vec<Ty>,
     /// How often each of [`CONSTRUCTS`] is chosen. Each program leaves some out, and so has more of the others.
     weights: Vec<u32>,
     /// Values to use again.
-    made: Vec<NodeId>,
+    pub made: Vec<NodeId>,
     /// The state of the scan whose step is being built, if it can be read here.
     carries: Vec<NodeId>,
 }
@@ -59,12 +63,16 @@ impl Builder {
     pub fn new(mut rng: Rng, program: Program, extents: Vec<Range>, types: Vec<Ty>) -> Self {
         let weights = CONSTRUCTS.iter().map(|(weight, _)| weight * pick(&mut rng, &[0, 1, 1, 2])).collect();
         let scans_follow_demand = chance(&mut rng, 60);
-        Self { rng, program, extents, scans_follow_demand, types, weights, made: Vec::new(), carries: Vec::new() }
+        let (uses_library, favourites, made, carries) = Default::default();
+        Self { rng, program, extents, scans_follow_demand, uses_library, favourites, types, weights, made, carries }
     }
 
     pub fn value(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> NodeId {
         if budget == 0 {
             return self.leaf(ty, axes);
+        }
+        if self.uses_library && ty.is_float() && chance(&mut self.rng, 20) {
+            return self.library(ty, axes, budget - 1);
         }
         let mut draw = self.rng.u32(0..BINARY_WEIGHT + self.weights.iter().sum::<u32>());
         let chosen = self.weights.iter().position(|&weight| draw.checked_sub(weight).map(|rest| draw = rest).is_none());
@@ -156,7 +164,8 @@ impl Builder {
         let fits = |field: &Field| field.ty == ty && field.axes().is_subset(axes);
         let known: Vec<_> = (0..self.program.fields.len()).filter(|&n| fits(&self.program.fields[n])).collect();
         let field = self.rng.choice(known).filter(|_| chance(&mut self.rng, 55)).map(FieldId::new);
-        let field = field.unwrap_or_else(|| {
+        let favourites: Vec<_> = self.favourites.iter().copied().filter(|&id| fits(self.program.field(id))).collect();
+        let field = self.rng.choice(favourites).filter(|_| chance(&mut self.rng, 60)).or(field).unwrap_or_else(|| {
             let (axes, slots) = (self.most_of(axes), pick(&mut self.rng, &[1, 1, 1, 1, 1, 1, 1, 3]));
             self.new_field(ty, axes, slots)
         });
@@ -164,7 +173,7 @@ impl Builder {
         self.program.load(field, slot)
     }
 
-    fn uniform(&mut self, ty: Ty) -> NodeId {
+    pub fn uniform(&mut self, ty: Ty) -> NodeId {
         if self.rng.bool() {
             let value = crate::data::value(&mut self.rng, ty, 15);
             // The text form keeps neither the sign nor the payload of a NaN.
@@ -214,6 +223,16 @@ impl Builder {
         };
         let operand = self.value(operand, axes, budget);
         Some(self.add(Node::Unary(op, operand)))
+    }
+
+    fn library(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> NodeId {
+        use UnaryOp::*;
+        let (operand, op) = (self.value(ty, axes, budget), pick(&mut self.rng, &[Cbrt, Exp, Sin, Cos, Tanh, Asinh]));
+        if chance(&mut self.rng, 70) {
+            return self.add(Node::Unary(op, operand));
+        }
+        let (base, exponent) = (self.add(Node::Unary(Abs, operand)), self.leaf(ty, axes));
+        self.add(Node::Binary(BinaryOp::Pow, base, exponent))
     }
 
     fn cast(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> Option<NodeId> {

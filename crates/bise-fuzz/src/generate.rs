@@ -9,7 +9,7 @@ use bise_plan::Schedule;
 use fastrand::Rng;
 
 /// Of [`inlined_size`]. The few programs beyond it would take most of a run's time.
-const LARGEST: u64 = 1500;
+pub const LARGEST: u64 = 1500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
@@ -28,7 +28,7 @@ pub fn generate(seed: u64, size: Size) -> Case {
     }
 }
 
-fn schedule(rng: &mut Rng) -> Schedule {
+pub fn schedule(rng: &mut Rng) -> Schedule {
     let percent = pick(rng, &[0, 10, 25, 50]);
     let mut settings = Vec::new();
     for (name, allowed) in Schedule::OPTIONS {
@@ -99,7 +99,8 @@ fn extents(rng: &mut Rng, axes: &[AxisDecl], kinds: &[AxisSet], size: Size) -> V
     lengths.into_iter().map(range).collect()
 }
 
-fn program(rng: &mut Rng, size: Size) -> Option<Program> {
+/// A builder for a random grid, and so many fields to write. They come first, so that any statement may read them.
+pub fn begin(rng: &mut Rng, size: Size, outputs: &[usize]) -> (Builder, Vec<FieldId>) {
     let (axes, kinds) = grid(rng);
     let extents = extents(rng, &axes, &kinds, size);
     let mut types = vec![if chance(rng, 60) { pick(rng, &[Ty::F64, Ty::F64, Ty::F32]) } else { pick(rng, &Ty::ALL) }];
@@ -107,16 +108,19 @@ fn program(rng: &mut Rng, size: Size) -> Option<Program> {
     (0..rng.u8(0..3)).for_each(|_| types.push(pick(rng, &Ty::ALL)));
     let program = Program { name: "random".into(), axes, ..Program::default() };
     let mut builder = Builder::new(rng.fork(), program, extents, types);
-
-    // Outputs are declared first, so that any statement may read them.
     let usual = pick(rng, &kinds);
-    let outputs: Vec<_> = (0..pick(rng, &[1, 2, 2, 3, 4]))
+    let outputs: Vec<_> = (0..pick(rng, outputs))
         .map(|_| {
             let (ty, kind) = (builder.any_type(), if chance(rng, 70) { usual } else { pick(rng, &kinds) });
             let axes = builder.most_of(kind);
             builder.new_field(ty, axes, pick(rng, &[1, 1, 1, 1, 1, 1, 2, 3]))
         })
         .collect();
+    (builder, outputs)
+}
+
+fn program(rng: &mut Rng, size: Size) -> Option<Program> {
+    let (mut builder, outputs) = begin(rng, size, &[1, 2, 2, 3, 4]);
     let statements = pick(rng, &[1, 1, 1, 2, 2, 3, 5]);
     let budget = pick(rng, &[6, 12, 12, 20, 20, 30, 60]);
     for _ in 0..statements {
@@ -125,11 +129,15 @@ fn program(rng: &mut Rng, size: Size) -> Option<Program> {
         let stores = (0..count).map(|_| store(&mut builder, pick(rng, &outputs), share)).collect();
         builder.program.statements.push(stores);
     }
-
-    let Builder { mut program, extents, scans_follow_demand, .. } = builder;
-    if inlined_size(&program) > LARGEST {
+    if inlined_size(&builder.program) > LARGEST {
         return None;
     }
+    finish(rng, builder)
+}
+
+/// The program that was built, with ranges for its scans and layouts for its fields.
+pub fn finish(rng: &mut Rng, builder: Builder) -> Option<Program> {
+    let Builder { mut program, extents, scans_follow_demand, .. } = builder;
     if scans_follow_demand {
         for stores in program.statements.clone() {
             demand::resolve_scan_ranges(&mut program, &stores).ok()?;
@@ -140,7 +148,7 @@ fn program(rng: &mut Rng, size: Size) -> Option<Program> {
 }
 
 /// About how many operations there are if every shift and gather makes a copy of its operand.
-fn inlined_size(program: &Program) -> u64 {
+pub fn inlined_size(program: &Program) -> u64 {
     let graph = &program.graph;
     // The copies for pointwise uses, which share theirs, and for all others.
     let mut copies = vec![(1u64, 0u64); graph.len()];
@@ -161,7 +169,7 @@ fn inlined_size(program: &Program) -> u64 {
     total
 }
 
-fn store(builder: &mut Builder, field: FieldId, budget: u32) -> Store {
+pub fn store(builder: &mut Builder, field: FieldId, budget: u32) -> Store {
     let declared = builder.program.field(field);
     let (ty, axes, slot) = (declared.ty, declared.axes(), builder.rng.u32(0..declared.slots.count));
     let domain: Domain = axes.iter().map(|axis| (axis, builder.range(axis))).collect();

@@ -4,7 +4,8 @@
 //! stray read shows as well as a stray write.
 
 use crate::{Case, data};
-use bise_ir::{Field, FieldId, Program, Ty, Value};
+use bise_ir::{Field, FieldId, Program, Range, Ty, Value};
+use rustc_hash::FxHashMap;
 
 pub struct Image {
     pub bytes: Vec<u8>,
@@ -28,7 +29,7 @@ fn steps(field: &Field) -> impl Iterator<Item = (i64, i64)> {
 }
 
 /// Each element's distance in bytes from the first point, with the first dimension changing slowest.
-fn offsets(field: &Field) -> Vec<i64> {
+pub fn offsets(field: &Field) -> Vec<i64> {
     steps(field).fold(vec![0], |outer, (length, stride)| {
         outer.into_iter().flat_map(|offset| (0..length).map(move |step| offset + step * stride)).collect()
     })
@@ -43,6 +44,11 @@ fn span(field: &Field) -> (usize, usize) {
 
 impl Image {
     pub fn new(case: &Case) -> Self {
+        Self::with_tables(case, &data::tables(&case.program))
+    }
+
+    /// The `tables` hold indices into their ranges.
+    pub fn with_tables(case: &Case, tables: &FxHashMap<FieldId, Range>) -> Self {
         let (program, extreme) = (&case.program, data::percent_extreme(case.data));
         let scalars = program.scalars.iter();
         let scalars = scalars.map(|s| data::value(&mut data::source(case.data, &s.name), s.ty, extreme)).collect();
@@ -50,7 +56,7 @@ impl Image {
         let mut bytes = vec![0; fences[fences.len() - 1] + page_bytes()];
         data::source(case.data, "noise").fill(&mut bytes);
 
-        let (tables, passes) = (data::tables(program), data::passes(case.data));
+        let passes = data::passes(case.data);
         for (number, field) in program.fields.iter().enumerate() {
             let mut rng = data::source(case.data, &field.name);
             let offsets = offsets(field);

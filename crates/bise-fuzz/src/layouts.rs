@@ -62,6 +62,19 @@ fn set_strides(rng: &mut Rng, field: &mut Field, order: Order, percent_odd: u32,
     }
 }
 
+/// Gives all these fields, which have the same type, axes and slots, one layout that covers each of them.
+pub fn share(rng: &mut Rng, program: &mut Program, fields: &[FieldId]) {
+    let mut common = program.field(fields[0]).clone();
+    for dim in &mut common.dims {
+        dim.range = fields.iter().fold(dim.range, |all, &id| all.hull(program.field(id).domain().range(dim.axis)));
+    }
+    let (order, percent_odd) = (pick(rng, &[Order::LevelsOutside, Order::LevelsInside]), pick(rng, &[0, 0, 20]));
+    set_strides(rng, &mut common, order, percent_odd, true);
+    for &id in fields {
+        program.fields[id.index()] = Field { name: program.field(id).name.clone(), ..common.clone() };
+    }
+}
+
 /// Makes an output share memory with another field of its type, which may be an output too.
 fn overlap(rng: &mut Rng, program: &mut Program) {
     let output = pick(rng, &program.stores().map(|store| store.field).collect::<Vec<_>>());

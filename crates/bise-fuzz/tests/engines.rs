@@ -1,41 +1,18 @@
 //! The CPU code and the emulated CUDA against the interpreter. Cases run in the command-line program, so that each
 //! test has its own environment and a crash names its case.
 
+mod support;
+
 use bise_fuzz::{Case, percent_extreme};
 use bise_ir::{BinaryOp, Ty, UnaryOp};
 use bise_plan::{Schedule, Target};
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
-
-fn fuzz(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_bise-fuzz"));
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    command.args(arguments.split(' ')).env("BISE_CACHE_DIR", folder.join("bise")).current_dir(folder);
-    command
-}
-
-/// The output of a command that must end with this status.
-fn output(command: &mut Command, status: i32) -> String {
-    let output = command.output().unwrap();
-    let [text, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(status), "{text}{errors}");
-    text
-}
-
-fn files(folder: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
-    entries.map(|entry| entry.unwrap().path()).collect()
-}
+use support::{assert_files_agree, files, fuzz, output};
 
 fn program(name: &str) -> String {
     fs::read_to_string(format!("{}/../bise-plan/tests/programs/{name}.ir", env!("CARGO_MANIFEST_DIR"))).unwrap()
-}
-
-fn assert_files_agree(command: &mut Command, paths: &[PathBuf]) {
-    let text = output(command.args(paths), 0);
-    assert_eq!(text.matches(": agreed\n").count(), paths.len(), "{text}");
 }
 
 fn assert_cases_agree(command: &mut Command, cases: &[Case]) {
