@@ -27,6 +27,7 @@ mod shares;
 mod split_regions;
 mod streams;
 mod tiles;
+mod unused_loads;
 mod waves;
 
 pub use alternatives::alternatives;

@@ -2,8 +2,8 @@
 
 use crate::phase::Context;
 use crate::{Plan, Price, Schedule, Target};
-use crate::{cost, drop_unchanged, fuse_statements, inline_gathers, scratch, separate_light, shape};
-use bise_ir::{FieldId, Program, Result, error, verify};
+use crate::{cost, drop_unchanged, fuse_statements, inline_gathers, scratch, separate_light, shape, unused_loads};
+use bise_ir::{FieldId, Program, Result, demand, error, verify};
 use std::collections::BTreeMap;
 
 type Pass = fn(&mut Program, &Schedule);
@@ -49,6 +49,7 @@ pub fn plan_watched(
     schedule: Schedule,
     mut watch: impl FnMut(&'static str, &Program),
 ) -> Result<Plan> {
+    let used = demand::used_fields(&program);
     for (name, pass) in GRAPH_PASSES {
         pass(&mut program, &schedule);
         verify(&program).map_err(|fault| error!("internal error after the pass '{name}': {fault}"))?;
@@ -64,6 +65,9 @@ pub fn plan_watched(
         kernels.extend(phase.kernels);
         stored.extend(phase.scratch.into_iter().map(|(node, field)| (field, node)));
         gathered.extend(decisions);
+    }
+    for kernel in &mut kernels {
+        unused_loads::run(kernel, |field| field < first_scratch && !used.contains(&field));
     }
     if target == Target::Gpu {
         kernels = kernels.into_iter().flat_map(|kernel| separate_light::run(kernel, &schedule)).collect();

@@ -3,7 +3,7 @@
 use crate::copy::Numbering;
 use crate::task::Task;
 use crate::{Event, Sequence, Unit, windows};
-use bise_ir::{Axis, AxisSet, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
+use bise_ir::{Axis, AxisSet, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, Value, demand};
 use bise_plan::Schedule;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
@@ -168,6 +168,7 @@ impl<'a> Joint<'a> {
         own.overlaps = overlaps.filter_map(|(a, b)| field(a).zip(field(b))).collect();
         let stores = numbering.stores(&self.program, &task.stores, &mut own);
         own.statements.push(stores);
+        without_absent_fields(&mut own, &buffers);
         let used = demand::used_fields(&own);
         let buffers = (0..).zip(buffers).map(|(id, buffer)| buffer.filter(|_| used.contains(&FieldId(id)))).collect();
         // The bits of `flip` stand for the gathered values of the call as it was.
@@ -190,6 +191,21 @@ impl<'a> Joint<'a> {
         }
         (fields, scalars, axes)
     }
+}
+
+/// No point needs a field that has no buffer, but the box around the points of several calls may seem to.
+fn without_absent_fields(own: &mut Program, buffers: &[Option<usize>]) {
+    if demand::used_fields(own).iter().all(|field| buffers[field.index()].is_some()) {
+        return;
+    }
+    let values: Vec<_> = own.stores().map(|store| store.value).collect();
+    let values = own.graph.rewrite(&values, |graph, id| match graph[id] {
+        Node::Load { field, ty, .. } if buffers[field.index()].is_none() => {
+            graph.add(Node::Const(Value::from_bits(ty, 0)))
+        }
+        _ => id,
+    });
+    own.statements.iter_mut().flatten().zip(values).for_each(|(store, value)| store.value = value);
 }
 
 fn unique<'a>(name: &str, taken: impl Iterator<Item = &'a String> + Clone) -> String {
