@@ -106,7 +106,7 @@ impl Shadow {
                 // SAFETY: the part lies in live buffers, and in the copy.
                 let (plain, whole) = unsafe { (self.space.read(part.clone())?, self.space.read(copied)?) };
                 let differs = |&offset: &usize| {
-                    plain[offset] != whole[offset] && !are_nan(buffers, part.start, [&plain, &whole], offset)
+                    plain[offset] != whole[offset] && !are_alike(buffers, part.start, [&plain, &whole], offset)
                 };
                 let offset = (plain != whole).then(|| (0..plain.len()).find(differs)).flatten();
                 let owner =
@@ -119,8 +119,9 @@ impl Shadow {
     }
 }
 
-/// Whether the byte at `offset` is part of a NaN on both sides. A NaN's sign and payload are the compiler's choice.
-fn are_nan(buffers: &Buffers, start: u64, sides: [&[u8]; 2], offset: usize) -> bool {
+/// Whether the byte at `offset` is part of a NaN on both sides, or is true on both. A NaN's sign and payload are the
+/// compiler's choice, and a store that is dropped keeps any byte that means true.
+fn are_alike(buffers: &Buffers, start: u64, sides: [&[u8]; 2], offset: usize) -> bool {
     let address = start + offset as u64;
     let is_nan = |ty: Ty, side: &[u8]| {
         let first = offset.checked_sub(address as usize % ty.bytes());
@@ -128,6 +129,8 @@ fn are_nan(buffers: &Buffers, start: u64, sides: [&[u8]; 2], offset: usize) -> b
         let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         Value::from_bits(ty, bits).float().is_nan()
     };
-    let types = buffers.views.iter().filter(|view| view.span.contains(&address)).map(|view| view.layout.array.ty);
-    types.filter(|ty| ty.is_float()).any(|ty| sides.iter().all(|side| is_nan(ty, side)))
+    let mut types = buffers.views.iter().filter(|view| view.span.contains(&address)).map(|view| view.layout.array.ty);
+    let is_open =
+        |ty: Ty, side: &[u8]| if ty == Ty::Bool { side[offset] != 0 } else { ty.is_float() && is_nan(ty, side) };
+    types.any(|ty| sides.iter().all(|side| is_open(ty, side)))
 }
