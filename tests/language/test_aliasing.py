@@ -75,6 +75,20 @@ def test_swap_in_one_statement(on):
     assert values((a, b)) == ([3, 4], [1, 2])
 
 
+def test_output_is_two_of_the_inputs(on):
+    @gtx.field_operator
+    def both_sides(left: Row, right: Row) -> Row:
+        return left(X - 1) + right(X + 1) + right(X - 1)
+
+    @gtx.program
+    def inner_points(left: Row, right: Row, out: Row, end: gtx.int32):
+        both_sides(left, right, out=out, domain={X: (1, end)})
+
+    a = on.field([X], np.arange(N))
+    on.call(inner_points, a, a, a, N - 1)
+    assert values(a) == [0, *range(2, 3 * N - 4, 3), N - 1]
+
+
 def test_later_statement_sees_a_store_through_another_view(on):
     @gtx.program
     def two_steps(a: Row, written: Row, read: Row, out: Row):

@@ -34,9 +34,11 @@ fn names<'a>(dims: impl Iterator<Item = &'a Dimension>) -> String {
 impl<'a> Evaluator<'a> {
     /// Twins are one field, so that the graph shows every dependence between them.
     pub fn field_of(&self, array: usize) -> FieldId {
-        FieldId::new(
-            self.call.twins.iter().filter(|twins| twins.1 == array).map(|twins| twins.0).fold(array, usize::min),
-        )
+        let twins_of = |array: usize| {
+            self.call.twins.iter().filter(move |&&(a, b)| a == array || b == array).flat_map(|&(a, b)| [a, b])
+        };
+        // Two that are only read are not paired with each other, but each is with the one that is written.
+        FieldId::new(twins_of(array).flat_map(twins_of).fold(array, usize::min))
     }
 
     fn bind(&mut self) -> Result<Scope<'a>> {
