@@ -24,7 +24,7 @@ const ONE_WAVE: i64 = 65_536;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Price {
     pub cost: f64,
-    /// The most loads for one point, in the kernels whose speed depends on how many threads fit.
+    /// The most loads for one point, not counting GPU kernels that are one wave whatever they load.
     pub loads: usize,
 }
 
@@ -37,7 +37,7 @@ pub fn beyond_arguments(phase: &Phase, target: Target) -> Price {
     let scratch = phase.scratch.values().map(|id| &phase.fields[id.index()]);
     let bytes: f64 = scratch.map(|field| 2.0 * field.domain().volume() as f64 * field.ty.bytes() as f64).sum();
     let work: f64 = phase.kernels.iter().map(|kernel| prices(target).launch + work(kernel, prices(target))).sum();
-    let large = phase.kernels.iter().filter(|kernel| kernel.points() > ONE_WAVE);
+    let large = phase.kernels.iter().filter(|kernel| target == Target::Cpu || kernel.points() > ONE_WAVE);
     let loads = large.flat_map(Kernel::pieces).map(|(_, piece)| piece.body.loads());
     Price { cost: bytes + work, loads: loads.max().unwrap_or(0) }
 }
