@@ -1,5 +1,6 @@
 """What each rank of `test_ranks.py` runs: python ranks.py EXPERIMENT OUTPUT."""
 
+import json
 import sys
 import warnings
 from pathlib import Path
@@ -7,20 +8,32 @@ from pathlib import Path
 import numpy as np
 
 import bise
+import poison
+import whole_step_identity as identity
 from bise import experiments
 from bise.experiments import topography
 from bise.parallel import world
 
 
-def third_step(start):
-    from bise.bench import case as cases
-    from bise.bench import compiling
+def built(start):
+    from bise.bench import case, compiling
 
     with compiling.watched(on_demand=True):
-        case = cases.Case(start, bise.cpu)
-    for _ in range(3):
-        case.step()
-    return case.prognostics()
+        return case.Case(start, bise.cpu)
+
+
+def share_programs():
+    """A part's second case takes the programs of its first, which halves GT4Py's work."""
+    from bise.bench import compiling
+
+    made, for_backend = {}, compiling.for_backend
+
+    def once(program, backend, static):
+        if (key := (program.definition, *static)) not in made:
+            made[key] = for_backend(program, backend, static)
+        return made[key]
+
+    compiling.for_backend = once
 
 
 def scatter(whole, part):
@@ -50,25 +63,38 @@ def main(experiment, output):
             prepared.grid_file, levels, ground=ground, options=options, ranks=ranks
         )
 
-    def keep(name, wave):
-        state = third_step(wave)
-        if wave.partition.ranks.rank == 0:
+    def keep(name, case, ranks):
+        for _ in range(3):
+            case.step()
+        state = case.prognostics()
+        if ranks.rank == 0:
             np.savez(output / f"{name}.npz", **state)
 
+    share_programs()
+    # The other ranks then find the static fields and the kernels in the cache.
     with four.first_rank_first():
         whole = start(world.World())
+        if four.rank == 0:
+            keep("one", built(whole), four)
     part = prepared.start()
-    keep("own-4", part)
-    keep("scattered-4", scatter(whole, part))
+    # GT4Py tells variants apart by the identity of their tables.
+    grid = part.grid(bise.cpu.allocator)
+    part.grid = lambda _allocator: grid
+    keep("own-4", built(part), four)
+    keep("scattered-4", built(scatter(whole, part)), four)
     # One launch serves all, since most of a rank's time goes to importing.
-    pair = four.comm.Split(four.rank // 2)
-    part = start(world.World(pair, pair.rank, pair.size))
+    comm = four.comm.Split(four.rank // 2)
+    pair = world.World(comm, comm.rank, comm.size)
+    part = start(pair)
     if four.rank < 2:
-        keep("own-2", part)
+        case = built(part)
+        found = identity.compare(case, 4, ["declared"])
+        keep("own-2", case, pair)
     else:
-        keep("scattered-2", scatter(whole, part))
-    if four.rank == 0:
-        keep("one", whole)
+        case = built(scatter(whole, part))
+        found = poison.spoiled(case, identity.scratch(case), poison.time_steps({}, {}))
+        keep("scattered-2", case, pair)
+    (output / f"found-{four.rank}.json").write_text(json.dumps(found))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.production
 
 HERE = Path(__file__).parent
 EXPERIMENT = HERE / "global.toml"
+HELPERS = [str(HERE.parent / "support"), str(HERE.parents[1] / "benchmarks")]
 PATIENCE = 900
 BENCH = ["-m", "bise", "bench", "--backend", "cpu", "--no-history", "--sampling-time", "0.1"]
 
@@ -25,6 +26,7 @@ def mpirun(ranks, *arguments):
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "PYTHONOPTIMIZE": "2",
+        "PYTHONPATH": os.pathsep.join(filter(None, [*HELPERS, os.environ.get("PYTHONPATH")])),
     }
     launcher = ["mpirun", "--oversubscribe", "--timeout", PATIENCE, "-n", ranks]
     return subprocess.run(
@@ -37,10 +39,15 @@ def mpirun(ranks, *arguments):
 
 
 @pytest.fixture(scope="module")
-def states(tmp_path_factory):
+def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     done = mpirun(4, HERE / "ranks.py", EXPERIMENT, folder)
     assert done.returncode == 0, done.stderr
+    return folder
+
+
+@pytest.fixture
+def states(folder):
     return lambda name: dict(np.load(folder / f"{name}.npz"))
 
 
@@ -56,7 +63,25 @@ def test_bit_for_bit_from_one_ranks_static_fields(states, ranks):
     np.testing.assert_equal(states(f"scattered-{ranks}"), states("one"))
 
 
+@pytest.mark.parametrize("rank", [0, 1])
+def test_whole_steps_on_two_ranks_give_the_bits_of_plain_ones(folder, rank):
+    (verdict,) = json.loads((folder / f"found-{rank}.json").read_text())
+    assert verdict["faults"] == []
+    assert 0 < verdict["whole"] < verdict["plain"]
+    assert verdict["compared"] > verdict["scratch"] > 0
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_no_call_or_exchange_reads_what_an_earlier_one_left_in_scratch(folder, rank):
+    assert json.loads((folder / f"found-{rank}.json").read_text()) == []
+
+
 def test_bench_gives_one_record_and_compiles_once(tmp_path, monkeypatch):
+    # No kernels, but the static fields that the tests above have computed.
+    static = Path(os.environ["BISE_CACHE_DIR"], "static")
+    static.mkdir(exist_ok=True)
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/static").symlink_to(static)
     monkeypatch.setenv("BISE_CACHE_DIR", str(tmp_path / "cache"))
     done = mpirun(2, *BENCH, EXPERIMENT, "--output", tmp_path / "record.json")
     assert done.returncode == 0, done.stderr
