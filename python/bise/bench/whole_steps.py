@@ -4,9 +4,9 @@ Whole steps have no vote among the backends. They must give the bits of the plai
 share its verdict. Between the calls here, the state is that at the end of the sampled time step.
 """
 
-import hashlib
 import statistics
 import time
+import zlib
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class Pair:
         self.whole = Entrant(plain.choice, entry, case, Compilation.since(before))
         self.whole.sample_from(plain.restore)
         self.whole.subject.watch = measure.launches
-        self._expected = _digests(self._repeat(plain))
+        self._expected = _checksums(self._repeat(plain))
         self._check()
 
     def finish(self) -> None:
@@ -72,7 +72,7 @@ class Pair:
         return entrant.case.lasting()
 
     def _check(self) -> None:
-        found, ranks = _digests(self._repeat(self.whole)), world.current()
+        found, ranks = _checksums(self._repeat(self.whole)), world.current()
         own = [name for name in found if found[name] != self._expected[name]]
         differing = list(dict.fromkeys(name for names in ranks.gather(own) for name in names))
         plain = self._plain
@@ -88,7 +88,7 @@ class Pair:
             self.whole.check = {"status": "passed", "against": against, "error": error}
 
     def _locate(self, name: str) -> str:
-        """Only digests are kept, since copies of all the fields may not fit."""
+        """Only checksums are kept, since copies of all the fields may not fit."""
         whole = _on_host(self.whole.case.lasting()[name]).copy()
         plain = _on_host(self._repeat(self._plain)[name])
         bits = f"u{whole.itemsize}"
@@ -103,8 +103,8 @@ def _on_host(array: Any) -> npt.NDArray[Any]:
     return np.ascontiguousarray(array.get() if hasattr(array, "get") else array)
 
 
-def _digests(arrays: dict[str, Any]) -> dict[str, bytes]:
-    return {name: hashlib.sha256(_on_host(array).data).digest() for name, array in arrays.items()}
+def _checksums(arrays: dict[str, Any]) -> dict[str, int]:
+    return {name: zlib.crc32(_on_host(array).data) for name, array in arrays.items()}
 
 
 def _medians(entrant: Entrant, part: str) -> Medians:
