@@ -154,6 +154,21 @@ def test_whole_steps_are_traced_beside_plain_execution(tmp_path, monkeypatch, in
     assert last_kernel["ts"] > last_call["ts"] + last_call["dur"]
 
 
+def test_a_whole_steps_work_is_its_own_programs_even_if_a_later_call_launches_it():
+    escaped, out = (gtx.ones({Cell: POINTS}, allocator=bise.cpu) for _ in range(2))
+
+    @bise.whole_step
+    def whole():
+        escaped.asnumpy()
+        double(A, out=out)
+        double_some(out, escaped, end=gtx.int32(100))
+
+    programs = tracing.record(whole, steps=2).data["programs"]
+    assert {each["name"]: each["calls"] for each in programs} == {"double": 1, "double_some": 1}
+    assert sum(each["launches"] for each in programs) == measure.kernels_launched(whole)
+    assert [each["launches"] for each in programs if each["name"] == "double"] == [1]
+
+
 def test_an_exception_while_a_launch_is_watched_is_raised_afterwards():
     def around(name):
         raise KeyboardInterrupt(name)

@@ -93,6 +93,7 @@ pub mod trace {
         correlation: Option<u64>,
         bytes: Option<u64>,
         variant: Option<u32>,
+        recorded: bool,
     }
 
     fn pipeline(about: &str, output: Option<PathBuf>) -> PyResult<Pipeline> {
@@ -110,9 +111,9 @@ pub mod trace {
         // CUPTI has seen the rehearsal too.
         let first = spans.iter().map(|span| span.start).min();
         events.retain(|event| Some(event.start) >= first);
-        for Span { kind, name, start, end, lane, correlation, bytes, variant } in spans {
+        for Span { kind, name, start, end, lane, correlation, bytes, variant, recorded } in spans {
             let kind: Kind = serde_json::from_value(kind.into()).map_err(raise)?;
-            let detail = Detail { lane, correlation, bytes, variant, shape: None };
+            let detail = Detail { lane, correlation, bytes, variant, shape: None, recorded };
             events.push(Event { kind, name: name.into(), start, end, detail });
         }
         pipeline(about, output)?.run(events).map(Summary).map_err(raise)

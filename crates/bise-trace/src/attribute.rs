@@ -50,6 +50,9 @@ pub struct Launch {
     pub end: i64,
     pub thread: u64,
     pub is_graph: bool,
+    /// Whether the call that is open says nothing of whose work this is.
+    is_anyones: bool,
+    name: Name,
     place: Place,
 }
 
@@ -60,6 +63,7 @@ struct OpenCall {
     /// GT4Py marks it as a compiled program, so ranges inside it are a backend's details.
     is_compiled: bool,
     is_counted: bool,
+    is_recorded: bool,
 }
 
 #[derive(Default)]
@@ -91,8 +95,11 @@ impl Attribution {
             if let Some(launch) = &placed.launch {
                 placed.place = launch.place.clone();
             }
-            if (placed.place.call.is_none() || placed.launch.as_ref().is_some_and(|launch| launch.is_graph))
-                && let Some(program) = names::program_of_kernel(&placed.event.name)
+            let (name, launch) = (&placed.event.name, placed.launch.as_ref());
+            // Where kernels cannot be seen, a launch and its work are both named after the program.
+            let of_span = launch.filter(|launch| launch.name == *name).map(|_| names::range(name).0);
+            if (placed.place.call.is_none() || launch.is_some_and(|launch| launch.is_anyones))
+                && let Some(program) = names::program_of_kernel(name).or(of_span)
                 && placed.place.program.as_deref() != Some(program)
             {
                 placed.place = Place { step: placed.place.step, program: Some(program.into()), call: None };
@@ -142,7 +149,14 @@ impl Attribution {
             let is_counted = same.is_some();
             let (number, program) =
                 same.map_or_else(|| (self.calls, name.into()), |outer| (outer.number, outer.program.clone()));
-            open.push(OpenCall { end: event.end, number, program, is_compiled, is_counted });
+            open.push(OpenCall {
+                end: event.end,
+                number,
+                program,
+                is_compiled,
+                is_counted,
+                is_recorded: event.detail.recorded,
+            });
         }
         if let Some(call) = open.last_mut() {
             placed.counts_call = step.is_some() && !std::mem::replace(&mut call.is_counted, true);
@@ -154,12 +168,15 @@ impl Attribution {
                 self.launches.swap(0, 1);
                 self.launches[0].clear();
             }
+            let is_graph = event.name.ends_with("GraphLaunch");
             // The runtime's call comes before the driver's inside it.
             self.launches[0].entry(id).or_insert_with(|| Launch {
                 start: event.start,
                 end: event.end,
                 thread: event.detail.lane,
-                is_graph: event.name.ends_with("GraphLaunch"),
+                is_graph,
+                is_anyones: is_graph || open.last().is_some_and(|call| call.is_recorded),
+                name: event.name.clone(),
                 place: placed.place.clone(),
             });
         }

@@ -61,6 +61,9 @@ pub struct Detail {
     pub variant: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shape: Option<Shape>,
+    /// A whole step only recorded this call, so what is launched meanwhile may be other calls' work.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub recorded: bool,
 }
 
 /// How a kernel is launched.

@@ -89,7 +89,7 @@ impl Decoder {
         let shared_bytes = row.bytes.unwrap_or(0);
         let shape = row.launch.map(|[blocks, threads, registers]| Shape { blocks, threads, registers, shared_bytes });
         let bytes = row.bytes.filter(|_| kind != Kind::Kernel);
-        let detail = Detail { lane: row.lane, correlation: row.correlation, bytes, variant, shape };
+        let detail = Detail { lane: row.lane, correlation: row.correlation, bytes, variant, shape, recorded: false };
         Ok(Event { kind, name, start: row.start, end: row.end, detail })
     }
 }

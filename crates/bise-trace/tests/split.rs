@@ -117,6 +117,17 @@ fn a_whole_steps_branches_count_once_and_its_fused_kernels_go_to_the_heaviest_pr
 }
 
 #[test]
+fn work_that_is_launched_during_a_recorded_call_goes_by_its_name() {
+    let mut t = Timeline::default();
+    t.add(Step, "step", (0, 30));
+    t.add(Program, "next", (0, 30)).recorded = true;
+    t.work(Kernel, "bise_earlier_k0", (0, 1), (1, 10));
+    t.add(Launch, "__field_operator_other_fused", (10, 30)).correlation = Some(9);
+    t.add(Kernel, "__field_operator_other_fused", (10, 30)).correlation = Some(9);
+    assert_eq!(parts(&t.summary("a")), "Launches 1, earlier 9, other 20");
+}
+
+#[test]
 fn random_timelines_agree_with_a_count_of_each_microsecond_and_with_their_file() {
     let folder = tempfile::tempdir().unwrap();
     for seed in 0..200 {

@@ -29,6 +29,7 @@ class Span:
     correlation: int | None = None
     bytes: int | None = None
     variant: int | None = None
+    recorded: bool = False
 
 
 class Spans:
@@ -61,7 +62,7 @@ class Spans:
             end = clock.now()
         calls: dict[str, list[Span]] = {}
         for span in self.all[first:]:
-            if span.kind == "program":
+            if span.kind == "program" and not span.recorded:
                 calls.setdefault(span.name, []).append(span)
         for name, spans in calls.items():
             if len(floors := self._floors.get(name, ())) == len(spans):
@@ -98,7 +99,8 @@ class Spans:
             return
         call = self._open[thread]
         call.variant = hash(key) & 0xFFFFFFFF
-        if is_put_off(program_pool.backend):
+        call.recorded = is_put_off(program_pool.backend)
+        if call.recorded:
             yield
             return
         self._running.add(thread)
