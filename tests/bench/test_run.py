@@ -198,3 +198,13 @@ def test_whole_steps_have_no_vote_and_need_bise(bench):
     assert cases["cpu+whole-step"]["failure"] == "its plain run failed or was wrong"
     with pytest.raises(bise.BiseError, match="add gpu or cpu to --backend toy_model:noting"):
         bench("noting", whole_step=True)
+
+
+def test_the_fortran_program_runs_in_both_modes(bench, monkeypatch):
+    def measured(start, notify, whole_step):
+        return {"mode": "fortran", "extra": {"whole_step": whole_step}}
+
+    monkeypatch.setattr("bise.fortran.measure.measure", measured)
+    cases = bench("cpu", whole_step=True, via_fortran=True)
+    modes = [cases[f"cpu+{mode}"]["extra"] for mode in ("fortran", "fortran-whole-step")]
+    assert modes == [{"whole_step": False}, {"whole_step": True}]

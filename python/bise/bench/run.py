@@ -34,16 +34,18 @@ def run(request: Request, plan: Plan, launched: float) -> results.Record:
     record = shared.record()
     if plan.via_fortran:
         record["cases"].append(_from_fortran(site))
+        if plan.whole_step:
+            record["cases"].append(_from_fortran(site, whole_step=True))
     return record
 
 
-def _from_fortran(site: setup.Site) -> dict[str, Any]:
+def _from_fortran(site: setup.Site, *, whole_step: bool = False) -> dict[str, Any]:
     from bise.fortran import measure
 
     case = provenance.case_facts(site.facts)
-    case.update(backend="cpu", mode="fortran")
     with failures.noted_in(case):
-        case |= measure.measure(site.start, progress.say)
+        case |= measure.measure(site.start, progress.say, whole_step=whole_step)
+    case.update(backend="cpu", mode=f"fortran-{backends.WHOLE_STEP}" if whole_step else "fortran")
     if report := case.get("extra", {}).get("timer_report"):
         print(f"\n{report}")
     return case
