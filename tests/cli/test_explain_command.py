@@ -30,3 +30,18 @@ def test_a_wrong_option_is_refused_before_the_set_up(run_bise, option, value, me
     done = run_bise("explain", "all", option, value, without=("gt4py",))
     assert done.returncode == 1
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "name a program"),
+        (["--whole-step", "--stage", "ir"], "name a program"),
+        (["--whole-step", "all", "--stage", "gtir"], "begin at the stage 'ir'"),
+        (["--whole-step", "solver[at_first_substep=True]"], "takes no [flag=value]"),
+    ],
+)
+def test_what_does_not_go_together_is_refused(run_bise, arguments, message):
+    done = run_bise("explain", *arguments, without=("gt4py",))
+    assert done.returncode != 0
+    assert message in done.stderr

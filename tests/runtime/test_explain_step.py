@@ -1,11 +1,18 @@
 """`bise.explain` of a whole step."""
 
+import sys
+
 import gt4py.next as gtx
 import numpy as np
 import pytest
 from gt4py.next import neighbor_sum
+from typer.testing import CliRunner
 
 import bise
+import toy_model
+from bise import cli
+from bise.bench import case, setup
+from bise.cli import options
 from toy import E2C, Cell, CellColumns, E2CDim, Edge, EdgeColumns, K, On
 
 CELLS, EDGES, LEVELS = 2000, 3000, 10
@@ -120,3 +127,24 @@ def test_a_step_is_explained_after_a_call_and_without_arguments(wrapped):
         bise.explain(bise.whole_step(print))
     with pytest.raises(bise.BiseError, match="without arguments"):
         bise.explain(wrapped, "chain")
+
+
+def test_the_command_explains_a_time_step_of_each_granule(monkeypatch):
+    monkeypatch.setitem(sys.modules, "icon4py.model.atmosphere.dycore.toy", toy_model)
+    monkeypatch.setattr(case, "Case", toy_model.Model)
+    monkeypatch.setattr(setup, "locate", lambda *_: toy_model.prepared())
+    monkeypatch.setattr(options, "enter_production", lambda: 0)
+
+    def explain(*arguments):
+        command = ["explain", "--whole-step", *arguments]
+        return CliRunner().invoke(cli._app, command, catch_exceptions=False).stdout
+
+    summary = explain()
+    assert "_substep on a GPU, sm_90, plain and as a whole step: 2 sequences" in summary
+    assert "_diffuse on a GPU, sm_90, plain and as a whole step: 1 sequence" in summary
+    assert "Kernel 0" not in summary
+    chosen = explain("smooth", "--target", "cpu")
+    assert "_substep" not in chosen
+    assert "# diffusion, sequence 1, call" in chosen
+    assert "Kernel 0: bise_smooth" in chosen
+    assert explain("smooth", "--stage", "source").startswith("// diffusion, sequence 1")

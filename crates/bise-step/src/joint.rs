@@ -123,7 +123,9 @@ impl<'a> Joint<'a> {
     /// every sequence.
     pub fn unit(&self, task: &Task) -> Unit {
         let (fields, scalars, axes) = self.mentioned(task);
-        let (lead, calls) = (self.call(task), self.calls(task));
+        let (lead, mut calls) = (self.call(task), self.calls(task));
+        // The lead's own stores may all have been dropped.
+        calls.splice(0..0, (calls[0] != task.events[0]).then_some(task.events[0]));
         let suffix = if calls.len() > 1 && !lead.program.name.ends_with("_fused") { "_fused" } else { "" };
         let mut own = Program { name: format!("{}{suffix}", lead.program.name), ..Program::default() };
         let (mut numbering, mut buffers, mut numbers) = (Numbering::default(), Vec::new(), Vec::new());
