@@ -9,11 +9,13 @@ diagnostics and of the granules is compared, halos included, unless it is declar
     mpirun -n 2 python -OO benchmarks/whole_step_identity.py tests/mpi/global.toml --backend cpu
 
 The exit status is 1 if a bit differs, if the state is not finite or has not moved, or if the whole
-steps launched no fewer kernels than the plain ones.
+steps launched no fewer kernels than the plain ones. Under `BISE_CHECK` a whole step runs both ways,
+so it must launch more.
 """
 
 import argparse
 import dataclasses
+import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -123,8 +125,10 @@ def compare(case: Any, steps: int, sides: Sequence[str] = tuple(SIDES)) -> list[
         dead = scratch(case) if side == "declared" else {}
         expected = {path: values for path, values in plain.fields.items() if path not in dead}
         faults = list(differences(whole.fields, expected))
-        if not 0 < whole.launches < plain.launches:
-            faults.append("the whole steps saved no kernel, so they may have run plain")
+        saved = plain.launches - whole.launches
+        is_checked = os.environ.get("BISE_CHECK", "").strip() not in ("", "0")
+        if not whole.launches or (saved >= 0 if is_checked else saved <= 0):
+            faults.append("by their number of kernels, the whole steps may have run plain")
         counts = {"compared": len(expected), "scratch": len(dead)}
         launches = {"plain": plain.launches, "whole": whole.launches}
         verdicts.append({"side": side, "faults": faults} | counts | launches)
