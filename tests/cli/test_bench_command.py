@@ -17,7 +17,7 @@ def test_side_by_side_run_on_a_bare_compute_node(run_bise, data, tmp_path):
     (tmp_path / "twin.py").write_text(TWIN)
     done = run_bise(
         *("bench", "--grid", data / "regional_small.nc", "--levels", 40, "--mountains"),
-        *("--backend", "cpu,twin:backend", "--sampling-time", 0.1),
+        *("--backend", "cpu,twin:backend", "--sampling-time", 0.1, "--whole-step"),
         *("--granules", "--stencil", "dy_15_to_28_predictor", "--bounds", "static-vertical"),
         without=("cftime", "grid_generator", "serialbox", "uxarray", "zarr"),
     )
@@ -42,7 +42,12 @@ def test_side_by_side_run_on_a_bare_compute_node(run_bise, data, tmp_path):
     assert "no field differs by more than 0.0e+00" in done.stdout
 
     (file,) = (tmp_path / "history").rglob("*.json")
-    for case in json.loads(file.read_text())["cases"]:
+    cases = json.loads(file.read_text())["cases"]
+    for case, whole in zip(cases[0::2], cases[1::2], strict=True):
+        assert (whole["backend"], whole["mode"]) == (case["backend"], "whole-step")
+        for ours, plain in zip(whole["results"], case["results"][:-1], strict=True):
+            assert ours["check"]["against"].startswith(f"{case['backend']} bit for bit")
+            assert ours["launches"] < plain["launches"]
         first, middle, last, step, _, stencil = case["results"]
         assert {result["check"]["error"] for result in case["results"]} == {0}
         parts = first["floor_bytes"] + 3 * middle["floor_bytes"] + last["floor_bytes"]
