@@ -54,9 +54,25 @@ impl Bound {
     }
 }
 
+/// An order that a GPU might take, far from the plan's own, so that a missing dependency shows on the host.
+fn latest_first(dependencies: &[Vec<usize>]) -> Vec<usize> {
+    let (mut order, mut is_done) = (Vec::new(), vec![false; dependencies.len()]);
+    while let Some(next) =
+        (0..is_done.len()).rfind(|&n| !is_done[n] && dependencies[n].iter().all(|&need| is_done[need]))
+    {
+        is_done[next] = true;
+        order.push(next);
+    }
+    order
+}
+
 impl Batch {
     /// The members are compiled. Each has the earlier ones that it must follow.
     pub fn new(members: Vec<Bound>, dependencies: &[Vec<usize>], engine: &Engine) -> Result<Self> {
+        if matches!(engine, Engine::EmulatedGpu) {
+            let members = latest_first(dependencies).into_iter().map(|number| members[number].clone()).collect();
+            return Ok(Self { members, replay: None });
+        }
         let Some(device) = engine.device().filter(|_| members.iter().all(|member| member.routine.schedule.graphs != 0))
         else {
             return Ok(Self { members, replay: None });
