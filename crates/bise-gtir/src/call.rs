@@ -1,7 +1,7 @@
 //! What the front end knows of one call: everything about the arguments but their addresses and contents.
 
 use crate::Dimension;
-use bise_ir::{Range, Ty, Value};
+use bise_ir::{FieldId, Range, Ty, Value};
 
 /// One dimension of an array. The stride counts elements.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,4 +46,15 @@ pub struct Call<'a> {
     pub overlaps: Vec<(usize, usize)>,
     /// Pairs of arrays, the earlier one first, that are the same view of the same memory.
     pub twins: Vec<(usize, usize)>,
+}
+
+impl Call<'_> {
+    /// Twins are one field, so that the graph shows every dependence between them.
+    pub fn field_of(&self, array: usize) -> FieldId {
+        let twins_of = |array: usize| {
+            self.twins.iter().filter(move |&&(a, b)| a == array || b == array).flat_map(|&(a, b)| [a, b])
+        };
+        // Two that are only read are not paired with each other, but each is with the one that is written.
+        FieldId::new(twins_of(array).flat_map(twins_of).fold(array, usize::min))
+    }
 }

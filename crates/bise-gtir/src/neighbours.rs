@@ -21,7 +21,7 @@ impl<'a> Evaluator<'a> {
             refuse!("the offset provider has no neighbour table '{name}'")
         };
         let Some(table) = &self.call.arrays[array].table else { refuse!("'{name}' is not a neighbour table") };
-        let field = self.field_of(array);
+        let field = self.call.field_of(array);
         let count = self.program.field(field).slots.count;
         Ok(Neighbours { field, count, codomain: self.axis(&table.codomain)?, skip_value: table.skip_value })
     }

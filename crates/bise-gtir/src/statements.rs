@@ -4,8 +4,7 @@ use crate::evaluate::{Evaluator, element_type};
 use crate::object::{Item, Object, Scope};
 use crate::{Call, Dimension, Kind, Offset, Shape, Source, Statement};
 use bise_ir::{
-    Dim, Field, FieldId, Node, NodeId, Program, Result, ScalarDecl, ScalarId, Slots, Store, Value, demand, error,
-    refuse, verify,
+    Dim, Field, Node, NodeId, Program, Result, ScalarDecl, ScalarId, Slots, Store, Value, demand, error, refuse, verify,
 };
 
 /// A verified program for one call. Its fields are the call's arrays, and its scalars the call's scalars.
@@ -32,15 +31,6 @@ fn names<'a>(dims: impl Iterator<Item = &'a Dimension>) -> String {
 }
 
 impl<'a> Evaluator<'a> {
-    /// Twins are one field, so that the graph shows every dependence between them.
-    pub fn field_of(&self, array: usize) -> FieldId {
-        let twins_of = |array: usize| {
-            self.call.twins.iter().filter(move |&&(a, b)| a == array || b == array).flat_map(|&(a, b)| [a, b])
-        };
-        // Two that are only read are not paired with each other, but each is with the one that is written.
-        FieldId::new(twins_of(array).flat_map(twins_of).fold(array, usize::min))
-    }
-
     fn bind(&mut self) -> Result<Scope<'a>> {
         let mut leaves = Vec::new();
         for (name, shape) in self.source.leaves() {
@@ -62,7 +52,7 @@ impl<'a> Evaluator<'a> {
                 self.declare_field(name.clone())?;
             }
         }
-        let overlaps = self.call.overlaps.iter().map(|&(a, b)| (self.field_of(a), self.field_of(b)));
+        let overlaps = self.call.overlaps.iter().map(|&(a, b)| (self.call.field_of(a), self.call.field_of(b)));
         self.program.overlaps = overlaps.collect();
 
         let mut objects = Vec::new();
@@ -115,7 +105,7 @@ impl<'a> Evaluator<'a> {
 
     /// A sparse field lacks the neighbours that the table named like its neighbour dimension lacks.
     fn field_object(&mut self, array: usize) -> Result<Object<'a>> {
-        let field = self.field_of(array);
+        let field = self.call.field_of(array);
         let Some(local) = self.call.arrays[array].extents.iter().find(|e| e.dimension.kind == Kind::Local) else {
             return Ok(Object::Node(self.program.load(field, 0)));
         };

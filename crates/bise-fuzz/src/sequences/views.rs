@@ -3,7 +3,7 @@
 use super::script::{Call, Part, Script};
 use crate::image::{self, Image};
 use bise_gtir::{Array, Dimension, Extent, Kind};
-use bise_ir::{Dim, Field, FieldId, Node, Program, Range, Result, error, refuse};
+use bise_ir::{Dim, Field, Node, Program, Range, Result, error, refuse};
 use bise_runtime::{Arguments, Layout, View};
 
 /// Some points of an array.
@@ -95,21 +95,16 @@ impl Slice {
 pub fn sharing(program: &Program, views: &[View]) -> Vec<Sharing> {
     let is_written = |field: usize| program.stores().any(|store| store.field.index() == field);
     let aliases = Arguments { views: views.to_vec(), ..Arguments::default() }.aliases();
-    let all: Vec<_> = aliases.iter().map(|alias| (alias.pair.0, alias.pair.1, alias.twins)).collect();
-    let has_written_twin = |field| all.iter().any(|&(a, b, twins)| twins && a == field && is_written(b));
-    let matters = |&(a, b, twins): &Sharing| is_written(a) || is_written(b) || (twins && has_written_twin(b));
-    all.iter().copied().filter(matters).collect()
+    let all = aliases.iter().map(|alias| (alias.pair.0, alias.pair.1, alias.twins));
+    all.filter(|&(a, b, _)| is_written(a) || is_written(b)).collect()
 }
 
 /// The program with twins as one field, and with the other pairs declared.
 pub fn specialized(program: &Program, sharing: &[Sharing]) -> Program {
-    let field_of = |field: usize| {
-        FieldId::new(
-            sharing.iter().filter(|&&(_, b, twins)| twins && b == field).map(|pair| pair.0).fold(field, usize::min),
-        )
-    };
-    let mut program = program.clone();
-    program.overlaps = sharing.iter().filter(|pair| !pair.2).map(|&(a, b, _)| (field_of(a), field_of(b))).collect();
+    let pairs = |twins: bool| sharing.iter().filter(move |pair| pair.2 == twins).map(|&(a, b, _)| (a, b));
+    let (call, mut program) = (bise_gtir::Call { twins: pairs(true).collect(), ..Default::default() }, program.clone());
+    let field_of = |field| call.field_of(field);
+    program.overlaps = pairs(false).map(|(a, b)| (field_of(a), field_of(b))).collect();
     let values: Vec<_> = program.stores().map(|store| store.value).collect();
     let values = program.graph.rewrite(&values, |graph, id| match graph[id] {
         Node::Load { field, slot, ty, axes } => {
