@@ -71,7 +71,7 @@ impl Builder {
         if budget == 0 {
             return self.leaf(ty, axes);
         }
-        if self.uses_library && ty.is_float() && chance(&mut self.rng, 20) {
+        if self.uses_library && ty.is_float() && chance(&mut self.rng, 25) {
             return self.library(ty, axes, budget - 1);
         }
         let mut draw = self.rng.u32(0..BINARY_WEIGHT + self.weights.iter().sum::<u32>());
@@ -227,7 +227,8 @@ impl Builder {
 
     fn library(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> NodeId {
         use UnaryOp::*;
-        let (operand, op) = (self.value(ty, axes, budget), pick(&mut self.rng, &[Cbrt, Exp, Sin, Cos, Tanh, Asinh]));
+        let operand = if self.rng.bool() { self.load(ty, axes) } else { self.value(ty, axes, budget) };
+        let op = pick(&mut self.rng, &[Cbrt, Exp, Sin, Cos, Tanh, Asinh]);
         if chance(&mut self.rng, 70) {
             return self.add(Node::Unary(op, operand));
         }

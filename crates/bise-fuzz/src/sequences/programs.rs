@@ -42,7 +42,7 @@ fn schedule(rng: &mut Rng) -> Schedule {
 /// One program with all statements, how many of them each program gets, and the fields that may be written.
 fn statements(rng: &mut Rng, size: Size) -> Option<(Program, Vec<usize>, Vec<FieldId>)> {
     let (mut builder, outputs) = generate::begin(rng, size, &[2, 3, 3, 4, 5, 6]);
-    builder.uses_library = chance(rng, 40);
+    builder.uses_library = outputs.iter().any(|&id| builder.program.field(id).ty.is_float()) && rng.bool();
     let counts: Vec<_> = (0..rng.usize(2..=7)).map(|_| pick(rng, &[1, 1, 1, 1, 2, 3])).collect();
     let (largest, mut recent) = (pick(rng, &[1, 2, 4, 4, 8, 12]), Vec::new());
     for &count in &counts {
@@ -76,7 +76,7 @@ fn statements(rng: &mut Rng, size: Size) -> Option<(Program, Vec<usize>, Vec<Fie
 /// Usually one store. Some are of a constant or a scalar, and some fill each slot of a sparse field.
 fn stores(builder: &mut Builder, field: FieldId, budget: u32) -> Vec<Store> {
     let (mut store, declared) = (generate::store(builder, field, budget), builder.program.field(field).clone());
-    if chance(&mut builder.rng, 8) {
+    if chance(&mut builder.rng, if builder.uses_library { 20 } else { 5 }) {
         store.value = builder.uniform(declared.ty);
     }
     if builder.rng.bool() {

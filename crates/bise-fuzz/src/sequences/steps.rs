@@ -97,7 +97,7 @@ impl Maker<'_> {
             _ => {
                 let array = self.array();
                 let (writes, escapes) = (chance(&mut self.rng, 60), chance(&mut self.rng, 15));
-                Event::Look(Look { part: self.part(array, 25), writes, escapes })
+                Event::Look(Look { part: self.part(array), writes, escapes })
             }
         }
     }
@@ -116,15 +116,17 @@ impl Maker<'_> {
     fn ending(&mut self) -> Event {
         let percent = pick(&mut self.rng, &[0, 30, 60]);
         let scratch: Vec<_> = self.outputs.iter().filter(|_| chance(&mut self.rng, percent)).collect();
-        Event::Return(scratch.into_iter().map(|&id| self.part(self.arrays.field(id), 15)).collect())
+        Event::Return(scratch.into_iter().map(|&id| self.part(self.arrays.field(id))).collect())
     }
 
-    /// Mostly all of the array, and otherwise what a program has of it or any slice.
-    fn part(&mut self, array: &Field, percent_sliced: u32) -> Part {
+    /// Often a slice that a program has, if there is one. Otherwise mostly all of the array, or any slice.
+    fn part(&mut self, array: &Field) -> Part {
+        let fields = self.programs.iter().flat_map(|case| &case.program.fields);
+        let slices =
+            fields.filter(|field| array_of(field) == array.name && field.domain().volume() < array.domain().volume());
+        let own = self.rng.choice(slices.collect::<Vec<_>>()).filter(|_| chance(&mut self.rng, 40));
         let mut ranges = Vec::new();
-        if chance(&mut self.rng, percent_sliced) {
-            let program = &self.programs[self.rng.usize(..self.programs.len())].program;
-            let own = program.fields.iter().rfind(|field| array_of(field) == array.name).filter(|_| self.rng.bool());
+        if own.is_some() || chance(&mut self.rng, 10) {
             for (number, dim) in array.dims.iter().enumerate() {
                 let start = self.rng.i64(dim.range.start..dim.range.end);
                 let any = Range::new(start, self.rng.i64(start + 1..=dim.range.end));
