@@ -8,15 +8,21 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gt4py.next import backend as gt4py_backend
+from gt4py.next.ffront import past_process_args, past_to_itir
+from gt4py.next.ffront.past_passes import linters
 from gt4py.next.instrumentation import metrics
 
 from bise import _core, allocators, fields, releases, sparse_outputs, toolchain
 from bise.step import recording
 from bise.tuning import file as tuning_file
 
+# Without GT4Py's caches: a key hashes every operator that the program calls, which takes longer
+# than the step.
 TRANSFORMS = dataclasses.replace(
     gt4py_backend.DEFAULT_TRANSFORMS,
-    past_to_itir=sparse_outputs.Lowering(gt4py_backend.DEFAULT_TRANSFORMS.past_to_itir),
+    past_lint=linters.adapted_linter_factory(cached=False),
+    field_view_prog_args_transform=past_process_args.transform_program_args_factory(cached=False),
+    past_to_itir=sparse_outputs.Lowering(past_to_itir.past_to_gtir_factory(cached=False)),
 )
 
 diversion: contextvars.ContextVar[
