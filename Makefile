@@ -41,7 +41,7 @@ test-newest-gt4py: build
 	$(BIN)/uv pip install --quiet --no-config --no-deps --target $(NEWEST) -r requirements/newest-gt4py.txt
 	PYTHONPATH=$(NEWEST) $(BIN)/bise doctor | grep "^GT4Py *$$(sed -n 's/^gt4py==//p' requirements/newest-gt4py.txt)$$"
 	PYTHONPATH=$(NEWEST) $(PYTEST) -k 'not interpreter and not emulated_gpu' tests/language \
-		tests/runtime/test_gt4py_interface.py tests/runtime/test_cross_check.py $(ARGS)
+		tests/runtime/test_gt4py_interface.py tests/runtime/test_cross_check.py tests/step $(ARGS)
 
 lint: $(INSTALLED)
 	@cargo fmt --version >/dev/null 2>&1 || $(call missing,rustfmt,run 'rustup component add rustfmt')

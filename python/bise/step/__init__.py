@@ -8,7 +8,7 @@ from typing import Any
 
 from bise import _core
 from bise._core import BiseError
-from bise.step import looks
+from bise.step import looks, shortcut
 from bise.step.recording import Recording, active
 
 type Scratch = Iterable[Any] | Callable[[], Iterable[Any]]
@@ -29,6 +29,7 @@ class WholeStep[**P, R]:
         else:
             self._scratch = lambda: _checked(scratch())
         looks.install()
+        shortcut.install()
 
     def __call__(self, *args: P.args, **keywords: P.kwargs) -> R:
         thread = threading.get_ident()
