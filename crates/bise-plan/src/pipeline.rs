@@ -1,7 +1,7 @@
 //! The planner's passes, in order.
 
 use crate::phase::Context;
-use crate::{Plan, Price, Schedule, Target};
+use crate::{Part, Plan, Price, Schedule, Target};
 use crate::{cost, drop_unchanged, fuse_statements, inline_gathers, scratch, separate_light, shape, unused_loads};
 use bise_ir::{FieldId, Program, Result, demand, error, verify};
 use std::collections::BTreeMap;
@@ -71,8 +71,10 @@ pub fn plan_watched(
     }
     if target == Target::Gpu {
         kernels = kernels.into_iter().flat_map(|kernel| separate_light::run(kernel, &schedule)).collect();
-        // Blocks start in order, and the short ones without sweeps then fill the last wave.
-        kernels.iter_mut().for_each(|kernel| kernel.parts.sort_by_key(|part| part.sweeps.is_empty()));
+        // Blocks start in order, so those of the light parts then fill the last wave.
+        let loads =
+            |part: &Part| part.pieces().map(|piece| piece.body.loads() as i64 * piece.levels.len()).sum::<i64>();
+        kernels.iter_mut().for_each(|kernel| kernel.parts.sort_by_key(|part| -loads(part)));
     }
     // A shape depends on the fields' strides, and may ask for more scratch memory.
     scratch::lay_out(&mut program, first_scratch, target);
