@@ -85,6 +85,10 @@ class Program:
     def __call__(self, *args: Any, offset_provider: Mapping[str, Any], **keywords: Any) -> None:
         if keywords:
             args = in_order(self.executable.parameters, args, keywords)
+        self.take_bise_call(args, offset_provider)
+
+    def take_bise_call(self, args: Sequence[Any], offset_provider: Mapping[str, Any]) -> None:
+        """The name tells it from another backend's compiled program."""
         if (divert := diversion.get()) is not None:
             divert(self, args, offset_provider)
         elif recording.active and recording.record(

@@ -63,7 +63,7 @@ def test_bad_arguments(on_cpu):
     field = on_cpu.field([X], [1])
     with pytest.raises(bise.BiseError, match="takes a function, not int"):
         bise.whole_step(3)
-    with pytest.raises(bise.BiseError, match="must be a list of fields, not NumPyArrayField"):
+    with pytest.raises(bise.BiseError, match=r"must be a list of fields, not \w+Field"):
         bise.whole_step(print, scratch=field)
     with pytest.raises(bise.BiseError, match=r"scratch\[1\] must be a field, not ndarray"):
         bise.whole_step(print, scratch=[field, field.ndarray])

@@ -94,7 +94,8 @@ impl<'py> Reader<'_, 'py> {
         if given.len() != self.source.parameters.len() {
             return Err(fault(format!("takes {} arguments, not {}", self.source.parameters.len(), given.len())));
         }
-        let mut arguments = Arguments::default();
+        let (views, scalars) = (Vec::with_capacity(given.len() + names.len()), Vec::with_capacity(given.len()));
+        let mut arguments = Arguments { views, scalars, offsets: Vec::with_capacity(names.len()) };
         for (parameter, object) in self.source.parameters.iter().zip(given) {
             let read = self.leaves(&parameter.shape, object, &mut arguments);
             read.map_err(|cause| fault(format!("'{}' {cause}", self.source.text(parameter.name))))?;

@@ -7,6 +7,7 @@ mod explain;
 mod perf;
 mod read_gtir;
 mod report;
+mod shortcut;
 mod step;
 mod trace;
 
@@ -55,6 +56,8 @@ mod _core {
     use super::read_gtir::{check_source, read_program};
     #[pymodule_export]
     use super::report::{Inspection, KernelReport, PlanReport, normal_schedule, report_plan, schedule_alternatives};
+    #[pymodule_export]
+    use super::shortcut::Shortcut;
     #[pymodule_export]
     use super::step::{Recording, Steps};
 

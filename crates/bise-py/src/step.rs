@@ -7,6 +7,7 @@ use bise_runtime::step::{self, Call, Ending};
 use bise_runtime::{Arguments, Stream, Variant};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
+use pyo3::types::PyTuple;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -55,17 +56,17 @@ impl Recording {
     fn call(
         &self,
         executable: &Executable,
-        given: Vec<Object>,
+        given: Bound<PyTuple>,
         offset_provider: &Object,
         device: i32,
         stream: usize,
     ) -> PyResult<()> {
-        let (py, arguments) = (offset_provider.py(), executable.arguments(&given, offset_provider)?);
+        let (py, arguments) = (given.py(), executable.arguments(&Vec::from_iter(&given), offset_provider)?);
         let variant = executable.variant(py, &arguments, device)?;
         let tables = executable.tables(offset_provider);
         let (call, mut state) = (call(&variant, &arguments, stream), self.state(py));
         let earlier = if state.recording.starts_anew(&call) { std::mem::take(&mut state.held) } else { Vec::new() };
-        state.held.extend(given.into_iter().chain(tables).map(Bound::unbind));
+        state.held.extend(tables.into_iter().map(Bound::unbind).chain([given.into_any().unbind()]));
         let recording = &mut state.recording;
         // SAFETY: the variant is for these arguments, and `held` keeps them alive until their sequence has ended.
         let mut record = || unsafe { recording.call(&call, || variant.run(&arguments, call.stream)) };

@@ -75,7 +75,7 @@ class Recording:
     def call(
         self,
         executable: Executable,
-        given: Sequence[Any],
+        given: tuple[Any, ...],
         offset_provider: Mapping[str, Any],
         device: int = 0,
         stream: int = 0,
@@ -93,6 +93,18 @@ class Recording:
         """Launches the field's work. If its array `escapes`, later calls on it launch at once."""
     def end(self, scratch: Sequence[Any] | None, stream: int) -> None:
         """Launches all work. After an exception, `scratch` is None."""
+
+@final
+class Shortcut:
+    def __init__(
+        self,
+        names: list[str],
+        statics: list[int],
+        choose: Callable[[Any, Sequence[Any], Mapping[str, Any]], Any],
+        standard: Callable[..., None],
+    ) -> None:
+        """`choose` gives what takes a call's arguments and provider, or None for `standard`."""
+    def bind(self, program: Any) -> Callable[..., None]: ...
 
 @final
 class Inspection:

@@ -6,12 +6,11 @@ All of GT4Py's ways to the memory go through the attribute `_ndarray`, except a 
 
 import enum
 import functools
-import sys
 import threading
+import traceback
 from collections.abc import Callable
 from typing import Any
 
-from gt4py._core import definitions
 from gt4py.next import common
 from gt4py.next.embedded.nd_array_field import NdArrayField
 
@@ -26,8 +25,8 @@ class _Use(enum.Enum):
     KEPT = enum.auto()
     BORROWED = enum.auto()
     """It is read or written at once, and not handed on."""
-    WRAPPED = enum.auto()
-    """A view of it becomes another field, which has these hooks too."""
+    UNREAD = enum.auto()
+    """It is only described, or a view of it becomes another field, which has these hooks too."""
 
 
 class _Thread(threading.local):
@@ -46,13 +45,17 @@ def _look(field: Any, escapes: bool) -> None:
         recording.look(field, escapes)
 
 
+def _is_compiled_in(field: Any) -> bool:
+    """GT4Py reads the neighbour tables when it compiles a program at its first call."""
+    frames = traceback.walk_stack(None) if isinstance(field, common.Connectivity) else ()
+    return any(frame.f_code.co_name == "_compile_variant" for frame, _ in frames)
+
+
 def _get_array(field: Any) -> Any:
     if "_ndarray" not in field.__dict__:
         raise AttributeError("_ndarray")
-    if active and _thread.use is not _Use.WRAPPED:
-        # GT4Py hashes the neighbour tables when it compiles a program at its first call.
-        is_hashed = sys._getframe(1).f_globals.get("__name__") == "gt4py.next.fingerprinting"
-        _look(field, _thread.use is _Use.KEPT and not is_hashed)
+    if active and _thread.use is not _Use.UNREAD:
+        _look(field, _thread.use is _Use.KEPT and not _is_compiled_in(field))
     return field.__dict__["_ndarray"]
 
 
@@ -74,7 +77,7 @@ def _using(use: _Use, method: Callable[..., Any]) -> Callable[..., Any]:
 
 def _restrict(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """An operator's `domain` slices its output, which must not end the plan."""
-    view, point = _using(_Use.WRAPPED, method), _using(_Use.BORROWED, method)
+    view, point = _using(_Use.UNREAD, method), _using(_Use.BORROWED, method)
 
     @functools.wraps(method)
     def restrict(field: Any, index: Any) -> Any:
@@ -96,14 +99,19 @@ def _buffer_info(compute: Callable[[Any], Any]) -> property:
     return property(get)
 
 
-def _dtype(field: Any) -> Any:
-    return definitions.dtype(field.__dict__["_ndarray"].dtype.type)
+def _describing(name: str, getter: Any) -> Any:
+    """A property that says what the memory is like, without a look at it."""
+    if isinstance(getter, property):
+        return property(_using(_Use.UNREAD, getter.__get__))
+    if isinstance(getter, functools.cached_property):
+        getter = functools.cached_property(_using(_Use.UNREAD, getter.func))
+        getter.__set_name__(NdArrayField, name)
+    return getter
 
 
 @functools.cache
 def install() -> None:
-    own, dtype = vars(NdArrayField), functools.cached_property(_dtype)
-    dtype.__set_name__(NdArrayField, "dtype")
+    own = vars(NdArrayField)
     hooks = {
         "_ndarray": property(_get_array, _set_array),
         _BUFFER_INFO: _buffer_info(_using(_Use.BORROWED, own[_BUFFER_INFO].func)),
@@ -111,9 +119,8 @@ def install() -> None:
         "__getstate__": _using(_Use.BORROWED, own["__getstate__"]),
         "restrict": _restrict(own["restrict"]),
         "__getitem__": _restrict(own["__getitem__"]),
-        # These two describe the memory without a look at it.
-        "shape": property(lambda field: field.__dict__["_ndarray"].shape),
-        "dtype": dtype,
     }
+    descriptions = [name for name in ("shape", "dtype", "array_ns") if name in own]
+    hooks |= {name: _describing(name, own[name]) for name in descriptions}
     for name, hook in hooks.items():
         setattr(NdArrayField, name, hook)

@@ -14,7 +14,7 @@ class Recording:
     def __init__(self, steps: _core.Steps) -> None:
         self.core = _core.Recording(steps, fields.describe)
         # They must live until the work is launched.
-        self.streams: set[Any] = set()
+        self.streams: dict[int, Any] = {}
 
     def _stream(self) -> int:
         return int(toolchain.cupy().cuda.get_current_stream().ptr) if self.streams else 0
@@ -40,11 +40,11 @@ def record(
         stream = cuda.get_current_stream(device)
         place = (device, stream.ptr)
         if own is not None:
-            own.streams.add(stream)
+            own.streams[id(stream)] = stream
     if own is None or len(active) > 1:
         for other in list(active.values()):
             if other is not own:
                 other.core.give_way(executable, args, offset_provider, *place)
     if own is not None:
-        own.core.call(executable, args, offset_provider, *place)
+        own.core.call(executable, tuple(args), offset_provider, *place)
     return own is not None

@@ -6,16 +6,17 @@ variant: without `PYTHONOPTIMIZE`, with metrics or hooks in use, and for any cal
 """
 
 import functools
-import operator
 import types
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gt4py.next import config
+from gt4py.next import common, config
 from gt4py.next.ffront import decorator
 from gt4py.next.instrumentation import hooks
+from gt4py.next.otf import arguments
 
+from bise import _core
 from bise.step.recording import active
 
 checks_arguments = __debug__
@@ -23,58 +24,36 @@ checks_arguments = __debug__
 
 _OWNER = next(kind for kind in decorator.Program.__mro__ if "__call__" in vars(kind))
 _STANDARD = vars(_OWNER)["__call__"]
-_HOOKS = (hooks.program_call_context, hooks.compiled_program_call_context)
+_OUTER_HOOK, _INNER_HOOK = hooks.program_call_context, hooks.compiled_program_call_context
 
-_getters: dict[int, list[Callable[[Mapping[str, Any]], tuple[Any, ...]]]] = {}
-"""By the identity of a pool of variants, and the number of positional arguments: the others."""
-
-
-def _in_order(names: list[str]) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
-    if len(names) > 1:
-        return operator.itemgetter(*names)
-    return lambda keywords: tuple(keywords[name] for name in names)
+_shortcuts: dict[int, _core.Shortcut | None] = {}
+"""By the identity of GT4Py's pool of a program's variants."""
 
 
-def _learn(pool: Any) -> list[Callable[[Mapping[str, Any]], tuple[Any, ...]]]:
-    signature = pool.program_type.definition
-    names = list(signature.pos_or_kw_args)
-    is_usual = pool.backend.name.startswith("bise_") and not (
-        signature.pos_only_args
-        or signature.kw_only_args
-        or pool._is_generic
-        or pool._primitive_values_extractor
+def _choose(program: Any, given: Sequence[Any], offset_provider: Mapping[str, Any]) -> Any:
+    """What takes the call, if the pool has a variant for it that is Bise's."""
+    pool = program._compiled_programs
+    static = pool._argument_descriptor_cache_key_from_args(*given)
+    key = (static, common.hash_offset_provider_items_by_id(offset_provider), None)
+    return getattr(pool.compiled_programs.get(key), "take_bise_call", None)
+
+
+def _learn(pool: Any) -> _core.Shortcut | None:
+    signature, descriptors = pool.program_type.definition, pool.argument_descriptor_mapping
+    if descriptors is None:
+        return None
+    names, statics = list(signature.pos_or_kw_args), descriptors.get(arguments.StaticArg, ())
+    is_usual = (
+        not (signature.pos_only_args or signature.kw_only_args)
+        and not (pool._is_generic or pool._primitive_values_extractor)
+        and set(descriptors) <= {arguments.StaticArg}
+        and set(statics) <= set(names)
     )
-    getters = [_in_order(names[given:]) for given in range(len(names) + 1)] if is_usual else []
-    _getters[id(pool)] = getters
-    weakref.finalize(pool, _getters.pop, id(pool), None)
-    return getters
-
-
-def _call(
-    program: Any,
-    /,
-    *args: Any,
-    offset_provider: Any = None,
-    enable_jit: Any = None,
-    **keywords: Any,
-) -> None:
-    pool, compiled = program.__dict__["_compiled_programs"], None
-    getters = _getters[id(pool)] if id(pool) in _getters else _learn(pool)
-    tables = {} if offset_provider is None else offset_provider
-    if len(args) + len(keywords) == len(getters) - 1:
-        try:
-            given = args + getters[len(args)](keywords)
-        except KeyError:
-            pass
-        else:
-            # The pool's own key. Should a release change it, no variant is found.
-            static = pool._argument_descriptor_cache_key_from_args(*given)
-            identities = hash(tuple(zip(tables, map(id, tables.values()), strict=True)))
-            compiled = pool.compiled_programs.get((static, identities, None))
-    if compiled is None:
-        _STANDARD(program, *args, offset_provider=tables, enable_jit=enable_jit, **keywords)
-    else:
-        compiled(*given, offset_provider=tables)
+    positions = [number for number, name in enumerate(names) if name in statics]
+    shortcut = _core.Shortcut(names, positions, _choose, _STANDARD) if is_usual else None
+    _shortcuts[id(pool)] = shortcut
+    weakref.finalize(pool, _shortcuts.pop, id(pool), None)
+    return shortcut
 
 
 class _Choice:
@@ -83,14 +62,15 @@ class _Choice:
     def __get__(self, program: Any, owner: Any = None) -> Any:
         if program is None:
             return _STANDARD
-        is_direct = (
+        if (
             active
-            and not checks_arguments
-            and not config.COLLECT_METRICS_LEVEL
-            and not (_HOOKS[0].registry or _HOOKS[1].registry)
-            and "_compiled_programs" in program.__dict__
-        )
-        return types.MethodType(_call if is_direct else _STANDARD, program)
+            and not (checks_arguments or config.COLLECT_METRICS_LEVEL)
+            and not (_OUTER_HOOK.registry or _INNER_HOOK.registry)
+            and (pool := program.__dict__.get("_compiled_programs")) is not None
+            and (shortcut := _shortcuts[id(pool)] if id(pool) in _shortcuts else _learn(pool))
+        ):
+            return shortcut.bind(program)
+        return types.MethodType(_STANDARD, program)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 
 use crate::View;
 use crate::arguments::spans_meet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -11,7 +12,6 @@ pub struct Overlap {
     pub is_aligned: bool,
 }
 
-#[derive(Default)]
 pub struct Buffers {
     pub views: Vec<View>,
     /// The buffers' own, unless they are shadowed.
@@ -19,7 +19,21 @@ pub struct Buffers {
     pub overlaps: Vec<Overlap>,
     /// For each buffer that calls have used since the last look at it, whether one of them writes it.
     pending: Vec<Option<bool>>,
-    by_address: rustc_hash::FxHashMap<u64, usize>,
+    by_address: FxHashMap<u64, usize>,
+}
+
+impl Default for Buffers {
+    /// With room for a large step, since growing takes a good part of the time to record one.
+    fn default() -> Self {
+        const USUAL: usize = 192;
+        Self {
+            views: Vec::with_capacity(USUAL),
+            addresses: Vec::with_capacity(USUAL),
+            overlaps: Vec::new(),
+            pending: Vec::with_capacity(USUAL),
+            by_address: FxHashMap::with_capacity_and_hasher(USUAL, FxBuildHasher),
+        }
+    }
 }
 
 impl Buffers {
