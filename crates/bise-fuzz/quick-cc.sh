@@ -13,6 +13,8 @@ double fmod(double, double), copysign(double, double);
 float fmodf(float, float), copysignf(float, float);
 double cbrt(double), exp(double), sin(double), cos(double), tanh(double), asinh(double), pow(double, double);
 float cbrtf(float), expf(float), sinf(float), cosf(float), tanhf(float), asinhf(float), powf(float, float);
+double tgamma(double);
+float tgammaf(float);
 END
 echo 'typedef unsigned long size_t; void *malloc(size_t), free(void *);' > "$folder/stdlib.h"
 echo 'void *memset(void *, int, unsigned long);' > "$folder/string.h"

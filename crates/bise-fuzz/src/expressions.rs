@@ -228,7 +228,8 @@ impl Builder {
     fn library(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> NodeId {
         use UnaryOp::*;
         let operand = if self.rng.bool() { self.load(ty, axes) } else { self.value(ty, axes, budget) };
-        let op = pick(&mut self.rng, &[Cbrt, Exp, Sin, Cos, Tanh, Asinh]);
+        // The C library's `gamma` often differs from the value that a compiler computes, so it shows who ran it.
+        let op = pick(&mut self.rng, &[Cbrt, Exp, Sin, Cos, Tanh, Asinh, Gamma, Gamma, Gamma, Gamma]);
         if chance(&mut self.rng, 70) {
             return self.add(Node::Unary(op, operand));
         }
