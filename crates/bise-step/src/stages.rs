@@ -28,7 +28,7 @@ pub fn run(joint: &Joint, tasks: &[Task], target: Target, earliest: usize) -> Ve
             Event::Call(call) => {
                 pace = u64::from(call.schedule.head_start) * 1_000_000;
                 backlog = backlog.saturating_sub(pace);
-                // With nothing more to come but a look or the return, the next launch is now.
+                // The events until more is ready. There are none if a look or the return comes next.
                 let wait = tasks.get(end).map_or(0, |next| (next.ready() - usize::from(next.is_look()) - after) as u64);
                 let runs_dry = wait > 0 && ready > pace && (pace == 0 || backlog < (wait + 1) * pace);
                 target == Target::Gpu && after >= earliest && runs_dry
