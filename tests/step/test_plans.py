@@ -138,3 +138,9 @@ def test_an_operator_with_a_domain_fuses_too(op, rows, launches):
 
     launches(1, bise.whole_step(step))
     assert (values(b), values(c)) == ([0, 4, 6], [1, 6, 9])
+
+
+def test_a_kernel_holds_at_most_32_calls(op, rows, launches):
+    a, b, *_ = rows
+    launches(2, bise.whole_step(lambda: [op.add(a, b, out=b) for _ in range(64)]))
+    assert values(b) == [64, 128, 192]

@@ -2,6 +2,7 @@
 
 use bise_ir::{Domain, FieldId};
 use bise_plan::{Access, Kernel, Plan};
+use bise_step::Footprint;
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Default)]
@@ -18,7 +19,9 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn of(plan: &Plan, kernel: &Kernel) -> Self {
-        let mut reads = Vec::new();
+        let footprint = |stores: &Vec<_>| Footprint::of(&plan.program, stores).reads;
+        let (needed, mut reads): (Vec<_>, _) =
+            (plan.program.statements.iter().flat_map(footprint).collect(), Vec::new());
         for (part, piece) in kernel.pieces() {
             for mut read in kernel.reads(&plan.program, part, piece) {
                 // As in the floor, a read at a computed offset counts as one at the point's own level.
@@ -28,7 +31,14 @@ impl Traffic {
                 if let Some(level) = kernel.level.filter(is_wider) {
                     read.domain = read.domain.with(level, piece.levels);
                 }
-                reads.push(read);
+                if read.own_column || read.field >= plan.first_scratch {
+                    reads.push(read);
+                    continue;
+                }
+                // A gather may reach any column, except those in a region that has another value.
+                let boxes = needed.iter().filter(|patch| patch.is_in(read.field, read.slot));
+                let boxes = boxes.map(|patch| read.domain.intersect(&patch.domain)).filter(|domain| !domain.is_empty());
+                reads.extend(boxes.map(|domain| Access { domain, ..read }));
             }
         }
         Self { reads: flows(plan, reads), writes: flows(plan, kernel.all_writes()) }

@@ -18,6 +18,7 @@ mod stages;
 mod task;
 mod windows;
 
+pub use footprint::{Footprint, Patch};
 pub use pipeline::plan;
 pub use price::Prices;
 pub use sequence::{Decision, Event, Planned, Sequence, Stage, Unit};

@@ -10,6 +10,9 @@ use rustc_hash::FxHashMap;
 pub struct Prices(FxHashMap<(String, Schedule, Target), Option<Price>>);
 
 const REMEMBERED: usize = 1024;
+/// Beyond these, code from several calls takes long to compile, and may have more arguments than a GPU kernel can.
+const MOST_CALLS: usize = 32;
+const MOST_ARGUMENTS: usize = 160;
 
 pub struct Pricer<'a> {
     pub known: &'a mut Prices,
@@ -17,9 +20,13 @@ pub struct Pricer<'a> {
 }
 
 impl Pricer<'_> {
-    /// There is none for a statement that the planner refuses.
+    /// There is none for a statement that is too large, or that the planner refuses.
     pub fn of(&mut self, joint: &Joint, task: &Task) -> Option<Price> {
         let (unit, known) = (joint.unit(task), &mut self.known.0);
+        let arguments = unit.buffers.len() + unit.scalars.len();
+        if task.events.len() > MOST_CALLS || (task.events.len() > 1 && arguments > MOST_ARGUMENTS) {
+            return None;
+        }
         if known.len() >= REMEMBERED {
             known.clear();
         }

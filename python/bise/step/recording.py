@@ -15,14 +15,18 @@ class Recording:
         self.core = _core.Recording(steps, fields.describe)
         # They must live until the work is launched.
         self.streams: dict[int, Any] = {}
+        self.ended_by: int | None = None
+        """The thread that is planning or launching all. Its signal handlers must not come in."""
 
     def _stream(self) -> int:
         return int(toolchain.cupy().cuda.get_current_stream().ptr) if self.streams else 0
 
     def look(self, field: Any, escapes: bool) -> None:
-        self.core.look(field, escapes, self._stream())
+        if self.ended_by != threading.get_ident():
+            self.core.look(field, escapes, self._stream())
 
     def end(self, scratch: list[Any] | None) -> None:
+        self.ended_by = threading.get_ident()
         self.core.end(scratch, self._stream())
 
 
@@ -34,6 +38,8 @@ def record(
 ) -> bool:
     """Records a call in its thread's whole step, if there is one. Other threads' give way to it."""
     own, place = active.get(threading.get_ident()), (0, 0)
+    if own is not None and own.ended_by is not None:
+        return False
     if is_gpu:
         cuda = toolchain.cupy().cuda
         device = cuda.runtime.getDevice()
