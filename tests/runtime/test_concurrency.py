@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import os
+import signal
 import threading
 
 import gt4py.next as gtx
@@ -90,6 +91,8 @@ def test_ctrl_c_does_not_wait_for_the_compiler(cache, compile_and_run, c_compile
     c_compiler(f"[ -e {gate} ] || kill -INT $PPID; until [ -e {gate} ]; do sleep 0.05; done")
 
     def work():
+        # A shell's background job ignores the signal, and Python then leaves it so.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         with pytest.raises(KeyboardInterrupt):
             compile_and_run()
         gate.touch()

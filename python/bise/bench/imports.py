@@ -39,7 +39,7 @@ class Absent(types.ModuleType):
 def stand_ins() -> dict[str, types.ModuleType]:
     """Entries of `sys.modules` for those of the libraries that are not installed."""
     # A module that someone else has stood in for may have no spec, which `find_spec` refuses.
-    unknown = [name for name in _UNUSED if name not in sys.modules]
+    unknown = [name for name in _UNUSED if sys.modules.get(name) is None]
     return {name: Absent(name) for name in unknown if importlib.util.find_spec(name) is None}
 
 
