@@ -188,6 +188,12 @@ impl Domain {
         }
         boxes
     }
+
+    /// Disjoint boxes that cover what lies in none of the `holes`.
+    pub fn outside<'a>(&self, holes: impl IntoIterator<Item = &'a Self>) -> Vec<Self> {
+        let cut = |rest: Vec<Self>, hole| rest.iter().flat_map(|part| part.subtract(hole)).collect();
+        holes.into_iter().fold(vec![self.clone()], cut)
+    }
 }
 
 impl FromIterator<(Axis, Range)> for Domain {

@@ -78,8 +78,7 @@ impl Field {
     /// The bytes of one slot that lie in `domain` and in none of the `known` boxes, which they then join.
     pub fn count_new(&self, domain: &Domain, known: &mut Vec<Domain>) -> u64 {
         let inside: Domain = self.dims.iter().map(|d| (d.axis, d.range.intersect(domain.range(d.axis)))).collect();
-        let new =
-            known.iter().fold(vec![inside], |rest, hole| rest.iter().flat_map(|part| part.subtract(hole)).collect());
+        let new = inside.outside(known.iter());
         let points: i64 = new.iter().map(Domain::volume).sum();
         known.extend(new);
         points as u64 * self.ty.bytes() as u64
@@ -115,6 +114,11 @@ impl Program {
     /// Whether two different fields may share memory.
     pub fn overlap(&self, a: FieldId, b: FieldId) -> bool {
         self.overlaps.contains(&(a, b)) || self.overlaps.contains(&(b, a))
+    }
+
+    /// Whether a field may share memory with any other.
+    pub fn is_aliased(&self, field: FieldId) -> bool {
+        self.overlaps.iter().any(|&(a, b)| a == field || b == field)
     }
 
     /// A box as `[Cell 0..10, K 0..5]`.

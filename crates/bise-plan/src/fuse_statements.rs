@@ -32,9 +32,8 @@ pub fn can_join(program: &Program, phase: &[Store], next: &[Store]) -> bool {
         let gathered = gathered_fields(program, readers);
         writers.iter().any(|store| gathered.contains(&store.field))
     };
-    let is_aliased = |store: &Store| program.overlaps.iter().any(|&(a, b)| store.field == a || store.field == b);
     next.iter().any(|store| phase.iter().any(|earlier| earlier.domain.axes() == store.domain.axes()))
-        && !phase.iter().chain(next).any(is_aliased)
+        && !phase.iter().chain(next).any(|store| program.is_aliased(store.field))
         && !gathers(next, phase)
         && !gathers(phase, next)
         // A read outside a field gives the value at its edge, which `forward` would not replace.

@@ -1,6 +1,6 @@
 //! Cuts out of each store what nothing reads before it is overwritten, or before the end if its field is dead then.
 
-use crate::footprint::{Patch, without};
+use crate::footprint::{Patch, outside};
 use crate::joint::Joint;
 use crate::owed;
 use crate::task::Task;
@@ -55,8 +55,7 @@ fn whole(store: &Store) -> Vec<Domain> {
 }
 
 fn alive(store: &Store, dead: &[Patch]) -> Vec<Domain> {
-    let holes = dead.iter().filter(|patch| patch.is_in(store.field, store.slot)).map(|patch| &patch.domain);
-    let rest = without(whole(store), holes);
+    let rest = outside(store, dead);
     let share = rest.iter().map(Domain::volume).sum::<i64>() as f64 / store.domain.volume() as f64;
     if rest.len() > MOST_BOXES || share > 1.0 - LEAST_SHARE { whole(store) } else { rest }
 }

@@ -46,9 +46,10 @@ pub fn meet(program: &Program, a: &[Patch], b: &[Patch]) -> bool {
     a.iter().any(|a| b.iter().any(|b| a.meets(b, program)))
 }
 
-/// What is left of `boxes` outside the `holes`.
-pub fn without<'a>(boxes: Vec<Domain>, holes: impl IntoIterator<Item = &'a Domain>) -> Vec<Domain> {
-    holes.into_iter().fold(boxes, |rest, hole| rest.iter().flat_map(|part| part.subtract(hole)).collect())
+/// Where `store` writes memory that lies in none of the `patches`.
+pub fn outside(store: &Store, patches: &[Patch]) -> Vec<Domain> {
+    let holes = patches.iter().filter(|patch| patch.is_in(store.field, store.slot));
+    store.domain.outside(holes.map(|patch| &patch.domain))
 }
 
 /// Each element counts once.
@@ -82,9 +83,7 @@ fn join(boxes: &mut Vec<Domain>, mut more: Domain) {
         return;
     }
     // Two boxes become one if no point is added by that.
-    while let Some(position) =
-        boxes.iter().position(|known| without(vec![known.hull(&more)], [known, &more]).is_empty())
-    {
+    while let Some(position) = boxes.iter().position(|known| known.hull(&more).outside([known, &more]).is_empty()) {
         more = more.hull(&boxes.swap_remove(position));
     }
     if boxes.len() == MOST_BOXES {

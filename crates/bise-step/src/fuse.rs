@@ -2,7 +2,7 @@
 //!
 //! The later one then takes the earlier one's values from registers, and what both read is read once.
 
-use crate::footprint::without;
+use crate::footprint::outside;
 use crate::joint::Joint;
 use crate::price::{self, Pricer};
 use crate::task::Task;
@@ -71,10 +71,7 @@ fn trial(
 fn joined(joint: &mut Joint, first: &Task, second: &Task) -> Vec<(Store, usize)> {
     let mut later: Vec<_> = second.with_origins().collect();
     forward::run(&mut joint.program, &first.stores, &mut later);
-    let mut stores = first.cut(|store| {
-        let over = second.stores.iter().filter(|over| (over.field, over.slot) == (store.field, store.slot));
-        without(vec![store.domain.clone()], over.map(|over| &over.domain))
-    });
+    let mut stores = first.cut(|store| outside(store, &second.footprint.writes));
     stores.extend(later);
     stores
 }

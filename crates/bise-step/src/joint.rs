@@ -102,10 +102,6 @@ impl<'a> Joint<'a> {
         self.call(task).schedule
     }
 
-    pub fn is_aliased(&self, field: FieldId) -> bool {
-        self.program.overlaps.iter().any(|&(a, b)| a == field || b == field)
-    }
-
     /// The event that recorded a statement, and its name for a field.
     pub fn source(&self, origin: usize, field: FieldId) -> (usize, String) {
         let task = &self.recorded[origin];

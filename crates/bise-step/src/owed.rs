@@ -3,7 +3,7 @@
 //! Each task stores what its recorded statements would have stored. So the rest of those statements can run late,
 //! unless their inputs are gone by then.
 
-use crate::footprint::{self, Patch, meet};
+use crate::footprint::{Patch, meet, outside};
 use crate::joint::Joint;
 use crate::task::Task;
 use bise_ir::Store;
@@ -43,7 +43,7 @@ pub fn after(joint: &Joint, done: &[Task], last: usize) -> Option<Vec<Task>> {
         let Some(rest) = task.changed(program, stores, &[]) else { continue };
         let (reads, writes) = (&rest.footprint.reads, &rest.footprint.writes);
         let is_shared =
-            |write: &Patch| joint.is_aliased(write.field) && written.iter().any(|later| write.meets(later, program));
+            |write: &Patch| program.is_aliased(write.field) && written.iter().any(|later| write.meets(later, program));
         if meet(program, reads, &written)
             || meet(program, reads, &seen)
             || meet(program, writes, &seen)
@@ -61,9 +61,4 @@ pub fn after(joint: &Joint, done: &[Task], last: usize) -> Option<Vec<Task>> {
 pub fn is_recoverable(joint: &Joint, tasks: &[Task]) -> bool {
     let mut looks = tasks.iter().enumerate().filter(|(_, task)| task.is_look());
     looks.all(|(position, look)| after(joint, &tasks[..position], look.ready()).is_some())
-}
-
-fn outside(store: &Store, patches: &[Patch]) -> Vec<bise_ir::Domain> {
-    let holes = patches.iter().filter(|patch| patch.is_in(store.field, store.slot));
-    footprint::without(vec![store.domain.clone()], holes.map(|patch| &patch.domain))
 }

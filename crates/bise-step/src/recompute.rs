@@ -25,7 +25,7 @@ pub fn run(joint: &mut Joint, tasks: &mut Vec<Task>, pricer: &mut Pricer, decisi
         let has_it = |task: &Task| task.with_origins().any(|(store, own)| (own, store.field) == (origin, field));
         let Some(writer) = tasks.iter().position(has_it) else { continue };
         let eagerness = joint.schedule(&tasks[writer]).recompute;
-        if eagerness == 0 || joint.is_aliased(field) {
+        if eagerness == 0 || joint.program.is_aliased(field) {
             continue;
         }
         let Some((mut trial, readers)) = substituted(joint, tasks, writer, field) else { continue };
@@ -83,8 +83,7 @@ fn substituted(joint: &mut Joint, tasks: &[Task], writer: usize, field: FieldId)
         }
         changed.extend_from_slice(&task.footprint.writes);
         let left = |store: Store| {
-            let over = task.footprint.writes.iter().filter(|write| write.is_in(store.field, store.slot));
-            let rest = footprint::without(vec![store.domain.clone()], over.map(|write| &write.domain));
+            let rest = footprint::outside(&store, &task.footprint.writes);
             rest.into_iter().map(move |domain| Store { domain, ..store })
         };
         current = current.into_iter().flat_map(left).collect();
@@ -112,11 +111,10 @@ impl FromMemory<'_> {
 
     fn rewritten(&mut self, id: NodeId, domain: &Domain) -> Option<NodeId> {
         let program = &*self.program;
-        let is_shared = |field| program.overlaps.iter().any(|&(a, b)| a == field || b == field);
         let holds_it = |store: &&Store| {
             (store.value, store.domain.axes()) == (id, program.graph.axes(id))
                 && store.field != self.field
-                && !is_shared(store.field)
+                && !program.is_aliased(store.field)
                 && domain.subtract(&store.domain).is_empty()
         };
         if let Some(store) = self.stores.iter().find(holds_it) {
