@@ -18,6 +18,7 @@ pub struct Plan {
     pub first_scratch: FieldId,
     /// Where each scratch field starts in the scratch memory, in bytes.
     pub scratch_offsets: Vec<usize>,
+    /// A multiple of the fields' alignment, so another plan's scratch memory may follow at once.
     pub scratch_bytes: usize,
     /// The value in each scratch field.
     pub stored: BTreeMap<FieldId, NodeId>,

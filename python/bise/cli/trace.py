@@ -97,9 +97,11 @@ def command(
 
     comparisons = [tracing.compare(traces[0], other) for other in traces[1:]]
     if whole_step:  # Also against its own plain run, where that is not the first.
+        from bise.bench.backends import WHOLE_STEP
+
         pairs = itertools.pairwise(traces[1:])
         comparisons += [
-            tracing.compare(a, b) for a, b in pairs if b.data["label"].endswith("+whole-step")
+            tracing.compare(a, b) for a, b in pairs if b.data["label"].endswith(f"+{WHOLE_STEP}")
         ]
     if as_json:
         found = {

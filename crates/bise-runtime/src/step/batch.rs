@@ -6,9 +6,6 @@ use crate::{Device, Engine, Routine, Stream, lock, nvtx};
 use bise_ir::{Result, Value, error};
 use std::sync::{Arc, Mutex};
 
-/// Scratch fields start at multiples of this.
-const SCRATCH_ALIGNMENT: usize = 512;
-
 /// A routine, and which of a sequence's buffers and scalars it gets.
 #[derive(Clone)]
 pub struct Bound {
@@ -97,7 +94,7 @@ impl Batch {
             // Members that may run side by side need scratch memory of their own.
             let beside = (0..number).filter(|other| !indirect.contains(other) && !scratch[*other].is_empty());
             let start = beside.map(|other| scratch[other].end).max().unwrap_or(0);
-            let bytes = compiled.scratch_bytes().next_multiple_of(SCRATCH_ALIGNMENT);
+            let bytes = compiled.scratch_bytes();
             scratch.push(if bytes == 0 { 0..0 } else { start..start + bytes });
             ancestors.push(indirect);
         }
