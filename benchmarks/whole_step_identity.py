@@ -153,7 +153,8 @@ def report(verdicts: list[dict[str, Any]]) -> bool:
 
 def build(site: setup.Site) -> Any:
     """A case before its first time step. It compiles only the variants that it calls."""
-    from bise.bench import case, compiling
+    from bise.experiments import case
+    from bise.patches.icon4py import compiling
 
     start = site.start
     with compiling.watched(on_demand=True):

@@ -7,7 +7,13 @@ from pathlib import Path
 
 import atheris
 
-OURS = ["bise.experiments", "bise.tuning", "bise.checking", "bise.bench.reference", "bise.archives"]
+OURS = [
+    "bise.experiments",
+    "bise.tuning_file",
+    "bise.checking",
+    "bise.bench.reference",
+    "bise.archives",
+]
 
 
 def main():

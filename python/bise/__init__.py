@@ -4,9 +4,10 @@
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from bise import releases
+from bise import moved, releases
 from bise._core import VERSION, BiseError
 from bise.counters import Statistics, statistics
 
@@ -32,6 +33,8 @@ __all__ = [
     "tune",
     "whole_step",
 ]
+
+sys.meta_path.append(moved.Finder())
 
 # Importing GT4Py takes seconds, which `bise --help` should not.
 _LAZY = {

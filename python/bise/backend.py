@@ -14,9 +14,9 @@ from gt4py.next.ffront import past_process_args, past_to_itir
 from gt4py.next.ffront.past_passes import linters
 from gt4py.next.instrumentation import metrics
 
-from bise import _core, allocators, fields, nesting, releases, sparse_outputs, toolchain, workers
-from bise.step import recording, shortcut
-from bise.tuning import file as tuning_file
+from bise import _core, allocators, fields, releases, toolchain, tuning_file
+from bise.patches.gt4py import nesting, shortcut, sparse_outputs, workers
+from bise.step import recording
 
 # Without GT4Py's caches: a key hashes every operator that the program calls, which takes longer
 # than the step.

@@ -14,8 +14,8 @@ import kernel_hashes
 import rare_branches
 import variants
 from bise import _core, toolchain
-from bise.bench.case import Case
-from bise.bench.wave import BaroclinicWave
+from bise.experiments.case import Case
+from bise.experiments.wave import BaroclinicWave
 from rare_branches import IAU, SECOND_ORDER_DAMPING
 
 # Of each field's largest magnitude.

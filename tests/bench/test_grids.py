@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bise
-from bise.bench import grids
+from bise.experiments import grids
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ import pytest
 import bise
 import toy_model
 from bise import results
-from bise.bench import case, failures, run, sampling, setup
+from bise.bench import failures, run, sampling, setup
 from bise.bench.request import Plan, Request
+from bise.experiments import case
 
 FIELD = 8 * toy_model.CELLS * toy_model.LEVELS
 STENCILS = {"granules": False, "stencils": ("all",), "bounds": ("static-domain",)}
@@ -204,7 +205,7 @@ def test_the_fortran_program_runs_in_both_modes(bench, monkeypatch):
     def measured(start, notify, whole_step):
         return {"mode": "fortran", "extra": {"whole_step": whole_step}}
 
-    monkeypatch.setattr("bise.fortran.measure.measure", measured)
+    monkeypatch.setattr("bise.bench.via_fortran.measure", measured)
     cases = bench("cpu", whole_step=True, via_fortran=True)
     modes = [cases[f"cpu+{mode}"]["extra"] for mode in ("fortran", "fortran-whole-step")]
     assert modes == [{"whole_step": False}, {"whole_step": True}]

@@ -64,7 +64,8 @@ if not pathlib.Path("killed").exists():
     os.kill(os.getpid(), signal.SIGKILL)
 sys.path.append({support!r})
 import toy_model
-from bise.bench import case, setup
+from bise.bench import setup
+from bise.experiments import case
 case.Case, setup.locate, backend = toy_model.Model, lambda *_: toy_model.prepared(), toy_model.twin
 """
 

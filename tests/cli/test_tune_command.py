@@ -1,4 +1,4 @@
-from bise.tuning import file as tuning_file
+from bise import tuning_file
 
 
 def test_tunes_the_programs_that_move_most_first(run_bise, data, tmp_path):

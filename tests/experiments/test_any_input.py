@@ -11,10 +11,10 @@ import pytest
 import bise
 import readers
 from bise import experiments
+from bise import tuning_file as tuning
 from bise.bench.reference import Reference
 from bise.checking import recording
 from bise.experiments import store
-from bise.tuning import file as tuning
 
 PIECES = [*(bytes([byte]) for byte in b"&$/=,!#'\"()[]{}*:.-09e\n\0\xff"), b"null", b"9" * 30]
 

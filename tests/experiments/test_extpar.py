@@ -4,8 +4,7 @@ import pytest
 
 import bise
 from bise import experiments
-from bise.bench import grids
-from bise.experiments import extpar, netcdf
+from bise.experiments import extpar, grids, netcdf
 
 HEIGHTS = np.arange(2664.0)
 

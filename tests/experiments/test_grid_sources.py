@@ -10,8 +10,7 @@ import pytest
 
 import bise
 from bise import experiments
-from bise.bench import grids
-from bise.experiments import download, stand_ins
+from bise.experiments import download, grids, stand_ins
 from bise.experiments.experiment import Subdivision
 
 PUBLISHED = """

@@ -6,8 +6,9 @@ import pytest
 
 import bise
 from bise import experiments
+from bise.bench import rank_timing
 from bise.bench.sampling import Series
-from bise.parallel import placement, timing, world
+from bise.parallel import placement, world
 
 
 @pytest.mark.parametrize(
@@ -48,9 +49,9 @@ def test_record_has_the_slowest_rank_the_imbalance_and_the_exchanges():
     series = Series()
     waiting = Series(wall=[9.0], device=[2.0], host=[7.0], exchange=[6.0])
     working = Series(wall=[10.0], device=[8.0], host=[2.0], exchange=[1.0])
-    timing.merge([waiting, working], series)
+    rank_timing.merge([waiting, working], series)
     assert (series.wall, series.device, series.host) == ([10], [8], [2])
-    assert timing.facts(series) == {
+    assert rank_timing.facts(series) == {
         "slowest_rank": 1,
         "imbalance": 0.5,
         "rank_seconds": [3, 9],

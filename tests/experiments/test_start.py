@@ -11,11 +11,11 @@ from gt4py.next.embedded.nd_array_field import NdArrayField
 
 import bise
 from bise import experiments
-from bise.bench import compiling
-from bise.bench import wave as waves
-from bise.bench.case import Case
 from bise.experiments import identity, static_fields
-from bise.experiments.static_fields import blocks, initial_state, shortcuts
+from bise.experiments import wave as waves
+from bise.experiments.case import Case
+from bise.experiments.static_fields import initial_state
+from bise.patches.icon4py import blocks, compiling, fast_fields
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Field View Program")
 
@@ -54,12 +54,12 @@ def case(case_and_bytes):
 
 
 def test_shortcuts_give_icon4pys_own_fields(prepared, start, monkeypatch):
-    for module, name, known, _ in shortcuts.SHORTCUTS:
-        assert shortcuts.fingerprint(getattr(module, name)) == known
+    for module, name, known, _ in fast_fields.SHORTCUTS:
+        assert fast_fields.fingerprint(getattr(module, name)) == known
     original = static_fields.jw_state.jablonowski_williamson
-    assert shortcuts.fingerprint(original) == initial_state.KNOWN
+    assert fast_fields.fingerprint(original) == initial_state.KNOWN
 
-    monkeypatch.setattr(shortcuts, "fingerprint", lambda function: "changed upstream")
+    monkeypatch.setattr(fast_fields, "fingerprint", lambda function: "changed upstream")
     monkeypatch.setenv("BISE_STATIC_LIMIT_MB", "0")
     own = prepared.start()
     assert not own.from_cache

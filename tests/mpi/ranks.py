@@ -16,7 +16,8 @@ from bise.parallel import world
 
 
 def built(start):
-    from bise.bench import case, compiling
+    from bise.experiments import case
+    from bise.patches.icon4py import compiling
 
     with compiling.watched(on_demand=True):
         return case.Case(start, bise.cpu)
@@ -24,7 +25,7 @@ def built(start):
 
 def share_programs():
     """A part's second case takes the programs of its first, which halves GT4Py's work."""
-    from bise.bench import compiling
+    from bise.patches.icon4py import compiling
 
     made, for_backend = {}, compiling.for_backend
 
@@ -54,7 +55,7 @@ def main(experiment, output):
     warnings.simplefilter("ignore")
     four = world.join()
     prepared = experiments.prepare(experiments.load(experiment))
-    from bise.bench.wave import BaroclinicWave
+    from bise.experiments.wave import BaroclinicWave
 
     def start(ranks):
         ground = topography.synthetic(prepared.topography, prepared.grid_file)

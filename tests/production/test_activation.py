@@ -13,7 +13,8 @@ from icon4py.model.common import model_backends, model_options
 
 import bise
 import children
-from bise.activation import granules, hooks
+from bise.activation import granules
+from bise.patches.icon4py import hooks
 from toy import Row, X
 
 BACKENDS = model_backends.BACKENDS

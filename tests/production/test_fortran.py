@@ -13,9 +13,10 @@ import pytest
 import bise
 import twice
 from bise import results
-from bise.bench.case import Case
-from bise.bench.wave import BaroclinicWave
-from bise.fortran import build, files, measure
+from bise.bench import via_fortran
+from bise.experiments.case import Case
+from bise.experiments.wave import BaroclinicWave
+from bise.fortran import build, files
 from bise.fortran.arguments import Arguments
 
 pytestmark = [
@@ -45,7 +46,7 @@ def runs(start, calls):
     with mock.patch.dict(
         os.environ, twice.variables(calls), PY2FGEN_EXTRA_CALLABLES="twice:install"
     ):
-        embedded = measure.run_host(start, case, whole_step=True)
+        embedded = via_fortran.run_host(start, case, whole_step=True)
     for _ in range(3):
         case.step()
     return given, embedded, case.prognostics()
@@ -91,7 +92,7 @@ def test_the_timer_report_reads_as_an_icon_log(runs, tmp_path):
 def test_a_wrong_state_gets_no_time(runs):
     _, embedded, expected = runs
     wrong = dataclasses.replace(embedded, state=expected | {"rho": expected["rho"] * (1 + 1e-9)})
-    case = measure.as_case(wrong, expected)
+    case = via_fortran.as_case(wrong, expected)
     record = results.save({"cases": [case | {"experiment": "wave"}]}, history=False)
     assert "timer_report" not in case["extra"]
     for result in record["cases"][0]["results"]:

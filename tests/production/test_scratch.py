@@ -10,9 +10,9 @@ import bise
 import poison
 import whole_step_identity as identity
 from bise.activation import granules
-from bise.bench import compiling
-from bise.bench.case import Case
-from bise.bench.wave import BaroclinicWave
+from bise.experiments.case import Case
+from bise.experiments.wave import BaroclinicWave
+from bise.patches.icon4py import compiling
 from rare_branches import IAU, SECOND_ORDER_DAMPING
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Field View Program")

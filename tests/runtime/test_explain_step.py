@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 import bise
 import toy_model
 from bise import cli
-from bise.bench import case, setup
-from bise.cli import options
+from bise.bench import relaunch, setup
+from bise.experiments import case
 from toy import E2C, Cell, CellColumns, E2CDim, Edge, EdgeColumns, K, On
 
 CELLS, EDGES, LEVELS = 2000, 3000, 10
@@ -133,7 +133,7 @@ def test_the_command_explains_a_time_step_of_each_granule(monkeypatch):
     monkeypatch.setitem(sys.modules, "icon4py.model.atmosphere.dycore.toy", toy_model)
     monkeypatch.setattr(case, "Case", toy_model.Model)
     monkeypatch.setattr(setup, "locate", lambda *_: toy_model.prepared())
-    monkeypatch.setattr(options, "enter_production", lambda: 0)
+    monkeypatch.setattr(relaunch, "enter_production", lambda: 0)
 
     def explain(*arguments):
         command = ["explain", "--whole-step", *arguments]

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import bise
-from bise import nesting
 from bise.cli import doctor
+from bise.patches.gt4py import nesting
 
 SOURCE = """
 import gt4py.next as gtx

@@ -7,8 +7,7 @@ import pytest
 from gt4py.next.otf import arguments
 
 import bise
-from bise import backend
-from bise.tuning import file as tuning_file
+from bise import backend, tuning_file
 from bise.tuning import trials
 from toy import Row, X, values
 

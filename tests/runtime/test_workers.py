@@ -8,7 +8,7 @@ import textwrap
 
 import pytest
 
-from bise import workers
+from bise.patches.gt4py import workers
 
 SCRIPT = """
 import bise

@@ -7,9 +7,9 @@ import shutil
 import numpy as np
 
 import children
-from bise.bench import grids
+from bise import tuning_file as tuning
 from bise.bench.reference import Reference
-from bise.tuning import file as tuning
+from bise.experiments import grids
 
 
 def at_once(work):

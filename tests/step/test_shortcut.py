@@ -9,7 +9,7 @@ from gt4py.next.instrumentation import hooks
 from gt4py.next.otf.compiled_program import CompiledProgramsPool
 
 import bise
-from bise.step import shortcut
+from bise.patches.gt4py import shortcut
 from toy import C2E, Cell, Cells, Edge, Edges, values
 
 

@@ -11,8 +11,8 @@ import gt4py.next as gtx
 import numpy as np
 
 import bise
-from bise.bench.case import Case
-from bise.bench.wave import BaroclinicWave
+from bise.experiments.case import Case
+from bise.experiments.wave import BaroclinicWave
 
 IAU = {"is_iau_active": True, "iau_wgt_dyn": 0.02}
 SECOND_ORDER_DAMPING = {"second_order_divdamp_factor": 0.008}

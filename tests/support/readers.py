@@ -13,10 +13,10 @@ import numpy as np
 
 import bise
 from bise import experiments
+from bise import tuning_file as tuning
 from bise.bench import reference
 from bise.checking import recording
 from bise.experiments import namelist_syntax, shell, store
-from bise.tuning import file as tuning
 
 DATA = Path(__file__).parents[1] / "data"
 SCRIPT = b"""#!/bin/bash

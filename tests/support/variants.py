@@ -10,7 +10,7 @@ from icon4py.model.common.utils import data_allocation
 
 import rare_branches
 from bise import backend
-from bise.bench.wave import BaroclinicWave
+from bise.experiments.wave import BaroclinicWave
 from bise.upstream import atmosphere, microphysics
 
 

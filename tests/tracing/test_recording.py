@@ -11,8 +11,8 @@ from gt4py.next.instrumentation import hooks
 import bise
 import toy_model
 from bise import toolchain, tracing
-from bise.bench import case, devices, measure, setup, stencils
-from bise.cli import options
+from bise.bench import devices, measure, relaunch, setup, stencils
+from bise.experiments import case
 from bise.tracing import benchmark, clocks
 
 Cell = gtx.Dimension("Cell")
@@ -129,7 +129,7 @@ def test_each_backend_gets_a_timeline_of_its_step_or_of_its_programs(tmp_path, m
 def test_whole_steps_are_traced_beside_plain_execution(tmp_path, monkeypatch, invoke):
     monkeypatch.setattr(case, "Case", toy_model.Model)
     monkeypatch.setattr(setup, "locate", lambda *_: toy_model.prepared())
-    monkeypatch.setattr(options, "enter_production", lambda: 0)
+    monkeypatch.setattr(relaunch, "enter_production", lambda: 0)
     backends = ("--backend", "toy_model:noting,cpu")
     done = invoke(
         "trace", *backends, "--whole-step", "--steps", 2, "--json", "-o", tmp_path / "t.json"

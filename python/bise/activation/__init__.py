@@ -17,7 +17,8 @@ from typing import Any
 
 import bise
 from bise import toolchain
-from bise.activation import environment, granules, hooks
+from bise.activation import environment, granules
+from bise.patches.icon4py import hooks
 
 _BACKENDS = "icon4py.model.common.model_backends"
 _OPTIONS = "icon4py.model.common.model_options"

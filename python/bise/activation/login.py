@@ -5,7 +5,8 @@ import functools
 import re
 from typing import Any
 
-from bise import _core, backend, fields, toolchain, workers
+from bise import _core, backend, fields, toolchain
+from bise.patches.gt4py import workers
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import bise
 from bise.bench import devices
-from bise.bench.imports import icon4py_extra
+from bise.patches.icon4py.imports import icon4py_extra
 
 WHOLE_STEP = "whole-step"
 """A record's `mode`."""

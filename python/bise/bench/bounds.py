@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import bise
 
 if TYPE_CHECKING:
-    from bise.bench.compiling import Statics
+    from bise.patches.icon4py.compiling import Statics
 
 KINDS = RUN_TIME, VERTICAL, DOMAIN = "run-time", "static-vertical", "static-domain"
 

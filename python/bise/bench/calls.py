@@ -14,8 +14,9 @@ from gt4py.next.instrumentation import hooks
 
 import bise
 from bise import _core
-from bise.bench import backends, compiling, patterns
+from bise.bench import backends, patterns
 from bise.inspection import Lowered, inspect_call, lower_call
+from bise.patches.icon4py import compiling
 from bise.step import recording
 
 GRANULES = ("dycore", "diffusion")

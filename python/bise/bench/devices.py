@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bise import _core
+from bise.bench.gpu import Gpu
 
 _ASSUMED_CACHE_BYTES = 2**26
 
@@ -130,6 +131,4 @@ def host() -> Device:
 @functools.cache
 def gpu() -> Device:
     """CuPy's current GPU. Raises `BiseError`, with the reason, where there is none."""
-    from bise.bench.gpu import Gpu
-
     return Gpu()

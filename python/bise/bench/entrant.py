@@ -5,11 +5,11 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from bise.bench import calls, checks, measure, sampling, session
+from bise.bench import calls, checks, measure, rank_timing, sampling, session
 from bise.bench.backends import Choice
-from bise.bench.case import Case
 from bise.bench.result import Compilation, Cost, Traffic
-from bise.parallel import timing, world
+from bise.experiments.case import Case
+from bise.parallel import world
 
 
 @dataclasses.dataclass
@@ -34,7 +34,7 @@ class Entrant:
         self.restore, case, device = restore, self.case, self.choice.device
         parts = _substeps(case), {name: getattr(case, name) for name in calls.GRANULES}
         if world.current().size > 1:
-            self.subject = timing.Subject(case.exchange, device, restore, *parts)
+            self.subject = rank_timing.Subject(case.exchange, device, restore, *parts)
         else:
             self.subject = sampling.Subject(device, restore, *parts)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import bise
-from bise.bench import provenance
+from bise.bench import commands
 
 _COPY_BYTES = 2**31
 _COPIES = 9
@@ -61,7 +61,7 @@ class Gpu:
 
     def _query(self, question: str) -> str | None:
         card = f"--id={self._device.pci_bus_id}"
-        return provenance.output("nvidia-smi", card, question, "--format=csv,noheader,nounits")
+        return commands.output("nvidia-smi", card, question, "--format=csv,noheader,nounits")
 
     def synchronize(self) -> None:
         self._device.synchronize()

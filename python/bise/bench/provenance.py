@@ -6,19 +6,17 @@ import json
 import os
 import platform
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import bise
 from bise import _core
+from bise.bench import commands
+from bise.bench.devices import Device
 from bise.parallel import world
-
-if TYPE_CHECKING:
-    from bise.bench.devices import Device
 
 # Each project's distribution, and the module that shows where it was imported from.
 _PROJECTS = {
@@ -39,7 +37,7 @@ def case_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
     return {name: rest.pop(name, None) for name in _CASE_FACTS} | {"grid": grid, "options": rest}
 
 
-def of_run(devices: Iterable["Device"], load: "Load") -> dict[str, Any]:
+def of_run(devices: Iterable[Device], load: "Load") -> dict[str, Any]:
     """All of a record but its cases."""
     facts: list[dict[str, Any]] = [_hardware(), load.facts(), _versions()]
     for device in devices:
@@ -87,7 +85,7 @@ def commit_of(file: Path) -> dict[str, Any] | None:
     file = file.resolve()
 
     def git(*arguments: str) -> str | None:
-        return output("git", "--no-optional-locks", "-C", str(file.parent), *arguments)
+        return commands.output("git", "--no-optional-locks", "-C", str(file.parent), *arguments)
 
     if not git("ls-files", "--", file.name) or not (commit := git("rev-parse", "HEAD")):
         return None
@@ -104,15 +102,6 @@ def _installed_commit(distribution: str) -> dict[str, Any] | None:
         return {"id": json.loads(origin or "")["vcs_info"]["commit_id"], "dirty": False}
     except (importlib.metadata.PackageNotFoundError, ValueError, KeyError):
         return None
-
-
-def output(*command: str) -> str | None:
-    """What a command prints, or `None` if it is missing or fails."""
-    try:
-        done = subprocess.run(command, capture_output=True, check=True, timeout=60)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return done.stdout.decode(errors="replace").strip()
 
 
 class Load:

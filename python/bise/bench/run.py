@@ -40,11 +40,11 @@ def run(request: Request, plan: Plan, launched: float) -> results.Record:
 
 
 def _from_fortran(site: setup.Site, *, whole_step: bool = False) -> dict[str, Any]:
-    from bise.fortran import measure
+    from bise.bench import via_fortran
 
     case = provenance.case_facts(site.facts)
     with failures.noted_in(case):
-        case |= measure.measure(site.start, progress.say, whole_step=whole_step)
+        case |= via_fortran.measure(site.start, progress.say, whole_step=whole_step)
     case.update(backend="cpu", mode=f"fortran-{backends.WHOLE_STEP}" if whole_step else "fortran")
     if report := case.get("extra", {}).get("timer_report"):
         print(f"\n{report}")

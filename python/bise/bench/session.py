@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bise.bench import backends, checks, measure, provenance, rates, sampling
+from bise.bench import backends, checks, measure, provenance, rank_timing, rates, sampling
 from bise.bench.backends import Choice
 from bise.bench.reference import Reference
 from bise.bench.request import Plan
 from bise.bench.setup import Site
-from bise.parallel import timing, world
+from bise.parallel import world
 
 
 class Session:
@@ -83,5 +83,5 @@ def samples(subject: sampling.Subject, part: str) -> dict[str, Any]:
     series = subject.series[part]
     times = {"wall": series.wall, "device": series.device or None, "host": series.host}
     if series.busy:
-        return times | {"mpi": timing.facts(series)}
+        return times | {"mpi": rank_timing.facts(series)}
     return times | {"extra": {"waits_for_device": True} if subject.blocks else {}}

@@ -16,7 +16,7 @@ from bise.bench.request import Request
 from bise.bench.result import Compilation
 
 if TYPE_CHECKING:
-    from bise.bench.case import Case
+    from bise.experiments.case import Case
 
 _DEFAULT_GRID, _DEFAULT_LEVELS = "R2B4", 80
 
@@ -49,7 +49,8 @@ class Site:
 
         `on_demand` compiles only the variants that are called, but one after the other.
         """
-        from bise.bench import case, compiling
+        from bise.experiments import case
+        from bise.patches.icon4py import compiling
 
         start = self.start
         with stage(f"Compiling for {choice.name} and taking the first step"):
@@ -133,7 +134,7 @@ def prepare(
     prepared = locate(request, [carrier_for(kinds)] if only_carrier else kinds)
     with stage("Importing GT4Py and ICON4Py"):
         choices = backends.choose(backend_names)
-        importlib.import_module("bise.bench.case")
+        importlib.import_module("bise.experiments.case")
         from bise.bench import calls
 
         calls.require_known(patterns)

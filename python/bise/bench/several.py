@@ -15,9 +15,8 @@ from typing import Any
 
 import bise
 from bise import results
-from bise.bench import backends, failures, progress, run, setup
+from bise.bench import backends, failures, progress, relaunch, run, setup
 from bise.bench.request import Plan, Request
-from bise.cli import options
 
 
 def records(requests: Sequence[Request], plan: Plan) -> Iterator[results.Record]:
@@ -86,7 +85,7 @@ def _cause(status: int) -> str:
 
 
 def _serve(order: Path, answer: Path) -> None:
-    launched = options.enter_production()
+    launched = relaunch.enter_production()
     request, plan = pickle.loads(order.read_bytes())
     outcome: Any
     try:

@@ -10,10 +10,11 @@ from gt4py.next import common
 
 from bise import fields
 from bise.bench import bounds as bound_kinds
-from bise.bench import calls, compiling
+from bise.bench import calls
 from bise.bench.backends import Choice
-from bise.bench.imports import icon4py_extra
 from bise.checking import snapshot
+from bise.patches.icon4py import compiling
+from bise.patches.icon4py.imports import icon4py_extra
 
 if TYPE_CHECKING:
     from bise.bench.setup import Site

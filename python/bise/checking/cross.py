@@ -13,9 +13,10 @@ from gt4py._core import definitions
 from gt4py.next import backend as gt4py_backend
 
 from bise import backend as bise_backend
-from bise import toolchain, workers
+from bise import toolchain
 from bise._core import BiseError
 from bise.checking import compare, recording, snapshot
+from bise.patches.gt4py import workers
 
 
 class Mismatch(BiseError):

@@ -12,7 +12,7 @@ import typer
 import bise
 from bise import results
 from bise.bench import bounds as bound_kinds
-from bise.bench import failures
+from bise.bench import failures, relaunch
 from bise.bench.keeping import Keeping, require_writable
 from bise.bench.request import Plan, Request
 from bise.cli import options
@@ -109,7 +109,7 @@ def command(
         from bise.bench import backends
 
         backends.require_bise_by_name(plan.backends)
-    launched = options.enter_production()
+    launched = relaunch.enter_production()
     names = [*(experiments or []), *([request.experiment] if request.experiment else [])]
     requests = [dataclasses.replace(request, experiment=name) for name in dict.fromkeys(names)]
     keeping = keeping.checked([*names, *request.inputs(), reference, save_reference])

@@ -9,8 +9,9 @@ from collections.abc import Callable
 import typer
 
 import bise
-from bise import _core, nesting, releases, toolchain
+from bise import _core, releases, toolchain
 from bise.cli import cache
+from bise.patches.gt4py import nesting
 
 HELP = """Print what Bise finds on this machine.
 

@@ -8,12 +8,12 @@ import typer
 
 import bise
 from bise import _core, files
-from bise.bench import patterns
+from bise.bench import patterns, relaunch
 from bise.bench.request import Request
 from bise.cli import options
 
 if TYPE_CHECKING:
-    from bise.bench.case import Case
+    from bise.experiments.case import Case
     from bise.explanation import Explanation
 
 HELP = """Say what the compiler does with a program of the benchmark. Needs no GPU.
@@ -73,7 +73,7 @@ def command(
         raise bise.BiseError(f"'{stage}' is not a stage; they are {', '.join(stages)}")
     if svg and not svg.absolute().parent.is_dir():
         raise bise.BiseError(f"cannot write {svg}: its folder does not exist")
-    options.enter_production()
+    relaunch.enter_production()
 
     from bise.bench import setup
 

@@ -2,8 +2,6 @@
 
 import functools
 import inspect
-import sys
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,7 +10,6 @@ import typer
 
 from bise.bench.keeping import Keeping
 from bise.bench.request import Request
-from bise.cli import relaunch
 
 Backends = Annotated[
     list[str] | None,
@@ -166,13 +163,3 @@ def _expanding(
 def split(values: Sequence[str] | None) -> list[str]:
     """The items of an option that takes commas and may be repeated."""
     return [item.strip() for value in values or [] for item in value.split(",")]
-
-
-def enter_production() -> float:
-    """Run as ICON4Py does in production. Returns when the command started, by `time.monotonic`."""
-    launched = relaunch.optimized()
-    if not sys.warnoptions:
-        # ICON4Py's factories divide by zero in boundary rows that nothing reads, and say so.
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("default", message=".*changes the result")
-    return launched

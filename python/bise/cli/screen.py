@@ -8,6 +8,7 @@ import typer
 
 import bise
 from bise import _core, files
+from bise.bench import relaunch
 from bise.bench.request import Request
 from bise.cli import options
 
@@ -67,7 +68,7 @@ def command(
         os.environ.get("BISE_SCHEDULE", "") if schedule is None else schedule
     )
     if source.is_dir():
-        options.enter_production()
+        relaunch.enter_production()
         from bise.upstream import capture
 
         found = capture.of_suites(source, options.split(suite) or capture.DEFAULT, request)

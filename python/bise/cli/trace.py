@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from bise.bench import relaunch
 from bise.bench.request import Request
 from bise.cli import options
 
@@ -123,7 +124,7 @@ def _record(
     whole_step: bool,
     **recording: Any,
 ) -> list["Trace"]:
-    options.enter_production()
+    relaunch.enter_production()
     from bise.bench import bounds as bound_kinds
     from bise.bench import setup
     from bise.bench.backends import require_bise_by_name

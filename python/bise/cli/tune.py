@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 import bise
+from bise import tuning_file
+from bise.bench import relaunch
 from bise.bench.request import Request
 from bise.cli import options
-from bise.tuning import file as tuning_file
 
 HELP = """Search for faster schedules for ICON4Py's dynamical core and diffusion.
 
@@ -36,7 +37,7 @@ def command(
         raise bise.BiseError(f"only gpu and cpu can be tuned, not '{backend}'")
     path = file or tuning_file.location()
     tuning_file.read(path)
-    options.enter_production()
+    relaunch.enter_production()
 
     from bise.bench import setup
     from bise.bench.progress import stage

@@ -1,7 +1,7 @@
-"""Experiments: from a TOML file and a grid to the state that ICON4Py's granules start from.
+"""Experiments: from a TOML file and a grid to ICON4Py's granules, ready to step.
 
-`load` reads one, and `prepare` checks it and finds its grid. Importing this package is quick: GT4Py
-and ICON4Py are imported by `prepare`, and the factories run in `Prepared.start`.
+`load` reads one, and `prepare` checks it and finds its grid. `Prepared.start` runs the factories
+and gives the `wave`, which a `case` steps. Importing this package imports no GT4Py or ICON4Py.
 """
 
 from bise.experiments.experiment import Experiment

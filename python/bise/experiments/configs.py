@@ -8,9 +8,9 @@ import sys
 from typing import Any
 
 import bise
-from bise.bench.imports import icon4py_extra
 from bise.experiments import tables, text
 from bise.experiments.options import SECTIONS, SHARED, Options, Value
+from bise.patches.icon4py.imports import icon4py_extra
 
 _ALIASES = "icon4py.model.common.type_alias"
 _CLASSES = {

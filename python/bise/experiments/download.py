@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 import bise
-from bise.bench import grids
+from bise.experiments import grids
 
 _ICON4PY_TEST_DATA = "https://rgw.cscs.ch/c2sm:testdata"
 # Compute nodes often drop packets to the outside, and the stand-in should not wait long.

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 import bise
-from bise.bench import grids
-from bise.experiments import grid_faults, netcdf
+from bise.experiments import grid_faults, grids, netcdf
 from bise.experiments.topography import Heights
 
 _FILE_NAME = re.compile(r".*(extpar|external_parameter).*\.nc4?", re.IGNORECASE)

@@ -15,7 +15,12 @@ import bise
 from bise.experiments import grid_faults
 
 # The packages whose source makes the static fields and says which of them the granules take.
-_SOURCES = ("icon4py.model.common", "icon4py.model.driver", "bise.experiments.static_fields")
+_SOURCES = (
+    "icon4py.model.common",
+    "icon4py.model.driver",
+    "bise.experiments.static_fields",
+    "bise.patches.icon4py",
+)
 _ATTRIBUTES = ("uuidOfHGrid", "grid_root", "grid_level", "sphere_radius")
 
 

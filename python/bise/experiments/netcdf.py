@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bise.bench.imports import icon4py_extra
+from bise.patches.icon4py.imports import icon4py_extra
 
 # The library reads a header in blocks of at most this size, even past the end of a small file.
 _HEADER_BLOCK = 8192

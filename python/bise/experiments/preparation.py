@@ -12,8 +12,8 @@ from bise.experiments.experiment import Experiment
 from bise.parallel import world
 
 if TYPE_CHECKING:
-    from bise.bench.wave import BaroclinicWave
     from bise.experiments.topography import Heights
+    from bise.experiments.wave import BaroclinicWave
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ class Prepared:
         from bise.experiments import configs, topography
 
         configs.require_precision(self.experiment.precision)
-        from bise.bench.wave import BaroclinicWave
+        from bise.experiments.wave import BaroclinicWave
 
         ground = self.ground
         wave = BaroclinicWave(
@@ -95,8 +95,7 @@ def prepare(
 
     Without any, only the grid and the ground are checked, and ICON4Py is not imported.
     """
-    from bise.bench import grids
-    from bise.experiments import configs, sources
+    from bise.experiments import configs, grids, sources
     from bise.experiments import download as downloads
 
     if cases:
@@ -139,7 +138,7 @@ def prepare(
 
 def _on_these_ranks(experiment: Experiment) -> Experiment:
     """One that names no number of ranks runs on as many as there are."""
-    from bise.bench import grids
+    from bise.experiments import grids
 
     grid, ranks = experiment.grid, (world.join() if experiment.ranks > 1 else world.current()).size
     if max(ranks, experiment.ranks) > 1 and grid.stand_in and grid.cells != grid.stand_in.cells:

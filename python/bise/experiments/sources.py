@@ -5,8 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import bise
-from bise.bench import grids
-from bise.experiments import download, stand_ins, text
+from bise.experiments import download, grids, stand_ins, text
 from bise.experiments.experiment import Grid, Subdivision
 
 type Notify = Callable[[str], object]

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from bise.bench import grids
-from bise.bench.imports import icon4py_extra
+from bise.experiments import grids
 from bise.experiments.experiment import Subdivision
 from bise.experiments.grid_faults import EARTH_RADIUS, unit_vectors
+from bise.patches.icon4py.imports import icon4py_extra
 
 type Points = npt.NDArray[np.float64]
 

@@ -7,9 +7,8 @@ import numpy as np
 import numpy.typing as npt
 
 import bise
-from bise.bench import grids
-from bise.bench.imports import icon4py_extra
-from bise.experiments import grid_faults
+from bise.experiments import grid_faults, grids
+from bise.patches.icon4py.imports import icon4py_extra
 
 type Heights = npt.NDArray[np.float64]
 

@@ -1,5 +1,5 @@
 """ICON4Py's granules called from Fortran, through the bindings that ICON uses.
 
-`measure.py` is the entry. `arguments.py` puts a case into ICON's form, `build.py` compiles the
-program in `host/` against freshly generated bindings, and `probe.py` runs inside that program.
+`arguments.py` puts a case into ICON's form, `build.py` compiles the program in `host/` against
+freshly generated bindings, and `probe.py` runs inside it. `bise.bench.via_fortran` times it.
 """

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from bise.bench.case import Case
-from bise.bench.imports import icon4py_extra
-from bise.bench.wave import BaroclinicWave
+from bise.experiments.case import Case
+from bise.experiments.wave import BaroclinicWave
 from bise.fortran import names
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.common import dimension

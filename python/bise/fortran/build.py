@@ -12,7 +12,7 @@ from pathlib import Path
 import bise
 from bise import _core, files
 from bise.activation import environment
-from bise.bench.imports import icon4py_extra
+from bise.patches.icon4py.imports import icon4py_extra
 
 _HOST = Path(__file__).parent / "host"
 # A module comes before those that use it.

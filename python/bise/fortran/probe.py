@@ -14,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 import bise
-from bise.activation import hooks
+from bise.patches.icon4py import hooks
 
 CALLABLE = f"{__name__}:install"
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import bise
-from bise.bench.imports import icon4py_extra
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     import ghex

@@ -10,7 +10,7 @@ from typing import Any
 
 from bise import _core
 from bise._core import BiseError
-from bise.step import looks
+from bise.patches.gt4py import looks
 from bise.step.recording import Recording, active
 
 type Scratch = Iterable[Any] | Callable[[], Iterable[Any]]

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bise import _core, fields, toolchain
+from bise.patches.gt4py import looks
 
-active: dict[int, "Recording"] = {}
+active: dict[int, "Recording"] = looks.active
 """By thread."""
 
 

@@ -1,20 +1,34 @@
 """The three ways to learn when programs' work runs: the host's clock, CUDA events and CUPTI."""
 
 import contextlib
+import dataclasses
 import itertools
 import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bise import BiseError, _core, statistics, toolchain
 from bise.bench.devices import Device
 
-if TYPE_CHECKING:
-    from bise.tracing.spans import Span
 
-type Work = tuple["Span", int, int, int]
+@dataclasses.dataclass(slots=True)
+class Span:
+    """The fields are those of `bise_trace::Event`."""
+
+    kind: str
+    name: str
+    start: int
+    end: int
+    lane: int
+    correlation: int | None = None
+    bytes: int | None = None
+    variant: int | None = None
+    recorded: bool = False
+
+
+type Work = tuple[Span, int, int, int]
 """A call, with the lane, start and end of its work."""
 
 _NOTHING = contextlib.nullcontext()
@@ -41,13 +55,13 @@ class Clock:
         self.synchronize()
         self._work.clear()
 
-    def running(self, call: "Span") -> contextlib.AbstractContextManager[None]:
+    def running(self, call: Span) -> contextlib.AbstractContextManager[None]:
         """Surrounds the call's compiled code."""
         call.correlation = next(self._numbers)
         return self._timed(call)
 
     @contextlib.contextmanager
-    def _timed(self, call: "Span") -> Iterator[None]:
+    def _timed(self, call: Span) -> Iterator[None]:
         start = self.now()
         yield
         self._work.append((call, call.lane, start, self.now()))
@@ -87,7 +101,7 @@ class Events(Clock):
         self._anchor = mark, self.now()
 
     @contextlib.contextmanager
-    def _timed(self, call: "Span") -> Iterator[None]:
+    def _timed(self, call: Span) -> Iterator[None]:
         begin = self._device.mark()
         yield
         self._work.append((call, self._cuda.get_current_stream().ptr, begin, self._device.mark()))
@@ -127,7 +141,7 @@ class Cupti(Clock):
         cupy.zeros(1)
         self.synchronize()
 
-    def running(self, call: "Span") -> contextlib.AbstractContextManager[None]:
+    def running(self, call: Span) -> contextlib.AbstractContextManager[None]:
         return _NOTHING
 
     def stop(self) -> None:

@@ -1,7 +1,6 @@
 """Notes the steps, and GT4Py's calls within them, as spans of time."""
 
 import contextlib
-import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,26 +9,11 @@ from gt4py.next.instrumentation import hooks
 
 from bise.bench import measure
 from bise.bench.calls import hooked, is_put_off
-from bise.tracing.clocks import Clock
+from bise.tracing.clocks import Clock, Span
 from bise.tracing.nsys import STEP
 
 type Floors = Mapping[str, Sequence[int | None]]
 """For each program, the bytes that its calls in one step must move."""
-
-
-@dataclasses.dataclass(slots=True)
-class Span:
-    """The fields are those of `bise_trace::Event`."""
-
-    kind: str
-    name: str
-    start: int
-    end: int
-    lane: int
-    correlation: int | None = None
-    bytes: int | None = None
-    variant: int | None = None
-    recorded: bool = False
 
 
 class Spans:

@@ -10,9 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bise import _core, backend
+from bise import _core, backend, tuning_file
 from bise._core import BiseError
-from bise.tuning import file as tuning_file
 from bise.tuning.trials import Trials
 
 # A change stays if it takes at most this share of the time, twice in a row.

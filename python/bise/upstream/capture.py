@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import bise
-from bise.bench import failures, grids, setup
+from bise.bench import failures, setup
 from bise.bench.progress import stage
 from bise.bench.request import Request
+from bise.experiments import grids
 from bise.screening import captures
 from bise.screening.captures import Capture
 from bise.upstream import atmosphere, suites

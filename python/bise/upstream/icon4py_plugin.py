@@ -3,7 +3,7 @@
 import os
 import sys
 
-from bise.bench import imports
+from bise.patches.icon4py import imports
 
 # The fixtures import the driver's settings, and so the dycore, which imports only in float64.
 _SETTINGS = "icon4py.model.driver.config"

@@ -8,7 +8,7 @@ from typing import Any
 import gt4py.next as gtx
 import numpy as np
 
-from bise.bench.imports import icon4py_extra
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.atmosphere.subgrid_scale_physics.microphysics import (

@@ -9,12 +9,13 @@ import gt4py.next as gtx
 import numpy as np
 
 import bise
-from bise.bench.imports import driver_utils, icon4py_extra
 from bise.experiments import configs, store
 from bise.experiments.options import Options
-from bise.experiments.static_fields import initial_state, shortcuts
+from bise.experiments.partition import Partition
+from bise.experiments.static_fields import initial_state
 from bise.experiments.topography import Heights
-from bise.parallel.partition import Partition
+from bise.patches.icon4py import fast_fields
+from bise.patches.icon4py.imports import driver_utils, icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.common import dimension, model_backends
@@ -36,7 +37,7 @@ def compute(
 ) -> dict[str, store.Array]:
     """`wire` takes the factories, and gets from them what the granules need."""
     exchange, reductions = partition.exchange(), partition.reductions()
-    with shortcuts.taken() if partition.ranks.size == 1 else contextlib.nullcontext():
+    with fast_fields.taken() if partition.ranks.size == 1 else contextlib.nullcontext():
         factories = driver_utils().create_static_field_factories(
             grid_manager=manager,
             decomposition_info=manager.decomposition_info,
@@ -81,7 +82,7 @@ def _initial_state(
 ) -> Any:
     state = prognostic_state.initialize_prognostic_state(grid=grid, allocator=_HOST)
     wave = configs.make("initial_state", options, vertical.num_levels)
-    if shortcuts.fingerprint(jw_state.jablonowski_williamson) == initial_state.KNOWN:
+    if fast_fields.fingerprint(jw_state.jablonowski_williamson) == initial_state.KNOWN:
         _, vct_b = vertical_grid.get_vct_a_and_vct_b(vertical, _HOST)
         initial_state.fill(state, wave, grid, factories, vct_b, exchange)
         return state

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 import bise
-from bise.bench.imports import icon4py_extra
-from bise.experiments.static_fields import blocks
+from bise.patches.icon4py import blocks
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.common import constants, dimension

@@ -13,8 +13,8 @@ from unittest import mock
 import numpy as np
 import xxhash
 
-from bise.bench.imports import icon4py_extra
-from bise.experiments.static_fields import blocks
+from bise.patches.icon4py import blocks
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.common.interpolation import interpolation_fields

@@ -12,9 +12,9 @@ import numpy.typing as npt
 
 import bise
 from bise import _core, files
-from bise.bench.imports import icon4py_extra
 from bise.experiments import grid_faults, netcdf, text
 from bise.experiments.experiment import Subdivision
+from bise.patches.icon4py.imports import icon4py_extra
 
 # The static fields alone take more than this on the host, for each cell and level.
 _LEAST_BYTES = 400

@@ -16,7 +16,8 @@ from typing import Any
 from gt4py.next import common
 from gt4py.next.embedded.nd_array_field import NdArrayField
 
-from bise.step.recording import active
+active: dict[int, Any] = {}
+"""The recordings of the whole steps that are under way, by thread."""
 
 _BUFFER_INFO = "__gt_buffer_info__"
 

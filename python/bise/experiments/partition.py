@@ -8,9 +8,9 @@ import numpy as np
 import numpy.typing as npt
 
 import bise
-from bise.bench import grids
-from bise.bench.imports import icon4py_extra
+from bise.experiments import grids
 from bise.parallel.world import World
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.common import dimension, exceptions, model_backends

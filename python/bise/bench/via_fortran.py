@@ -14,8 +14,8 @@ import bise
 from bise import _core
 from bise.activation import environment
 from bise.bench import checks
-from bise.bench.case import Case
-from bise.bench.wave import BaroclinicWave
+from bise.experiments.case import Case
+from bise.experiments.wave import BaroclinicWave
 from bise.fortran import build, files, probe
 from bise.fortran.arguments import Arguments
 

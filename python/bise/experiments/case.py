@@ -11,9 +11,9 @@ import gt4py.next as gtx
 import numpy as np
 import numpy.typing as npt
 
-from bise.bench.imports import icon4py_extra
-from bise.bench.wave import BaroclinicWave
 from bise.experiments import configs
+from bise.experiments.wave import BaroclinicWave
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.atmosphere.diffusion import diffusion_states

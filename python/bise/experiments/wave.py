@@ -16,12 +16,11 @@ import gt4py.next as gtx
 import numpy as np
 
 import bise
-from bise.bench import grids
-from bise.bench.imports import driver_utils, icon4py_extra
-from bise.experiments import configs, identity, store, topography
+from bise.experiments import configs, grids, identity, store, topography
 from bise.experiments.options import PLAIN, SHARED, Options
+from bise.experiments.partition import Partition
 from bise.parallel import world
-from bise.parallel.partition import Partition
+from bise.patches.icon4py.imports import driver_utils, icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.common import dimension, exceptions, model_backends, type_alias

@@ -15,7 +15,7 @@ from typing import Any
 
 import gt4py.next as gtx
 
-from bise.bench.imports import icon4py_extra
+from bise.patches.icon4py.imports import icon4py_extra
 
 _ATTRIBUTE = "_bise_statics"
 

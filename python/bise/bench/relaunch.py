@@ -7,6 +7,7 @@ time step.
 import os
 import sys
 import time
+import warnings
 
 _LAUNCHED = "_BISE_LAUNCHED"
 
@@ -22,3 +23,13 @@ def optimized() -> float:
         [sys.executable, "-OO", *sys.orig_argv[1:]],
         os.environ | {"PYTHONOPTIMIZE": "2", _LAUNCHED: repr(launched)},
     )
+
+
+def enter_production() -> float:
+    """Run as ICON4Py does in production. Returns when the command started, by `time.monotonic`."""
+    launched = optimized()
+    if not sys.warnoptions:
+        # ICON4Py's factories divide by zero in boundary rows that nothing reads, and say so.
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("default", message=".*changes the result")
+    return launched

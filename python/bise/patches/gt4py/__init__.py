@@ -1,0 +1,1 @@
+"""The patches of GT4Py. They belong to the core layer."""

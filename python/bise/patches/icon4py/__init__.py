@@ -1,0 +1,1 @@
+"""The patches of ICON4Py. They belong to the icon layer."""
