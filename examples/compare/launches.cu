@@ -1,5 +1,5 @@
 // Prints the host's time for one launch of an empty kernel, several times over.
-// docs/results.md compares builds with -O2 and -O3.
+// examples/README.md compares builds with -O2 and -O3.
 
 #include <chrono>
 #include <cstdio>

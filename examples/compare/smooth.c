@@ -1,5 +1,5 @@
 // Prints the time for one pass of a three-point stencil, several times over.
-// docs/results.md compares builds with -O2 and -O3.
+// examples/README.md compares builds with -O2 and -O3.
 
 #include <stdio.h>
 #include <time.h>

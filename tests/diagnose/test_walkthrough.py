@@ -1,12 +1,13 @@
-"""What docs/diagnosis.md quotes is what the commands print."""
+"""What the manual and the example kernels' page quote is what the commands print."""
 
 import re
 from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs" / "diagnosis.md"
-QUOTES = re.findall(r"^\$ bise (.*?)\n(.*?)(?=^\$ |^```)", PAGE.read_text("utf-8"), re.M | re.S)
+PAGES = ("docs/diagnosis.md", "examples/kernels/README.md")
+TEXT = "".join((Path(__file__).parents[2] / page).read_text("utf-8") for page in PAGES)
+QUOTES = re.findall(r"^\$ bise (.*?)\n(.*?)(?=^\$ |^```)", TEXT, re.M | re.S)
 
 
 @pytest.mark.parametrize(("arguments", "quoted"), QUOTES, ids=[quote[0] for quote in QUOTES])

@@ -1,4 +1,4 @@
-//! The command line. `docs/testing.md` has examples.
+//! The command line. The crate's README has examples.
 
 mod campaign;
 mod subject;

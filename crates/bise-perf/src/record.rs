@@ -1,7 +1,7 @@
 //! The stored form of one run: what one process, or one MPI job, measured.
 //!
 //! Times are seconds for one call, and sizes are bytes. Unknown keys are refused, so that a misspelt one is not
-//! silently lost; `extra` takes whatever has no place. `docs/records.md` is the reference.
+//! silently lost; `extra` takes whatever has no place. `docs/results.md` is the reference.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};

@@ -33,7 +33,7 @@ class Exchange(mpi_decomposition.GHexMultiNodeExchange):  # type: ignore[misc]
         on_gpu = not isinstance(fields[0], np.ndarray)
         on_gpu &= getattr(fields[0], "array_ns", None) is not np
         if on_gpu and not ghex.__config__["gpu"]:
-            raise bise.BiseError("this GHEX is built without GPU support; see docs/mpi.md")
+            raise bise.BiseError("this GHEX is built without GPU support; see docs/deployment.md")
         own = sys.modules["cupy"].cuda.get_current_stream() if on_gpu else None
         stream = stream if own is None else own
         return _Pending(self, self.timed(super().start, dim, *fields, stream=stream), own)

@@ -1,4 +1,4 @@
-"""Benchmark records and their statistics, without GT4Py. `docs/records.md` describes a record."""
+"""Benchmark records and their statistics, without GT4Py. `docs/results.md` describes a record."""
 
 import json
 from collections.abc import Sequence
