@@ -2,9 +2,8 @@
 
 mod names;
 pub mod ncu;
-pub mod occupancy;
 mod page;
 pub mod resources;
 
-pub use occupancy::{Occupancy, occupancy};
+pub use bise_machine::occupancy::{self, Occupancy};
 pub use page::Answer;

@@ -89,7 +89,7 @@ impl Explanation {
             for ((code, binary), kernel) in built.into_iter().zip(&plan.kernels) {
                 let (threads, shared) = (kernel.shape.threads() as u32, kernel.shape.shared_bytes() as u32);
                 let resources = |(registers, spilled_bytes)| {
-                    let occupancy = bise_diagnose::occupancy(*capability, threads, registers, shared)?;
+                    let occupancy = bise_diagnose::occupancy::occupancy(*capability, threads, registers, shared)?;
                     Ok(Resources { registers, spilled_bytes, occupancy })
                 };
                 let resources = binary.registers().zip(binary.spilled_bytes()).map(resources).transpose()?;

@@ -9,7 +9,7 @@ use std::fmt;
 
 pub const WARP: u32 = 32;
 pub const MOST_REGISTERS: u32 = 255;
-const MOST_THREADS: u32 = 1024;
+pub const MOST_THREADS: u32 = 1024;
 const MOST_BARRIERS: u32 = 16;
 /// Each of a multiprocessor's schedulers has a register file of its own, and a warp cannot straddle two.
 pub const SCHEDULERS: u32 = 4;
@@ -50,6 +50,12 @@ const GPUS: [Gpu; 12] = [
     gpu(120, "RTX5090", 48, 24, 100, 24),
     gpu(121, "GB10", 48, 24, 100, 24),
 ];
+
+/// The most registers that a thread can have if so many warps run together.
+pub fn register_limit(warps: u32) -> u32 {
+    let registers = REGISTERS_OF_A_SCHEDULER / WARP / warps.div_ceil(SCHEDULERS);
+    (registers / REGISTER_GRANULE * REGISTER_GRANULE).min(MOST_REGISTERS)
+}
 
 /// What a block asks of a multiprocessor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
