@@ -1,5 +1,6 @@
 //! The names of kernels and functions: shortened for people, and matched against what people type.
 
+use bise_report::words::listed;
 use cpp_demangle::{DemangleOptions, DemangleWrite, Symbol};
 use indexmap::{IndexMap, IndexSet};
 use std::fmt;
@@ -71,6 +72,15 @@ pub fn labels<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
         found.extend(instances.into_iter().zip(labels));
     }
     names.iter().map(|name| found[name].clone()).collect()
+}
+
+pub const MOST_NAMED: usize = 12;
+
+/// A list for a message, cut short if it is long.
+pub fn some_of(mut all: impl Iterator<Item = String>) -> String {
+    let mut some: Vec<_> = all.by_ref().take(MOST_NAMED).collect();
+    some.extend(all.next().map(|_| "more".to_owned()));
+    listed(&some)
 }
 
 fn told_apart(instances: &IndexSet<&str>) -> Vec<String> {

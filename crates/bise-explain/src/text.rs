@@ -1,8 +1,8 @@
 //! An explanation in words.
 
 use crate::{Explained, Explanation, lines, size};
-use bise_perf::units::counted;
 use bise_plan::{Arithmetic, Body, Inst, Kernel, Listing, Part, Piece, Step, operations_per_byte};
+use bise_report::units::counted;
 use std::fmt;
 
 pub fn machine(capability: Option<u32>) -> String {

@@ -2,8 +2,8 @@
 
 use crate::{Explanation, size};
 use bise_ir::{Node, NodeId};
-use bise_perf::units::counted;
 use bise_plan::{Gathered, Inst, Kernel};
+use bise_report::units::counted;
 use std::collections::BTreeSet;
 
 impl Explanation {

@@ -6,9 +6,9 @@
 use bise_diagnose::{ncu, resources};
 use bise_perf::judge::Rules;
 use bise_perf::record::Record;
-use bise_perf::table::Style;
 use bise_plan::Schedule;
-use bise_trace::nsys::{Decoder, Label, Row, Table};
+use bise_report::Style;
+use bise_trace::nsys::{Decoder, Label, Origin, Row};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -122,9 +122,9 @@ fn names(bytes: &[u8]) -> bool {
     let mut export = String::from("ID,Kernel Name,gpu__time_duration.sum\n,,us\n");
     for (id, name) in names.lines().enumerate() {
         export += &format!("{id},\"{}\",1\n", name.replace('"', "\"\""));
-        for table in Table::ALL {
+        for origin in Origin::ALL {
             let label = Label::Text(name.into());
-            let row = Row { table, start: 0, end: 1, lane: 0, correlation: None, label, bytes: None, launch: None };
+            let row = Row { origin, start: 0, end: 1, lane: 0, correlation: None, label, bytes: None, launch: None };
             Decoder::default().event(row, |_| Err(())).unwrap();
         }
     }

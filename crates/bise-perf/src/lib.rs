@@ -16,10 +16,8 @@ pub mod select;
 mod series;
 pub mod show;
 pub mod stats;
-pub mod table;
 pub mod text;
 mod timing;
-pub mod units;
 mod validate;
 
 /// An error is a sentence for the user that names the cause.

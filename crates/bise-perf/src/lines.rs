@@ -1,6 +1,7 @@
 //! The lines of a tool's output of any size, in bounded memory, and without what a terminal or a web page added.
 
-use crate::{Result, units};
+use crate::Result;
+use bise_report::units;
 use std::borrow::Cow;
 use std::io::{BufRead, Read};
 
@@ -60,13 +61,7 @@ impl<R: BufRead> Lines<R> {
 }
 
 fn without_colours(line: Cow<str>) -> Cow<str> {
-    if !line.contains('\x1b') {
-        return line;
-    }
-    let mut parts = line.split("\x1b[");
-    let first = parts.next().unwrap_or_default();
-    let rest = parts.map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).map_or(part, |(_, text)| text));
-    String::from_iter(std::iter::once(first).chain(rest)).into()
+    if line.contains('\x1b') { anstream::adapter::strip_str(&line).to_string().into() } else { line }
 }
 
 /// Between two digits a no-break space groups them, and stays.

@@ -2,7 +2,7 @@
 
 use crate::judge::Measure;
 use crate::record::{Case, Kind, Load, Measurement, Record, Status, Timing, UNNAMED};
-use crate::units::grouped;
+use bise_report::units::grouped;
 use indexmap::IndexMap;
 use std::borrow::Cow;
 

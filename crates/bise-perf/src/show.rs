@@ -2,12 +2,13 @@
 
 use crate::judge::Measure;
 use crate::record::{Case, Measurement, Record, Source, Status, Timing};
-use crate::table::{Page, Style, Table};
-use crate::units::{bytes, counted, grouped, percent, seconds};
+use bise_report::units::{bytes, counted, grouped, percent, seconds};
+use bise_report::words::{joined, or_blank};
+use bise_report::{Page, Table};
 use indexmap::{IndexMap, IndexSet};
 
 pub fn records(records: &[Record]) -> String {
-    let mut page = Page::new(Style::Text);
+    let mut page = Page::default();
     for (record, number) in records.iter().zip(1..) {
         if records.len() > 1 {
             page.heading(&format!("Run {number} of {}", records.len()));
@@ -34,7 +35,7 @@ pub fn records(records: &[Record]) -> String {
     if records.iter().any(|record| record.source == Source::IconLog) {
         page.paragraph("Calls are summed over the ranks. Min, mean and max are for one call; totals are for one rank.");
     }
-    page.finish()
+    page.to_string()
 }
 
 pub fn listing(records: &[Record]) -> String {
@@ -45,7 +46,7 @@ pub fn listing(records: &[Record]) -> String {
         let results = || record.cases.iter().flat_map(|case| &case.results);
         let faults = results().filter(|result| result.fault().is_some()).count()
             + record.cases.iter().filter(|case| case.failure.is_some()).count();
-        table.rows.push(vec![
+        table.add([
             record.id.clone(),
             record.date(),
             record.label.clone().unwrap_or_default(),
@@ -53,33 +54,15 @@ pub fn listing(records: &[Record]) -> String {
             record.commit().and_then(|commit| commit.branch.clone()).unwrap_or_default(),
             distinct(|case| format!("{}{}", case.experiment, if case.grid.stand_in { " (stand-in)" } else { "" })),
             distinct(Case::engine),
-            format!(
-                "{}{}",
-                results().count(),
-                if faults > 0 { format!(", {}", counted(faults, "fault")) } else { "".into() }
+            joined(
+                [results().count().to_string(), or_blank((faults > 0).then_some(faults), |n| counted(n, "fault"))],
+                ", ",
             ),
         ]);
     }
-    let mut page = Page::new(Style::Text);
+    let mut page = Page::default();
     page.table(&table);
-    page.finish()
-}
-
-pub(crate) fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
-}
-
-pub(crate) fn first_few(items: impl IntoIterator<Item = String>, count: usize) -> String {
-    let mut items = items.into_iter();
-    let first = joined(items.by_ref().take(count), ", ");
-    match items.count() {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
-}
-
-pub(crate) fn or_blank<T>(value: Option<T>, format: impl FnOnce(T) -> String) -> String {
-    value.map(format).unwrap_or_default()
+    page.to_string()
 }
 
 fn heading(record: &Record, case: &Case) -> String {
@@ -117,7 +100,7 @@ pub(crate) fn details(cases: &[&Case]) -> Table {
     let amount = |value: Option<f64>| or_blank(value, |value| ((value * 100.0).round() / 100.0).to_string());
     for (mut label, results) in by_label {
         for (case, result) in results {
-            table.rows.push(vec![
+            table.add([
                 std::mem::take(&mut label),
                 if cases.len() > 1 { case.engine_with_conditions() } else { String::new() },
                 amount(result.calls),
@@ -167,7 +150,7 @@ fn timers(page: &mut Page, case: &Case) {
         row.push(result.failure.clone().unwrap_or_default());
         let headings = "timer,>calls,>min (s),>mean (s),>max (s),>total min,>total mean,>total max,>slowest rank,note";
         let number = extra("table").unwrap_or(1.0) as u64;
-        tables.entry(number).or_insert_with(|| Table::new(headings.split(','))).rows.push(row);
+        tables.entry(number).or_insert_with(|| Table::new(headings.split(','))).add(row);
     }
     for (number, table) in &tables {
         page.list((tables.len() > 1).then(|| format!("Table {number} of {}", tables.len())));

@@ -3,7 +3,8 @@
 //! Reading takes UTF-8, UTF-16 and Latin-1, with or without a byte order mark, and gives UTF-8 with `\n` for each CRLF
 //! or CR.
 
-use crate::{Result, units};
+use crate::Result;
+use bise_report::units;
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::fs::File;

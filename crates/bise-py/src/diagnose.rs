@@ -10,7 +10,7 @@ pub mod diagnose {
     use std::path::PathBuf;
 
     fn answer(py: Python, work: impl FnOnce() -> bise_ir::Result<Answer> + Send) -> PyResult<(String, String)> {
-        py.detach(work).map(|answer| (answer.text, answer.data.to_string())).map_err(raise)
+        py.detach(work).map(|answer| (answer.page.to_string(), answer.data.to_string())).map_err(raise)
     }
 
     #[pyfunction]

@@ -8,8 +8,9 @@ pub mod perf {
     use bise_perf::record::Record;
     use bise_perf::select::Finder;
     use bise_perf::stats::{self, Interval};
-    use bise_perf::table::{Style, printable};
     use bise_perf::{bencher, draft, history, read, show, text};
+    use bise_report::Style;
+    use bise_report::words::printable;
     use pyo3::prelude::*;
     use std::path::PathBuf;
 

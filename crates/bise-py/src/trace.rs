@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 pub mod trace {
     use crate::raise;
     use bise_runtime::nvtx;
-    use bise_trace::nsys::{Decoder, Label, Row, Table};
+    use bise_trace::nsys::{Decoder, Label, Origin, Row};
     use bise_trace::{About, Detail, Event, Kind, Pipeline, cupti, latency};
     use pyo3::prelude::*;
     use pyo3::types::PyIterator;
@@ -141,12 +141,12 @@ pub mod trace {
         let (mut pipeline, mut decoder) = (pipeline(about, output)?, Decoder::default());
         for row in rows.try_iter()? {
             rows.py().check_signals()?;
-            let (start, end, table, lane, correlation, number, text, bytes, blocks, threads, registers) =
+            let (start, end, origin, lane, correlation, number, text, bytes, blocks, threads, registers) =
                 row?.extract::<(_, _, usize, _, _, Number, Option<String>, _, Number, Number, Number)>()?;
-            let table = *Table::ALL.get(table).ok_or_else(|| raise("no such table"))?;
+            let origin = *Origin::ALL.get(origin).ok_or_else(|| raise("no such table"))?;
             let label = text.map_or(Label::Number(number.unwrap_or(0)), Label::Text);
             let launch = blocks.zip(threads).map(|(blocks, threads)| [blocks, threads, registers.unwrap_or(0)]);
-            let row = Row { table, start, end, lane, correlation, label, bytes, launch };
+            let row = Row { origin, start, end, lane, correlation, label, bytes, launch };
             pipeline.push(decoder.event(row, |id| string.call1((id,))?.extract())?).map_err(raise)?;
         }
         pipeline.finish().map(Summary).map_err(raise)

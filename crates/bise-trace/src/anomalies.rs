@@ -4,10 +4,9 @@
 
 use crate::attribute::Placed;
 use crate::summary::{Anomaly, AnomalyKind, Cause, Program, Summary};
-use crate::table::counted;
 use crate::{Event, Kind, Name};
 use bise_perf::stats::quantile;
-use bise_perf::units::seconds;
+use bise_report::units::{counted, mean, seconds};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -219,7 +218,7 @@ fn late_starts(summary: &Summary) -> Option<Anomaly> {
     let text = format!(
         "Work that was already launched waits {} over {}. Another process may be using the GPU.",
         seconds(waited),
-        counted(starts, "start")
+        counted(mean(starts), "start")
     );
     (waited >= LATE_START.0 * starts && waited >= LATE_START.1 * summary.wall_seconds).then_some(Anomaly {
         kind: AnomalyKind::LateStarts,

@@ -1,9 +1,8 @@
 //! Splits the difference between two traces' wall times into parts that sum to it, and words the largest.
 
 use crate::summary::{Cause, Program, Summary};
-use crate::table::{count, counted};
 use bise_perf::stats::{self, Interval};
-use bise_perf::units::{bytes, seconds};
+use bise_report::units::{bytes, counted, mean, seconds};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -138,14 +137,14 @@ fn kernels(name: &str, more: &Summary, less: &Summary) -> String {
         text += &format!(" That is {slow:.2} times the floor against {fast:.2}.");
     }
     if slow.calls != fast.calls && slow.calls.min(fast.calls) > 0.0 {
-        text += &format!(" It makes {} against {}.", counted(slow.calls, "call"), count(fast.calls));
+        text += &format!(" It makes {} against {}.", counted(mean(slow.calls), "call"), mean(fast.calls));
     }
     if !(more.about.method.sees_kernels() && less.about.method.sees_kernels()) {
         return text;
     }
     text += &match slow.launches == fast.launches {
-        true => format!(" Both launch {}.", counted(slow.launches, "kernel")),
-        false => format!(" It launches {} against {}.", counted(slow.launches, "kernel"), count(fast.launches)),
+        true => format!(" Both launch {}.", counted(mean(slow.launches), "kernel")),
+        false => format!(" It launches {} against {}.", counted(mean(slow.launches), "kernel"), mean(fast.launches)),
     };
     if let (Some(longest), Some(other)) = (slow.kernels.first(), fast.kernels.first()) {
         text += &format!(
@@ -172,17 +171,18 @@ fn copies(name: &str, more: &Summary, less: &Summary) -> String {
     let (slow, fast) = (of(more), of(less));
     format!(
         " It makes {} of them, {} in all, against {} and {}.{}",
-        count(slow.count),
+        mean(slow.count),
         bytes(slow.bytes),
-        count(fast.count),
+        mean(fast.count),
         bytes(fast.bytes),
         foremost("Copies grow", more, less, |program| program.copy_seconds)
     )
 }
 
 fn idle(name: &str, more: &Summary, less: &Summary) -> String {
-    let counts =
-        |noun, of: fn(&Summary) -> f64| format!(" It makes {} against {}.", counted(of(more), noun), count(of(less)));
+    let counts = |noun, of: fn(&Summary) -> f64| {
+        format!(" It makes {} against {}.", counted(mean(of(more)), noun), mean(of(less)))
+    };
     let is = |cause: Cause| cause.describe() == name;
     if is(Cause::Allocations) {
         let place = foremost("Their number grows", more, less, |program| program.allocations);
@@ -192,7 +192,7 @@ fn idle(name: &str, more: &Summary, less: &Summary) -> String {
         counts("synchronisation", |summary| summary.synchronizations) + &place
     } else if is(Cause::Launches) || is(Cause::Queued) {
         let launches = |summary: &Summary| summary.over_programs(|program| program.launches);
-        format!(" It runs {} against {}.", counted(launches(more), "kernel"), count(launches(less)))
+        format!(" It runs {} against {}.", counted(mean(launches(more)), "kernel"), mean(launches(less)))
     } else if is(Cause::InPrograms) {
         // A host that waits for the device cannot work ahead of it.
         let waits = more.synchronizations > less.synchronizations;
@@ -226,7 +226,7 @@ fn warnings(a: &Summary, b: &Summary) -> Vec<String> {
     let calls = |summary: &Summary, name: &str| summary.program(name).map_or(0.0, |program| program.calls);
     let names = a.programs.iter().chain(&b.programs).map(|program| &*program.name);
     if let Some(name) = names.clone().find(|name| calls(a, name) != calls(b, name)) {
-        let (in_a, in_b) = (counted(calls(a, name), "call"), count(calls(b, name)));
+        let (in_a, in_b) = (counted(mean(calls(a, name)), "call"), mean(calls(b, name)));
         found.push(format!("The steps may not hold the same work: {name} has {in_a} and {in_b}."));
     }
     found

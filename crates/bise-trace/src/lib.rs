@@ -17,18 +17,18 @@ pub mod latency;
 mod names;
 pub mod nsys;
 mod pipeline;
+mod reload;
 mod report;
 mod start_up;
 mod summary;
 mod sweep;
-mod table;
 mod tally;
 mod timeline;
 
 pub use compare::{Comparison, compare};
 pub use event::{About, Detail, Event, Kind, Method, Name};
 pub use pipeline::Pipeline;
+pub use reload::read_timeline;
 pub use summary::Summary;
-pub use timeline::read_timeline;
 
 pub type Result<T> = std::result::Result<T, String>;

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 /// So many of the export's strings are remembered.
 const STRINGS: usize = 1 << 16;
 
+/// The table of the export that a row comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Table {
+pub enum Origin {
     Step,
     Range,
     Api,
@@ -21,8 +22,8 @@ pub enum Table {
     Fill,
 }
 
-impl Table {
-    /// A row gives its table by the position in this list.
+impl Origin {
+    /// A row gives its origin by the position in this list.
     pub const ALL: [Self; 9] = [
         Self::Step,
         Self::Range,
@@ -43,7 +44,7 @@ pub enum Label {
 }
 
 pub struct Row {
-    pub table: Table,
+    pub origin: Origin,
     pub start: i64,
     pub end: i64,
     pub lane: u64,
@@ -59,30 +60,30 @@ type Meaning = (Kind, Name, Option<u32>);
 
 #[derive(Default)]
 pub struct Decoder {
-    known: FxHashMap<(Table, u64), Meaning>,
+    known: FxHashMap<(Origin, u64), Meaning>,
 }
 
 impl Decoder {
     /// `string` looks a key up in `StringIds`.
     pub fn event<E>(&mut self, row: Row, string: impl FnOnce(u64) -> Result<String, E>) -> Result<Event, E> {
         let (kind, name, variant) = match row.label {
-            Label::Text(text) => of_text(row.table, &text),
-            Label::Number(number) => match self.known.get(&(row.table, number)) {
+            Label::Text(text) => of_text(row.origin, &text),
+            Label::Number(number) => match self.known.get(&(row.origin, number)) {
                 Some(meaning) => meaning.clone(),
                 None => {
-                    let meaning = match row.table {
-                        Table::Memory => {
+                    let meaning = match row.origin {
+                        Origin::Memory => {
                             (Kind::Memory, if number == 0 { names::ALLOCATED } else { names::FREED }.into(), None)
                         }
-                        Table::Graph => (Kind::Kernel, format!("graph {number}").into(), None),
-                        Table::Copy => (Kind::Copy, names::copy(number).into(), None),
-                        Table::Fill => (Kind::Copy, names::FILL.into(), None),
-                        table => of_text(table, &string(number)?),
+                        Origin::Graph => (Kind::Kernel, format!("graph {number}").into(), None),
+                        Origin::Copy => (Kind::Copy, names::copy(number).into(), None),
+                        Origin::Fill => (Kind::Copy, names::FILL.into(), None),
+                        origin => of_text(origin, &string(number)?),
                     };
                     if self.known.len() == STRINGS {
                         self.known.clear();
                     }
-                    self.known.entry((row.table, number)).or_insert(meaning).clone()
+                    self.known.entry((row.origin, number)).or_insert(meaning).clone()
                 }
             },
         };
@@ -94,17 +95,17 @@ impl Decoder {
     }
 }
 
-fn of_text(table: Table, text: &str) -> Meaning {
-    match table {
-        Table::Step => (Kind::Step, text.into(), None),
-        Table::Range => (Kind::Program, text.into(), names::range(text).1),
-        Table::Api => {
+fn of_text(origin: Origin, text: &str) -> Meaning {
+    match origin {
+        Origin::Step => (Kind::Step, text.into(), None),
+        Origin::Range => (Kind::Program, text.into(), names::range(text).1),
+        Origin::Api => {
             let (kind, name) = names::api(text);
             (kind, name, None)
         }
-        Table::Overhead => (Kind::Overhead, text.into(), None),
-        Table::Memory => (Kind::Memory, text.into(), None),
-        Table::Kernel | Table::Graph => (Kind::Kernel, names::kernel(text), None),
-        Table::Copy | Table::Fill => (Kind::Copy, text.into(), None),
+        Origin::Overhead => (Kind::Overhead, text.into(), None),
+        Origin::Memory => (Kind::Memory, text.into(), None),
+        Origin::Kernel | Origin::Graph => (Kind::Kernel, names::kernel(text), None),
+        Origin::Copy | Origin::Fill => (Kind::Copy, text.into(), None),
     }
 }

@@ -21,7 +21,7 @@ _MOST_BYTES = 16 * 10**9
 _CUPTI = "CUPTI_ACTIVITY_KIND_"
 _WORK = [_CUPTI + kind for kind in ("KERNEL", "GRAPH_TRACE", "MEMCPY", "MEMSET")]
 _CALLS = [_CUPTI + kind for kind in ("RUNTIME", "DRIVER")]
-# The order is that of `bise_trace::nsys::Table`.
+# The order is that of `bise_trace::nsys::Origin`.
 _STEP, _RANGE, _API, _OVERHEAD, _MEMORY, _KERNEL, _GRAPH, _COPY, _FILL = range(9)
 _CELLS = ("correlation", "number", "text", "bytes", "blocks", "threads", "registers")
 # A global id holds a thread's id in its lowest 24 bits, and its process's id in the next 24.

@@ -4,8 +4,8 @@ use super::launch::Launch;
 use super::metric::Metric::*;
 use super::stall::Source;
 use crate::occupancy::Limiter;
-use crate::page::{capitalized, listed, percent};
-use bise_perf::units;
+use bise_report::units::{self, percentage};
+use bise_report::words::{capitalized, listed};
 use indexmap::IndexSet;
 use serde::Serialize;
 
@@ -150,9 +150,9 @@ impl Bottleneck {
             Some(rate) if *unit == Unit::Dram => format!(" ({}/s)", units::bytes(rate)),
             _ => String::new(),
         };
-        let lead = format!("{} runs at {} of its peak{}", first.name(), percent(*busy), rate(first));
+        let lead = format!("{} runs at {} of its peak{}", first.name(), percentage(*busy), rate(first));
         let others: Vec<_> =
-            others.iter().map(|(u, busy)| format!("{} at {}{}", u.name(), percent(*busy), rate(u))).collect();
+            others.iter().map(|(u, busy)| format!("{} at {}{}", u.name(), percentage(*busy), rate(u))).collect();
         let all = listed(&[vec![lead], others].concat());
         Some(match *busy {
             SATURATED.. => format!("{}.", capitalized(&all)),
@@ -186,7 +186,7 @@ fn stall(launch: &Launch) -> Option<String> {
 
 /// Such as "96 registers limit occupancy to 25 %".
 pub fn occupancy_limit(launch: &Launch) -> Option<String> {
-    let most = percent(launch.get(Theoretical).filter(|most| *most < 99.0)?);
+    let most = percentage(launch.get(Theoretical).filter(|most| *most < 99.0)?);
     let amount = |limiter: Limiter| {
         let shared = launch.sum(StaticShared, DynamicShared).or(launch.get(StaticShared)).map(units::bytes);
         let amount = match limiter {
@@ -216,5 +216,5 @@ pub fn idleness(launch: &Launch) -> Option<String> {
         false if is_small(launch) => "there are too few blocks",
         false => "a few blocks or child kernels end late, or the launch is very short",
     };
-    Some(format!("Multiprocessors are idle for {} of the time: {why}.", percent(100.0 * idle_share(launch)?)))
+    Some(format!("Multiprocessors are idle for {} of the time: {why}.", percentage(100.0 * idle_share(launch)?)))
 }

@@ -3,8 +3,8 @@
 use super::bottleneck::{BUSY, Limit, Unit};
 use super::causes::Pair;
 use super::metric::Metric::*;
-use crate::page::{capitalized, count, percent};
-use bise_perf::units;
+use bise_report::units::{self, count, percentage};
+use bise_report::words::capitalized;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -28,12 +28,12 @@ impl BreakEven {
 
 fn fewer_instructions(pair: &Pair, fall: f64) -> Option<String> {
     let (launch, ratio) = (pair.slow.launch, pair.factors.ratio);
-    let mut text = format!("Instructions must fall by {}", percent(100.0 * fall));
+    let mut text = format!("Instructions must fall by {}", percentage(100.0 * fall));
     text.extend(launch.get(Executed).map(|now| format!(", from {} to {}", count(now), count(now / ratio))));
     text += ", with their mix and stalls unchanged.";
     if let Some(gain) = launch.lanes().map(|lanes| 32.0 / lanes).filter(|gain| *gain >= 1.25) {
         let verdict = if gain >= ratio { "enough" } else { "not enough" };
-        text += &format!(" Filling every lane would save {}, which is {verdict}.", percent(100.0 - 100.0 / gain));
+        text += &format!(" Filling every lane would save {}, which is {verdict}.", percentage(100.0 - 100.0 / gain));
     }
     Some(text)
 }
@@ -48,7 +48,7 @@ fn fewer_stalls(pair: &Pair, fall: f64) -> Option<String> {
     );
     if let Some((reason, cycles)) = launch.top_stall() {
         text += &match saving / cycles {
-            share @ ..=1.0 => format!(" That is {} of the largest, {}.", percent(100.0 * share), reason.name),
+            share @ ..=1.0 => format!(" That is {} of the largest, {}.", percentage(100.0 * share), reason.name),
             _ => format!(" The largest, {}, has only {cycles:.1}.", reason.name),
         };
     }
@@ -70,7 +70,7 @@ fn less_load(pair: &Pair) -> Option<String> {
             "Hiding stalls cannot do it alone. {} is busy for {}, so {load} must fall by at least {}.",
             capitalized(unit.name()),
             units::seconds(needs),
-            percent(100.0 - 100.0 * allowed / needs)
+            percentage(100.0 - 100.0 * allowed / needs)
         )
     })
 }

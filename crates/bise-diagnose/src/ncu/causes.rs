@@ -10,8 +10,8 @@ use super::launch::{Launch, quotient};
 use super::metric::Metric::*;
 use super::stall::{REASONS, Source};
 use super::waste::{self, Kind, Waste};
-use crate::page::{capitalized, count, listed, percent};
-use bise_perf::units;
+use bise_report::units::{self, count, percentage};
+use bise_report::words::{capitalized, listed};
 use serde::Serialize;
 
 /// Of the logarithm of the ratio.
@@ -183,7 +183,7 @@ impl Pair<'_> {
 
     fn slow_unit(&self) -> Option<String> {
         let (unit, busy) = self.slow.bottleneck.busiest.filter(|busiest| busiest.1 >= bottleneck::BUSY)?;
-        Some(format!("{} runs at {} of its peak.", capitalized(unit.name()), percent(busy)))
+        Some(format!("{} runs at {} of its peak.", capitalized(unit.name()), percentage(busy)))
     }
 
     fn traffic(&self, factor: f64) -> Option<Words> {
@@ -246,7 +246,7 @@ impl Pair<'_> {
                     ", but {fast} did not lack warps: {} ran at {} of its peak, so more could gain a factor of {:.2} \
                      at most",
                     unit.name(),
-                    percent(busy),
+                    percentage(busy),
                     100.0 / busy
                 ),
                 None => ", which does not make up for the rest".into(),
@@ -260,7 +260,7 @@ impl Pair<'_> {
         {
             found.push(format!(
                 "Instructions: {slow} executes {more:.2} times as many, but uses only {} of the issue slots.",
-                percent(busy)
+                percentage(busy)
             ));
         }
         let knows_limit = self.slow.bottleneck.source(self.slow.launch).is_some();

@@ -1,9 +1,9 @@
 //! The two CSV forms: the raw page, with a row for each launch, and the details page, with a row for each metric.
 
+use super::builder::Builder;
 use super::launch::Launch;
 use super::metric::Slot;
-use super::number;
-use super::read::Builder;
+use super::{lookup, number};
 use bise_ir::{Error, Result, refuse};
 use bise_perf::lines::{LONGEST, Lines};
 use csv_core::{ReadRecordResult, ReaderBuilder};
@@ -58,7 +58,7 @@ enum Form {
     },
 }
 
-pub struct Table {
+pub struct Sheet {
     fields: Fields,
     form: Form,
     kernel: usize,
@@ -75,7 +75,7 @@ pub struct Table {
     short_row: Option<usize>,
 }
 
-impl Table {
+impl Sheet {
     pub fn from_header(line: &str) -> Option<Self> {
         const KEY: &[u8] = b"kernel name";
         // Searching every row would take most of the time.
@@ -97,7 +97,7 @@ impl Table {
             }
             _ if fields.all().any(|name| name.contains("__")) => {
                 let known = |(at, name): (usize, &str)| {
-                    Some((at, Slot::named(name, "").filter(|_| name.contains('_'))?, name.to_owned()))
+                    Some((at, lookup::slot(name, "").filter(|_| name.contains('_'))?, name.to_owned()))
                 };
                 let width = fields.all().enumerate().filter(|(_, name)| !name.is_empty()).last()?.0 + 1;
                 (Form::Raw { columns: fields.all().enumerate().filter_map(known).collect(), units: None }, width)
@@ -195,7 +195,7 @@ impl Table {
                 } else if !fields.get(*advice).is_empty() {
                     builder.advice(fields.get(*advice));
                 }
-                if let Some(slot) = Slot::named(name, unit) {
+                if let Some(slot) = lookup::slot(name, unit) {
                     builder.value(slot, name, unit, fields.get(*value), extremes.map(|column| fields.get(column)))?;
                 }
             }

@@ -8,8 +8,10 @@ use super::facts::{self, FACTS};
 use super::select::Kernel;
 use super::tables::{self, or_unknown};
 use super::waste;
-use crate::page::{Answer, Page, VERSION, capitalized, listed, percent};
-use bise_perf::units::seconds;
+use crate::answer::{Answer, VERSION};
+use bise_report::units::{percentage, seconds};
+use bise_report::words::{capitalized, listed};
+use bise_report::{Page, Table, row};
 use serde_json::{Value, json};
 
 /// Two profiles of one kernel differ by about this much.
@@ -68,18 +70,12 @@ pub fn kernels(mut kernels: Vec<Kernel>) -> Answer {
     let mut page = Page::default();
     if kernels.len() > 1 {
         let total: f64 = kernels.iter().map(|kernel| kernel.total_seconds).sum();
-        let mut rows = vec![["kernel@ID", "launches", "each", "share", "bottleneck"].map(String::from).to_vec()];
-        rows.extend(kernels.iter().take(MOST_LISTED).map(|kernel| {
+        let mut table = Table::new(["kernel@ID", ">launches", ">each", ">share", "bottleneck"]);
+        for kernel in kernels.iter().take(MOST_LISTED) {
             let each = kernel.launch().seconds();
-            let share = or_unknown(each, |_| percent(100.0 * kernel.total_seconds / total));
-            vec![
-                kernel.address(),
-                kernel.launches.to_string(),
-                or_unknown(each, seconds),
-                share,
-                verdict(kernel).headline,
-            ]
-        }));
+            let share = or_unknown(each, |_| percentage(100.0 * kernel.total_seconds / total));
+            row!(table, kernel.address(), kernel.launches, or_unknown(each, seconds), share, verdict(kernel).headline);
+        }
         let rest = if kernels.len() > MOST_LISTED {
             format!(", of which these {MOST_LISTED} take the most time")
         } else {
@@ -89,7 +85,7 @@ pub fn kernels(mut kernels: Vec<Kernel>) -> Answer {
             "{} kernels{rest}. --kernel NAME shows one in full; given twice, it compares two.",
             kernels.len()
         ));
-        page.table("lrrrl", &rows);
+        page.inset(&table);
     }
     let described = &kernels[..kernels.len().min(MOST_DESCRIBED)];
     for kernel in described {
@@ -97,18 +93,18 @@ pub fn kernels(mut kernels: Vec<Kernel>) -> Answer {
         let name = &kernel.label;
         let takes = launch.seconds().map_or(String::new(), |time| format!(" takes {}", seconds(time)));
         page.heading(&format!("{name}{takes}. Bottleneck: {}.", found.headline));
-        page.items(&[found.evidence, sampling(name, kernel).into_iter().collect()].concat());
+        page.bullets(&[found.evidence, sampling(name, kernel).into_iter().collect()].concat());
         if kernels.len() == 1 {
             let is_known = Bottleneck::of(launch).source(launch).is_some();
-            page.list(if is_known { "Also seen, but not the limit" } else { "Also seen" }, &found.asides);
+            page.section(if is_known { "Also seen, but not the limit" } else { "Also seen" }, &found.asides);
             tables::stalls(&mut page, &["time".into()], &[launch]);
             tables::facts(&mut page, &[String::new()], &[launch]);
         }
     }
-    page.list("Undetermined", &facts::missing(&described.iter().map(Kernel::launch).collect::<Vec<_>>()));
+    page.section("Undetermined", &facts::missing(&described.iter().map(Kernel::launch).collect::<Vec<_>>()));
 
     let data: Vec<_> = kernels.iter().take(MOST_IN_JSON).map(|kernel| verdict(kernel).data).collect();
-    page.answer(json!({"version": VERSION, "kernel_count": kernels.len(), "kernels": data}))
+    Answer { page, data: json!({"version": VERSION, "kernel_count": kernels.len(), "kernels": data}) }
 }
 
 pub fn pair(kernels: [&Kernel; 2], names: [String; 2]) -> Answer {
@@ -145,18 +141,18 @@ pub fn pair(kernels: [&Kernel; 2], names: [String; 2]) -> Answer {
     if let Some((first, second)) = launches[0].capability.zip(launches[1].capability).filter(|both| both.0 != both.1) {
         notes.push(format!("The GPUs differ: compute capability {first:.1} for {a}, {second:.1} for {b}."));
     }
-    page.items(&notes);
+    page.bullets(&notes);
     let reasons = causes.iter().map(|cause| {
         let part = if causes.len() > 1 { format!(" (a factor of {:.2})", cause.factor) } else { String::new() };
         format!("{}{part}. {}", capitalized(&cause.name), cause.detail)
     });
-    page.list(&format!("Why {} is slower", slow.name), &reasons.collect::<Vec<_>>());
-    page.list("Not the cause", &herrings);
-    page.list("Bottlenecks", &[0, 1].map(|at| format!("{}: {}.", names[at], verdicts[at].headline)));
+    page.section(&format!("Why {} is slower", slow.name), &reasons.collect::<Vec<_>>());
+    page.section("Not the cause", &herrings);
+    page.section("Bottlenecks", &[0, 1].map(|at| format!("{}: {}.", names[at], verdicts[at].headline)));
     // Long names would push the tables' columns off the screen.
     let columns = if names.iter().all(|name| name.len() <= 20) { names.clone() } else { ["A", "B"].map(String::from) };
     if columns != names {
-        page.list("In the tables", &[format!("A is {a}"), format!("B is {b}")]);
+        page.section("In the tables", &[format!("A is {a}"), format!("B is {b}")]);
     }
     if let Some(factors) = &factors {
         tables::factors(&mut page, &columns, launches, factors);
@@ -164,11 +160,14 @@ pub fn pair(kernels: [&Kernel; 2], names: [String; 2]) -> Answer {
     tables::stalls(&mut page, &columns, &launches);
     tables::facts(&mut page, &columns, &launches);
     if let Some(break_even) = &break_even {
-        page.list(&format!("Break-even: for {} to match {}", slow.name, fast.name), &break_even.advice);
+        page.section(&format!("Break-even: for {} to match {}", slow.name, fast.name), &break_even.advice);
     }
-    page.list("Undetermined", &facts::missing(&launches));
-    page.answer(json!({
-        "version": VERSION, "kernels": verdicts.map(|verdict| verdict.data), "factors": factors, "causes": causes,
-        "not_causes": herrings, "stalls": stall_costs(&launches), "break_even": break_even,
-    }))
+    page.section("Undetermined", &facts::missing(&launches));
+    Answer {
+        page,
+        data: json!({
+            "version": VERSION, "kernels": verdicts.map(|verdict| verdict.data), "factors": factors, "causes": causes,
+            "not_causes": herrings, "stalls": stall_costs(&launches), "break_even": break_even,
+        }),
+    }
 }

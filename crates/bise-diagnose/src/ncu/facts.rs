@@ -3,8 +3,8 @@
 use super::launch::Launch;
 use super::metric::Metric::{self, *};
 use super::waste;
-use crate::page::{capitalized, count, listed, percent};
-use bise_perf::units;
+use bise_report::units::{self, count, percentage};
+use bise_report::words::{capitalized, listed};
 use indexmap::IndexMap;
 
 pub struct Fact {
@@ -47,18 +47,18 @@ pub const FACTS: &[Fact] = &[
     fact("waves", "waves of blocks", |l| l.get(Waves), hundredths, Some(Waves)),
     fact("registers", "registers", |l| l.get(Registers), whole, None),
     fact("shared_bytes", "shared memory of a block", |l| l.sum(StaticShared, DynamicShared), units::bytes, None),
-    fact("theoretical_occupancy", "possible occupancy", |l| l.get(Theoretical), percent, None),
-    fact("achieved_occupancy", "achieved occupancy", |l| l.get(Achieved), percent, Some(Achieved)),
+    fact("theoretical_occupancy", "possible occupancy", |l| l.get(Theoretical), percentage, None),
+    fact("achieved_occupancy", "achieved occupancy", |l| l.get(Achieved), percentage, Some(Achieved)),
     fact("instructions", "instructions executed", |l| l.get(Executed), count, Some(Executed)),
     fact("cycles_per_instruction", "cycles for each issued instruction",
         |l| l.get(CyclesPerIssue), tenths, Some(CyclesPerIssue)),
     fact("active_lanes", "lanes active in each warp", |l| l.get(Lanes), tenths, Some(Lanes)),
     fact("working_lanes", "  and not predicated off", |l| l.get(WorkingLanes), tenths, None),
-    fact("compute_busy", "compute throughput", |l| l.get(ComputeBusy), percent, Some(ComputeBusy)),
-    fact("dram_busy", "DRAM throughput", |l| l.get(DramBusy), percent, Some(DramBusy)),
+    fact("compute_busy", "compute throughput", |l| l.get(ComputeBusy), percentage, Some(ComputeBusy)),
+    fact("dram_busy", "DRAM throughput", |l| l.get(DramBusy), percentage, Some(DramBusy)),
     fact("dram_bytes", "DRAM traffic", Launch::dram_bytes, units::bytes, Some(DramRate)),
-    fact("l1_hits", "L1 hits", |l| l.get(L1Hits), percent, None),
-    fact("l2_hits", "L2 hits", |l| l.get(L2Hits), percent, None),
+    fact("l1_hits", "L1 hits", |l| l.get(L1Hits), percentage, None),
+    fact("l2_hits", "L2 hits", |l| l.get(L2Hits), percentage, None),
     fact("load_sectors_per_request", "sectors for each load request",
         |l| l.get(LoadSectorsEach), tenths, Some(LoadSectors)),
     fact("store_sectors_per_request", "sectors for each store request",

@@ -2,9 +2,6 @@
 //! earlier releases, and the section that collects each.
 
 use super::stall::REASONS;
-use super::substitutes;
-use rustc_hash::FxHashMap;
-use std::sync::LazyLock;
 
 pub struct Entry {
     pub metric: Metric,
@@ -12,7 +9,7 @@ pub struct Entry {
     /// In plain units its values run into thousands, so `1.234` is not a fraction.
     pub is_large: bool,
     /// `~` stands for `.avg.pct_of_peak_sustained_`.
-    names: &'static [&'static str],
+    pub names: &'static [&'static str],
 }
 
 macro_rules! metrics {
@@ -140,29 +137,9 @@ impl Slot {
         Self(ENTRIES.len() + reason)
     }
 
-    pub fn is_large(self) -> bool {
-        match self.0.checked_sub(SLOTS) {
-            Some(part) => substitutes::is_large(part),
-            None => ENTRIES.get(self.0).is_some_and(|entry| entry.is_large),
-        }
-    }
-
     /// Whether it needs the kernel to have run, unlike its launch's size and limits.
     pub fn is_measured(self) -> bool {
         ENTRIES.get(self.0).is_none_or(|entry| !["LaunchStats", "Occupancy"].contains(&entry.section))
-    }
-
-    /// From a name, a label, or "label (name)", in any letter case.
-    pub fn named(name: &str, unit: &str) -> Option<Self> {
-        static BY_NAME: LazyLock<FxHashMap<String, Slot>> =
-            LazyLock::new(|| all_names().map(|(name, slot)| (name.to_lowercase(), slot)).collect());
-        let name = name.trim().to_lowercase();
-        let name = name.strip_suffix(')').and_then(|both| both.rsplit_once(" (")).map_or(&*name, |both| both.1);
-        // Two metrics have this label.
-        if name == "memory throughput" && unit.trim() == "%" {
-            return Some(Metric::MemoryBusy.into());
-        }
-        BY_NAME.get(name).copied()
     }
 }
 
@@ -170,20 +147,6 @@ impl From<Metric> for Slot {
     fn from(metric: Metric) -> Self {
         Self(metric as usize)
     }
-}
-
-/// Every name and label that is understood.
-pub fn all_names() -> impl Iterator<Item = (String, Slot)> {
-    let metrics =
-        ENTRIES.iter().flat_map(|entry| entry.names.iter().map(|name| (spelt_out(name), entry.metric.into())));
-    let stalls = REASONS.iter().enumerate().flat_map(|(index, reason)| {
-        let name = format!("smsp__average_warps_issue_stalled_{}_per_issue_active.ratio", reason.name);
-        let label = reason.name.replace('_', " ");
-        let label = if reason.name == "selected" { label } else { format!("Stall {label}") };
-        [name, label].map(|name| (name, Slot::of_stall(index)))
-    });
-    let parts = substitutes::PARTS.iter().enumerate().map(|(part, name)| (name.clone(), Slot(SLOTS + part)));
-    metrics.chain(stalls).chain(parts)
 }
 
 pub fn spelt_out(name: &str) -> String {

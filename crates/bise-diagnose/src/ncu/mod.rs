@@ -3,12 +3,14 @@
 mod advice;
 mod bottleneck;
 mod break_even;
+mod builder;
 mod causes;
 mod csv;
 mod describe;
 mod factors;
 mod facts;
 mod launch;
+mod lookup;
 mod metric;
 mod number;
 mod read;
@@ -20,12 +22,15 @@ mod tables;
 mod text;
 mod waste;
 
-use crate::names;
-use crate::page::{Answer, Page, some_of};
+use crate::answer::{Answer, VERSION};
+use crate::names::{self, some_of};
 use bise_ir::{Result, error, refuse};
+use bise_report::units::seconds;
+use bise_report::{Page, Table, row};
 use indexmap::IndexSet;
 use select::{Kernel, Selection};
 use std::path::PathBuf;
+use tables::or_unknown;
 
 const MOST_BYTES: u64 = 16_000_000_000;
 
@@ -38,7 +43,7 @@ pub struct Export {
 /// The raw metrics that a diagnosis uses.
 pub fn metric_names() -> Vec<String> {
     let is_raw = |name: &String| name.contains('_');
-    metric::all_names().map(|named| named.0).filter(is_raw).collect()
+    lookup::all_names().map(|named| named.0).filter(is_raw).collect()
 }
 
 /// The sections that collect them.
@@ -51,11 +56,11 @@ pub fn sections() -> Vec<&'static str> {
 /// Describes the kernels of one export, or compares two kernels of one or two exports.
 pub fn diagnose(exports: &[Export], patterns: &[String]) -> Result<Answer> {
     let mut notes = IndexSet::new();
-    let Answer { text, mut data } = answer(exports, patterns, &mut notes)?;
-    let (mut page, notes) = (Page::continuing(text), Vec::from_iter(notes));
-    page.list("Notes", &notes);
-    data["notes"] = notes.into();
-    Ok(page.answer(data))
+    let mut answer = answer(exports, patterns, &mut notes)?;
+    let notes = Vec::from_iter(notes);
+    answer.page.section("Notes", &notes);
+    answer.data["notes"] = notes.into();
+    Ok(answer)
 }
 
 fn answer(exports: &[Export], patterns: &[String], notes: &mut IndexSet<String>) -> Result<Answer> {
@@ -142,27 +147,25 @@ fn compare_namesakes(exports: [&Export; 2], before: &[Kernel], after: &[Kernel])
     };
     let pairs: Vec<_> = dearest.into_iter().take(MOST).filter_map(|old| Some([old, partner(old)?])).collect();
     let answers: Vec<_> = pairs.iter().map(|pair| compare(exports, *pair)).collect();
-    let mut rows = vec![["kernel", "A", "B", "B over A", "why the slower is slower"].map(String::from).to_vec()];
+    let mut table = Table::new(["kernel", ">A", ">B", ">B over A", "why the slower is slower"]);
     for (pair, answer) in pairs.iter().zip(&answers) {
-        let [a, b] =
-            pair.map(|kernel| kernel.launch().seconds().map_or("undetermined".into(), bise_perf::units::seconds));
-        let ratio =
-            answer.data["factors"]["ratio"].as_f64().map_or("undetermined".into(), |ratio| format!("{ratio:.2}"));
+        let [a, b] = pair.map(|kernel| or_unknown(kernel.launch().seconds(), seconds));
+        let ratio = or_unknown(answer.data["factors"]["ratio"].as_f64(), |ratio| format!("{ratio:.2}"));
         let causes = answer.data["causes"].as_array().into_iter().flatten().filter_map(|cause| cause["name"].as_str());
-        rows.push(vec![pair[0].address(), a, b, ratio, causes.collect::<Vec<_>>().join("; ")]);
+        row!(table, pair[0].address(), a, b, ratio, causes.collect::<Vec<_>>().join("; "));
     }
     let mut page = Page::default();
     page.heading(&format!(
         "The kernels that are in both {} (A) and {} (B). --kernel NAME compares one in full.",
         exports[0].name, exports[1].name
     ));
-    page.table("lrrrl", &rows);
+    page.inset(&table);
     let left_out = [(0, before), (1, after)].map(|(at, all)| {
         let mut rest = all.iter().filter(|kernel| !pairs.iter().any(|pair| std::ptr::eq(pair[at], *kernel))).peekable();
         rest.peek().is_some().then(|| format!("{}: {}.", exports[at].name, some_of(rest.map(Kernel::address))))
     });
-    page.list("Not compared", &left_out.into_iter().flatten().collect::<Vec<_>>());
+    page.section("Not compared", &left_out.into_iter().flatten().collect::<Vec<_>>());
     let comparisons: Vec<_> = answers.into_iter().map(|answer| answer.data).collect();
     (!pairs.is_empty())
-        .then(|| page.answer(serde_json::json!({"version": crate::page::VERSION, "comparisons": comparisons})))
+        .then(|| Answer { page, data: serde_json::json!({"version": VERSION, "comparisons": comparisons}) })
 }

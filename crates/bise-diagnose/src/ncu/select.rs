@@ -4,8 +4,7 @@
 //! ratios would not multiply to the mean time.
 
 use super::launch::Launch;
-use crate::names;
-use crate::page::{MOST_NAMED, some_of};
+use crate::names::{self, MOST_NAMED, some_of};
 use bise_ir::{Result, refuse};
 use indexmap::{IndexMap, IndexSet};
 

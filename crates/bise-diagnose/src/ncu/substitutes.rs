@@ -1,7 +1,7 @@
 //! Works out a missing metric from others, which people ask for with `--metrics` or earlier releases collected.
 
 use super::launch::{Launch, SECTOR_BYTES};
-use super::metric::{Metric, Metric::*, Slot, spelt_out};
+use super::metric::{ENTRIES, Metric, Metric::*, SLOTS, Slot, spelt_out};
 use super::stall::REASONS;
 use indexmap::IndexSet;
 use std::sync::LazyLock;
@@ -82,8 +82,12 @@ static SUBSTITUTES: LazyLock<Vec<(Slot, Vec<usize>, Factor)>> = LazyLock::new(||
     named().map(|(slot, names, factor)| (slot, places(names), factor)).collect()
 });
 
-pub fn is_large(part: usize) -> bool {
-    SUBSTITUTES.iter().any(|(slot, parts, _)| parts.contains(&part) && slot.is_large())
+/// As `Entry::is_large`, which a part is if its metric is.
+pub fn is_large(slot: Slot) -> bool {
+    match slot.0.checked_sub(SLOTS) {
+        Some(part) => SUBSTITUTES.iter().any(|(whole, parts, _)| parts.contains(&part) && is_large(*whole)),
+        None => ENTRIES.get(slot.0).is_some_and(|entry| entry.is_large),
+    }
 }
 
 /// `parts` has a place for each of `PARTS`.

@@ -1,9 +1,8 @@
 //! The text form of the details and raw pages, and of their summaries by kernel.
 
+use super::builder::Builder;
 use super::launch::Launch;
-use super::metric::Slot;
-use super::number;
-use super::read::Builder;
+use super::{lookup, number};
 use bise_ir::{Result, refuse};
 use regex_lite::Regex;
 use std::sync::LazyLock;
@@ -25,7 +24,7 @@ enum Place {
 }
 
 #[derive(Default)]
-pub struct Page {
+pub struct Printout {
     place: Place,
     advice: String,
     is_started: bool,
@@ -60,7 +59,7 @@ fn launch_of(line: &str, position: u64) -> Option<Launch> {
     (!shape.is_empty() || about.contains(", Context ") || about.contains(", Device ")).then_some(launch)
 }
 
-impl Page {
+impl Printout {
     pub fn read(&mut self, indented: &str, builder: &mut Builder) -> Result<()> {
         let line = indented.trim_start();
         let indentation = indented.len() - line.len();
@@ -121,13 +120,13 @@ impl Page {
             _ if !self.is_summary => (values.trim().trim_start_matches("(!)"), [""; 2]),
             (Some(mean), Some(most), Some(least)) => (mean, [least, most]),
             (None, ..) => ("", [""; 2]),
-            _ if Slot::named(before.split("  ").next().unwrap_or(before), "").is_none() => return Ok(false),
+            _ if lookup::slot(before.split("  ").next().unwrap_or(before), "").is_none() => return Ok(false),
             _ => refuse!("the export is cut off in the middle of a row"),
         };
         // The last word may be the unit or, as in "Waves Per SM", part of the name.
         let with_unit = before.rsplit_once([' ', '\t']).filter(|(_, unit)| start.is_some() && unit.len() < 20);
         for (name, unit) in [(before, "")].into_iter().chain(with_unit) {
-            if let Some(slot) = Slot::named(name, unit)
+            if let Some(slot) = lookup::slot(name, unit)
                 && (number::scale(unit).is_some() || name.ends_with(' '))
             {
                 return builder.value(slot, name.trim(), unit, value, extremes).map(|()| true);

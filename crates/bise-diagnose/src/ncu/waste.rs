@@ -6,8 +6,7 @@ use super::bottleneck::{Bottleneck, Limit, Unit};
 use super::launch::{Launch, SECTOR_BYTES, quotient};
 use super::metric::Metric::{self, *};
 use super::stall::Source;
-use crate::page::{count, percent};
-use bise_perf::units;
+use bise_report::units::{self, count, percentage};
 
 /// A quarter more than needed is worth a word.
 const NOTABLE: f64 = 1.25;
@@ -107,7 +106,10 @@ fn local_memory(launch: &Launch) -> Option<Waste> {
         }
         _ => {
             let share = quotient(spills, launch.get(Executed)).filter(|share| *share >= NOTABLE_SPILLS)?;
-            (share, format!("spills make {} requests, {} of all instructions", count(spills?), percent(100.0 * share)))
+            (
+                share,
+                format!("spills make {} requests, {} of all instructions", count(spills?), percentage(100.0 * share)),
+            )
         }
     };
     Some(Waste { kind: Kind::LocalMemory, name: "local-memory traffic", excess: 1.0 + share, detail })
@@ -120,9 +122,9 @@ fn bank_conflicts(launch: &Launch) -> Option<Waste> {
     let of_passes = quotient(Some(conflicts), launch.get(Wavefronts)).filter(|share| *share < 1.0);
     of_cycles.or(of_passes.map(|share| share / 2.0)).filter(|share| *share >= NOTABLE_CONFLICTS)?;
     let mut detail = format!("shared memory makes {} extra passes", count(conflicts));
-    detail.extend(of_passes.map(|share| format!(", {} of all", percent(100.0 * share))));
+    detail.extend(of_passes.map(|share| format!(", {} of all", percentage(100.0 * share))));
     detail.extend(
-        of_cycles.map(|share| format!(", which occupy it for {} of the time", percent(100.0 * share.min(1.0)))),
+        of_cycles.map(|share| format!(", which occupy it for {} of the time", percentage(100.0 * share.min(1.0)))),
     );
     let excess = 1.0 / (1.0 - of_passes.or(of_cycles)?.min(0.97));
     Some(Waste { kind: Kind::BankConflicts, name: "bank conflicts", excess, detail })

@@ -1,6 +1,6 @@
 //! Reads kernels, functions and their resources from a cubin, an ELF file with NVIDIA's records in `.nv.info`.
 
-use super::{Function, Kernel, MOST_FUNCTIONS, Module, spills};
+use super::{Function, Kernel, MOST_FUNCTIONS, Module, RESERVED_SHARED, leading_number, spills};
 use bise_ir::{Result, error, refuse};
 use indexmap::{IndexMap, IndexSet};
 use object::elf::{self, FileHeader64};
@@ -14,8 +14,6 @@ const CUDA_MACHINE: [u8; 2] = [190, 0];
 const FATBIN: [u8; 4] = [0x50, 0xed, 0x55, 0xba];
 /// In a symbol's `st_other`.
 const ENTRY: u8 = 0x10;
-/// From Hopper on, a linked kernel's shared section includes the driver's bytes.
-pub const RESERVED_SHARED: u32 = 1024;
 
 /// Sections and names may overlap, and each kernel has a copy of its callees. So many bytes may come of that.
 const MOST_UNFOLDED: usize = 1_000_000_000;
@@ -198,7 +196,7 @@ impl Cubin<'_> {
     fn file_limits(&self) -> Result<FxHashSet<u32>> {
         let commands = String::from_utf8_lossy(self.section(".note.nv.tkinfo")?);
         let values = commands.split("-maxrregcount").skip(1).map(|rest| rest.trim_start_matches([' ', '=']));
-        Ok(values.filter_map(super::log::leading_number).collect())
+        Ok(values.filter_map(leading_number).collect())
     }
 }
 

@@ -1,19 +1,16 @@
 //! Puts kernels' resources, occupancy and calls into words and JSON.
 
 use super::{Call, Function, Kernel, Module, Request, USUAL_THREADS, findings, is_cudas_own};
+use crate::answer::{Answer, VERSION};
 use crate::names;
 use crate::occupancy::{Gpu, Occupancy};
-use crate::page::{Answer, Page, VERSION};
 use bise_ir::Result;
+use bise_report::{Page, Table, row};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 /// More needs `cudaFuncAttributeMaxDynamicSharedMemorySize`.
 const USUAL_SHARED_BYTES: u32 = 48 * 1024;
-
-fn cells<const N: usize>(row: [&str; N]) -> Vec<String> {
-    row.map(String::from).to_vec()
-}
 
 fn known(value: Option<u32>) -> String {
     value.map_or("-".into(), |value| value.to_string())
@@ -22,22 +19,17 @@ fn known(value: Option<u32>) -> String {
 /// Occupancy and its steps on each GPU, then the findings.
 fn occupancy(page: &mut Page, kernel: &Kernel, request: &Request) -> Result<Value> {
     let (demand, gpus) = (request.demand(kernel), request.gpus(kernel)?);
-    let mut rows = vec![cells(["GPU", "occupancy", "blocks", "warps", "limited by"])];
-    let (mut data, mut ladders) = (Vec::new(), Vec::<(Vec<&str>, Vec<Vec<String>>)>::new());
+    let mut table = Table::new(["GPU", ">occupancy", ">blocks", ">warps", "limited by"]);
+    let (mut data, mut ladders) = (Vec::new(), Vec::<(Vec<&str>, [Vec<String>; 2])>::new());
     for gpu in &gpus {
         let (now, steps) = (gpu.occupancy(demand)?, gpu.steps(demand)?);
-        rows.push(vec![
-            gpu.name.into(),
-            format!("{} %", now.percent()),
-            now.blocks.to_string(),
-            format!("{} of {}", now.warps, gpu.warps),
-            now.limiter(),
-        ]);
+        let warps = format!("{} of {}", now.warps, gpu.warps);
+        row!(table, gpu.name, format!("{} %", now.percent()), now.blocks, warps, now.limiter());
         let mark = |(most, then): &(u32, Occupancy)| {
-            if then.blocks == now.blocks { format!("[{most}]") } else { most.to_string() }
+            if then.blocks == now.blocks { format!(">[{most}]") } else { format!(">{most}") }
         };
         let ladder =
-            vec![steps.iter().map(mark).collect(), steps.iter().map(|step| step.1.percent().to_string()).collect()];
+            [steps.iter().map(mark).collect(), steps.iter().map(|step| step.1.percent().to_string()).collect()];
         match ladders.iter_mut().find(|known| known.1 == ladder) {
             Some(same) => same.0.push(gpu.name),
             None => ladders.push((vec![gpu.name], ladder)),
@@ -51,19 +43,19 @@ fn occupancy(page: &mut Page, kernel: &Kernel, request: &Request) -> Result<Valu
             "fraction": now.fraction, "limiters": now.limiters, "steps": steps,
         }));
     }
-    page.table("lrrrl", &rows);
-    for (names, ladder) in ladders {
-        let labels = ["registers up to".to_owned(), format!("occupancy, % ({})", names.join(", "))];
-        let rows: Vec<_> = labels.into_iter().zip(ladder).map(|(label, row)| [vec![label], row].concat()).collect();
+    page.inset(&table);
+    for (names, [registers, percents]) in ladders {
+        let mut ladder = Table::new([vec!["registers up to".into()], registers].concat());
+        ladder.add([vec![format!("occupancy, % ({})", names.join(", "))], percents].concat());
         page.line("");
-        page.table(&format!("l{}", "r".repeat(rows[0].len())), &rows);
+        page.inset(&ladder);
     }
     let own = gpus.iter().find(|gpu| Some(gpu.capability) == kernel.capability);
     let gpu: Gpu = *own.or(gpus.last()).unwrap_or(&crate::occupancy::H100);
     let found = findings::of(kernel, gpu, demand)?;
     if !found.is_empty() {
         page.line("");
-        page.items(&found.iter().map(|finding| finding.text.clone()).collect::<Vec<_>>());
+        page.bullets(&found.iter().map(|finding| finding.text.clone()).collect::<Vec<_>>());
     }
     Ok(json!({"threads": demand.threads, "occupancy": data, "findings": found}))
 }
@@ -103,29 +95,23 @@ pub fn numbers(kernel: &Kernel, request: &Request) -> Result<Answer> {
     let mut data = occupancy(&mut page, kernel, request)?;
     data["launch_registers"] = json!(kernel.launch_registers);
     let notes = assumptions(std::slice::from_ref(kernel), request);
-    page.list("Notes", &notes);
-    Ok(page.answer(json!({"version": VERSION, "kernels": [data], "notes": notes})))
+    page.section("Notes", &notes);
+    Ok(Answer { page, data: json!({"version": VERSION, "kernels": [data], "notes": notes}) })
 }
 
 fn function_table<'a>(page: &mut Page, functions: impl Iterator<Item = (&'a Function, Option<u32>)>) {
-    let mut rows = vec![cells(["function", "registers", "live", "stack", "spill stores", "spill loads"])];
+    let mut table = Table::new(["function", ">registers", ">live", ">stack", ">spill stores", ">spill loads"]);
     for (function, registers) in functions {
         let spills = |bytes| format!("{}{}", if function.spills_are_estimated { "~" } else { "" }, known(bytes));
         let (stores, loads) = (spills(function.spill_stores), spills(function.spill_loads));
-        rows.push(vec![
-            function.label(),
-            known(registers),
-            known(function.live_registers),
-            known(function.stack),
-            stores,
-            loads,
-        ]);
+        let [registers, live, stack] = [registers, function.live_registers, function.stack].map(known);
+        row!(table, function.label(), registers, live, stack, stores, loads);
     }
-    page.table("lrrrrr", &rows);
+    page.inset(&table);
 }
 
 fn call_table(page: &mut Page, calls: &[Call]) {
-    let mut rows = vec![cells(["call", "address", "live before", "at", "after", "who spills"])];
+    let mut table = Table::new(["call", ">address", ">live before", ">at", ">after", "who spills"]);
     let mut alike = FxHashMap::<_, (usize, usize)>::default();
     for (at, call) in calls.iter().enumerate() {
         let (count, fullest) = alike.entry((&call.caller, &call.callee)).or_insert((0, at));
@@ -153,16 +139,10 @@ fn call_table(page: &mut Page, calls: &[Call]) {
             (caller, None) => format!("caller, {caller} B; callee undetermined"),
         };
         let [before, during, after] = call.live.map(known);
-        rows.push(vec![
-            format!("{} -> {callee}", names::label(&call.caller)),
-            format!("{:#06x}", call.address),
-            before,
-            during,
-            after,
-            who,
-        ]);
+        let route = format!("{} -> {callee}", names::label(&call.caller));
+        row!(table, route, format!("{:#06x}", call.address), before, during, after, who);
     }
-    page.table("lrrrrl", &rows);
+    page.inset(&table);
 }
 
 pub fn module(module: &Module, request: &Request) -> Result<Answer> {
@@ -216,6 +196,9 @@ pub fn module(module: &Module, request: &Request) -> Result<Answer> {
     ];
     let mut notes = [module.notes.clone(), assumptions(&module.kernels, request)].concat();
     notes.extend(conditional.iter().filter(|note| note.0).map(|note| note.1.to_owned()));
-    page.list("Notes", &notes);
-    Ok(page.answer(json!({"version": VERSION, "kernels": data, "functions": module.functions, "notes": notes})))
+    page.section("Notes", &notes);
+    Ok(Answer {
+        page,
+        data: json!({"version": VERSION, "kernels": data, "functions": module.functions, "notes": notes}),
+    })
 }

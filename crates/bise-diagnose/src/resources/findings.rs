@@ -2,8 +2,8 @@
 
 use super::{Function, Kernel, is_cudas_own};
 use crate::occupancy::{Demand, Gpu, Limiter, MOST_REGISTERS, Occupancy};
-use crate::page::listed;
 use bise_ir::Result;
+use bise_report::words::listed;
 use serde::Serialize;
 
 /// A kernel takes a few more registers than are ever live at once.

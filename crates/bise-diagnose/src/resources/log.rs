@@ -1,7 +1,6 @@
 //! Reads what `ptxas -v` and `nvlink -v` print, amid any other output of a build.
 
-use super::cubin::RESERVED_SHARED;
-use super::{Function, Kernel, MOST_FUNCTIONS, Module};
+use super::{Function, Kernel, MOST_FUNCTIONS, Module, RESERVED_SHARED, leading_number};
 use bise_ir::{Error, Result, error, refuse};
 use bise_perf::lines::Lines;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,10 +10,6 @@ use std::io::BufRead;
 fn before(line: &str, phrase: &str) -> Option<u32> {
     let word = line.split_once(phrase)?.0.split_whitespace().next_back()?;
     word.split('+').try_fold(0u32, |sum, part| sum.checked_add(part.parse().ok()?))
-}
-
-pub fn leading_number(text: &str) -> Option<u32> {
-    text.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
 }
 
 fn quoted(line: &str) -> Option<&str> {

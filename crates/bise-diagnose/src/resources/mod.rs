@@ -7,9 +7,9 @@ mod listing;
 mod log;
 mod spills;
 
+use crate::answer::Answer;
 use crate::names;
 use crate::occupancy::{A100, Demand, Gpu, H100};
-use crate::page::Answer;
 use bise_ir::{Result, error, refuse};
 use bise_perf::text::{self, Limited};
 use serde::Serialize;
@@ -100,6 +100,13 @@ const MOST_DESCRIBED: usize = 10_000;
 
 /// Where neither the user nor the kernel's launch bounds say.
 const USUAL_THREADS: u32 = 256;
+
+/// From Hopper on, a linked kernel's shared section includes the driver's bytes.
+const RESERVED_SHARED: u32 = 1024;
+
+fn leading_number(text: &str) -> Option<u32> {
+    text.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+}
 
 fn is_cudas_own(name: &str) -> bool {
     name.starts_with("__cuda") || name.starts_with("__internal") || name.starts_with("cnprt")
@@ -213,10 +220,7 @@ fn select(module: &mut Module, patterns: &[String]) -> Result<()> {
         let plain = names::demangled(pattern);
         let fits: Vec<_> = module.kernels.iter().map(|kernel| names::fit(&plain, &kernel.own.name)).collect();
         let Some(best) = fits.iter().flatten().min() else {
-            refuse!(
-                "no kernel fits '{pattern}'; the kernels are {}",
-                crate::page::some_of(module.labels().into_iter())
-            );
+            refuse!("no kernel fits '{pattern}'; the kernels are {}", names::some_of(module.labels().into_iter()));
         };
         is_wanted.iter_mut().zip(&fits).for_each(|(is_wanted, fit)| *is_wanted |= *fit == Some(*best));
         module.functions.clear();

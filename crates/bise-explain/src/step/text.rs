@@ -2,8 +2,9 @@
 
 use super::{Compared, Dropped, Moved, Role, Sides, StepExplanation};
 use crate::size;
-use bise_perf::table::{Page, Style, Table};
-use bise_perf::units::counted;
+use bise_report::units::counted;
+use bise_report::words::listed;
+use bise_report::{Page, Table};
 use std::fmt;
 
 /// A field has a row of its own from this share of the plain bytes, or if it is one of the first few.
@@ -15,10 +16,7 @@ const FIGURES: [&str; 5] = [">kernels plain", ">whole", ">bytes plain", ">whole"
 /// "call 1", "calls 1, 2 and 3".
 pub fn calls(numbers: &[usize]) -> String {
     let texts: Vec<_> = numbers.iter().map(usize::to_string).collect();
-    match &texts[..] {
-        [first @ .., last] if !first.is_empty() => format!("calls {} and {last}", first.join(", ")),
-        _ => format!("call {}", texts.concat()),
-    }
+    format!("call{} {}", if texts.len() > 1 { "s" } else { "" }, listed(&texts))
 }
 
 fn figures(kernels: Sides<u64>, bytes: Sides<u64>) -> Vec<String> {
@@ -29,7 +27,7 @@ fn figures(kernels: Sides<u64>, bytes: Sides<u64>) -> Vec<String> {
 
 impl fmt::Display for StepExplanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mut page, sequences) = (Page::new(Style::Text), counted(self.sequences.len(), "sequence"));
+        let (mut page, sequences) = (Page::default(), counted(self.sequences.len(), "sequence"));
         page.heading(&format!("{} on {}, plain and as a whole step: {sequences}", self.name, self.machine));
         let mut table = Table::new(["sequence", ">runs", ">calls", ">looks"].into_iter().chain(FIGURES));
         let mut add = |name: String, of: &[(&Compared, u64)], runs: u64| {
@@ -37,7 +35,7 @@ impl fmt::Display for StepExplanation {
             let counts = [runs, count(|one| one.calls), count(|one| one.looks)].map(|count| count.to_string());
             let kernels = Sides { plain: count(|one| one.kernels.plain), whole: count(|one| one.kernels.whole) };
             let bytes = of.iter().map(|(one, times)| one.bytes.map(|bytes| bytes * times)).sum();
-            table.rows.push([vec![name], counts.into(), figures(kernels, bytes)].concat());
+            table.add([vec![name], counts.into(), figures(kernels, bytes)].concat());
         };
         for (number, one) in (1..).zip(&self.sequences) {
             add(format!("{number}"), &[(one, 1)], one.runs);
@@ -53,7 +51,7 @@ impl fmt::Display for StepExplanation {
             page.list(one.decisions());
             page.table(&one.field_table());
         }
-        f.write_str(&page.finish())
+        page.fmt(f)
     }
 }
 
@@ -72,7 +70,7 @@ impl Compared {
                 }
             };
             let hosts = if hosts.is_empty() { String::new() } else { calls(&hosts) };
-            table.rows.push([vec![number.to_string(), name], figures, vec![hosts]].concat());
+            table.add([vec![number.to_string(), name], figures, vec![hosts]].concat());
         }
         table
     }
@@ -102,7 +100,7 @@ impl Compared {
             let (read, written) = (moved.map(|side| bytes(side.read)), moved.map(|side| bytes(side.written)));
             let readers = moved.map(|side| if role.is_empty() { String::new() } else { side.readers.to_string() });
             let figures = [read, written, readers].into_iter().flat_map(|sides| [sides.plain, sides.whole]);
-            table.rows.push([name, role.into()].into_iter().chain(figures).collect());
+            table.add([name, role.into()].into_iter().chain(figures));
         };
         let mut rest = Vec::new();
         for (position, field) in self.fields.iter().enumerate() {

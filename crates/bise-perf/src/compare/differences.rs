@@ -2,7 +2,7 @@
 
 use crate::record::{Case, Record, Source, UNNAMED};
 use crate::series::Series;
-use crate::show::joined;
+use bise_report::words::joined;
 use indexmap::IndexSet;
 
 type Property = fn(&Record, &Case) -> Option<String>;

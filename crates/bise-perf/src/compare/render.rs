@@ -2,10 +2,10 @@
 
 use super::{Comparison, Row};
 use crate::judge::Basis;
-use crate::show::{joined, or_blank};
 use crate::stats::Verdict;
-use crate::table::{Page, Style, Table};
-use crate::units::{counted, percent, seconds};
+use bise_report::units::{counted, percent, seconds};
+use bise_report::words::{joined, or_blank};
+use bise_report::{Page, Style, Table};
 use indexmap::IndexSet;
 
 impl Comparison {
@@ -34,7 +34,7 @@ impl Comparison {
         if style == Style::Text {
             page.paragraph(&self.summary());
         }
-        page.finish()
+        page.to_string()
     }
 
     fn summary(&self) -> String {
@@ -63,7 +63,7 @@ fn table(rows: &[&Row]) -> Table {
             (None, Basis::Zero) => "none: a time is 0".into(),
             (None, _) => "none: only a mean".into(),
         };
-        table.rows.push(vec![
+        table.add([
             name.clone(),
             measure.name().into(),
             seconds(found.a),

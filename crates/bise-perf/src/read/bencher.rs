@@ -7,7 +7,7 @@ use super::json::{self, number, string};
 use crate::Result;
 use crate::bencher::{MEASURES, split_conditions};
 use crate::record::{Case, Commit, Measurement, Record, Source, Summary, Timing, UNNAMED};
-use crate::show::first_few;
+use bise_report::words::first_few;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 

@@ -4,7 +4,7 @@
 //! several, and under several parents. Its first place in the run's main table gets the plain name.
 
 use super::icon_rows::{Column, Row};
-use super::icon_tables::{self, Table};
+use super::icon_tables::{self, Timers};
 use crate::Result;
 use crate::record::{Case, Kind, Measurement, Record, Source, Summary, Timing, UNNAMED};
 use std::collections::{HashMap, HashSet};
@@ -29,12 +29,12 @@ pub fn read(source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<Reco
     Ok(runs.iter().map(|tables| Record::new(Source::IconLog, vec![case(tables, warnings)])).collect())
 }
 
-fn has_timer(table: &Table, name: &str) -> bool {
+fn has_timer(table: &Timers, name: &str) -> bool {
     table.rows.iter().any(|row| row.name.eq_ignore_ascii_case(name))
 }
 
 /// Whether the later is the same report from another run.
-fn repeats([earlier, later]: [&Table; 2], has_steps: [bool; 2]) -> bool {
+fn repeats([earlier, later]: [&Timers; 2], has_steps: [bool; 2]) -> bool {
     let are_labelled = !earlier.printer.is_empty() && !later.printer.is_empty();
     let are_other_ranks = earlier.last_line > later.line
         || (are_labelled && earlier.printer != later.printer)
@@ -43,7 +43,7 @@ fn repeats([earlier, later]: [&Table; 2], has_steps: [bool; 2]) -> bool {
     !are_other_ranks && has_steps[0] == has_steps[1] && (has_steps[0] || looks_the_same())
 }
 
-fn case(tables: &[Table], warnings: &mut Vec<String>) -> Case {
+fn case(tables: &[Timers], warnings: &mut Vec<String>) -> Case {
     let mut main_first: Vec<_> = tables.iter().zip(1..).collect();
     main_first.sort_by_cached_key(|(table, _)| (!has_timer(table, "nh_solve"), !has_timer(table, "total")));
     let (mut results, mut names, mut counts) = (vec![], HashSet::new(), HashMap::<_, usize>::new());

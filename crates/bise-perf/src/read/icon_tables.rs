@@ -16,7 +16,7 @@ const MOST_TABLES: usize = 10_000;
 /// So many of the newest tables and titles are tried for a line.
 const TRIED: usize = 8;
 
-pub struct Table {
+pub struct Timers {
     /// Of its header.
     pub line: u64,
     pub last_line: u64,
@@ -53,7 +53,7 @@ pub struct Ranks {
 
 #[derive(Default)]
 struct Finder {
-    tables: Vec<Table>,
+    tables: Vec<Timers>,
     by_printer: HashMap<String, Vec<usize>>,
     /// Those that no table has taken yet, each with its printer.
     titles: Vec<(String, Option<Ranks>)>,
@@ -63,7 +63,7 @@ struct Finder {
     warnings: Vec<String>,
 }
 
-pub fn find(source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<Table>> {
+pub fn find(source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<Timers>> {
     let (mut lines, mut line, mut finder) = (Lines::new(source), String::new(), Finder::default());
     while lines.read(&mut line)? {
         let lower = line.to_ascii_lowercase();
@@ -117,7 +117,7 @@ impl Finder {
         let fit = |at: &usize| (self.titles[*at].0 == printer, self.titles[*at].1.is_some() == is_parallel);
         let ranks = (0..self.titles.len()).max_by_key(fit).and_then(|at| self.titles.remove(at).1);
         self.by_printer.entry(printer.clone()).or_default().push(self.tables.len());
-        self.tables.push(Table {
+        self.tables.push(Timers {
             line,
             last_line: line,
             ranks,
@@ -207,7 +207,7 @@ impl Finder {
     }
 }
 
-impl Table {
+impl Timers {
     fn is_open(&self) -> bool {
         matches!(self.state, State::Open | State::Interrupted)
     }

@@ -3,49 +3,41 @@
 use crate::Result;
 use crate::record::{Kind, Measurement};
 use chrono::{DateTime, NaiveDateTime, Utc};
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use jiter::JsonErrorType::*;
+use jiter::serde::{Error::Syntax, JiterDeserializer};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
-use std::borrow::Cow;
 use std::cell::Cell;
 
 /// In memory an object takes about a kilobyte and any other value 32 bytes, however few they take in the file.
 const MOST_OBJECTS: usize = 1_000_000;
 const MOST_VALUES: usize = 10_000_000;
+const DEEPEST: usize = 128;
 
-/// The objects in a text that holds one, several in a row, or a list of them. serde_json limits the nesting to 128.
+/// The objects in a text that holds one, several in a row, or a list of them.
 pub fn documents(text: &str) -> Result<Vec<Value>> {
-    let text = with_constants_quoted(text);
-    let (mut json, counts) = (serde_json::Deserializer::from_str(&text), Counts::default());
-    let mut documents = vec![];
-    // Only a stream of plain types can tell where the text ends, so one goes ahead.
-    for _ in serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>() {
-        match Builder(&counts).deserialize(&mut json) {
-            Ok(Value::Array(list)) => documents.extend(list),
-            Ok(document) => documents.push(document),
-            Err(fault) if fault.is_eof() => return Err(format!("the JSON is cut off at line {}", fault.line())),
-            Err(fault) if fault.is_data() => return Err(format!("the JSON cannot be used: {fault}")),
-            Err(fault) => return Err(format!("the JSON is not valid: {fault}")),
+    // Python writes NaN and Infinity, which JSON lacks. They come as strings, and harm only where a number is needed.
+    let mut json = JiterDeserializer::new(text.as_bytes()).with_allow_inf_nan().with_recursion_limit(DEEPEST);
+    let (mut documents, counts) = (vec![], Counts::default());
+    while json.finish().is_err() {
+        match Builder(&counts).deserialize(&mut json).map_err(|fault| complaint(fault, text))? {
+            Value::Array(list) => documents.extend(list),
+            document => documents.push(document),
         }
     }
     if documents.is_empty() { Err("the JSON holds no results".into()) } else { Ok(documents) }
 }
 
-/// Python writes NaN and Infinity, which JSON lacks. As strings they harm only where a number is needed.
-fn with_constants_quoted(text: &str) -> Cow<'_, str> {
-    if !text.contains("NaN") && !text.contains("Infinity") {
-        return text.into();
-    }
-    let (mut quoted, mut is_inside) = (String::new(), false);
-    for part in text.split_inclusive('"') {
-        if is_inside {
-            quoted += part;
-            is_inside = part.bytes().rev().skip(1).take_while(|byte| *byte == b'\\').count() % 2 == 1;
-        } else {
-            quoted += &part.replace("NaN", "\"NaN\"").replace("Infinity", "\"Infinity\"").replace("-\"I", "\"-I");
-            is_inside = true;
+fn complaint(fault: jiter::serde::Error, text: &str) -> String {
+    let Syntax(fault) = fault else {
+        return format!("the JSON cannot be used: {}", fault.description(text.as_bytes()));
+    };
+    match fault.error_type {
+        EofWhileParsingList | EofWhileParsingObject | EofWhileParsingString | EofWhileParsingValue => {
+            format!("the JSON is cut off at line {}", fault.get_position(text.as_bytes()).line)
         }
+        _ => format!("the JSON is not valid: {}", fault.description(text.as_bytes())),
     }
-    quoted.into()
 }
 
 #[derive(Default)]
@@ -73,9 +65,9 @@ impl<'de> DeserializeSeed<'de> for Builder<'_> {
 }
 
 macro_rules! scalars {
-    ($($method:ident: $type:ty),*) => {
+    ($($method:ident: $type:ty $(as $wider:ty)?),*) => {
         $(fn $method<E>(self, value: $type) -> std::result::Result<Value, E> {
-            Ok(value.into())
+            Ok(Value::from(value $(as $wider)?))
         })*
     };
 }
@@ -84,6 +76,7 @@ impl<'de> Visitor<'de> for Builder<'_> {
     type Value = Value;
 
     scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    scalars!(visit_i128: i128 as f64, visit_u128: u128 as f64);
 
     fn expecting(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
         to.write_str("JSON")

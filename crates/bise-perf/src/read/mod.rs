@@ -7,9 +7,10 @@ mod icon_tables;
 mod json;
 mod pytest;
 
+use crate::Result;
 use crate::record::{Commit, Record};
 use crate::text::{self, Limited};
-use crate::{Result, units};
+use bise_report::units;
 use serde_json::Value;
 use std::io::BufRead;
 use std::path::Path;

@@ -1,10 +1,10 @@
 //! A result's history as SVG: a line for each backend, and a place on the horizontal axis for each run.
 
-use super::trend::Step;
+use super::trend::Run;
 use super::{Row, Section};
 use crate::record::Record;
 use crate::show::uncertainty;
-use crate::units::{percent, seconds};
+use bise_report::units::{percent, seconds};
 use maud::{Markup, html};
 
 const WIDTH: f64 = 380.0;
@@ -15,46 +15,46 @@ const TOP: f64 = 26.0;
 const BOTTOM: f64 = HEIGHT - 22.0;
 
 pub fn has_history(row: &Row) -> bool {
-    row.cells.iter().flatten().any(|cell| cell.trend.steps.len() > 1 && !cell.newest.is_derived)
+    row.cells.iter().flatten().any(|cell| cell.trend.runs.len() > 1 && !cell.newest.is_derived)
 }
 
 pub fn has_change(row: &Row) -> bool {
-    row.cells.iter().flatten().any(|cell| cell.trend.steps.iter().any(|step| step.change.is_some()))
+    row.cells.iter().flatten().any(|cell| cell.trend.runs.iter().any(|run| run.change.is_some()))
 }
 
 /// Without `detail` only the changes get points, which keeps a report of hundreds of programs small.
 pub fn history(section: &Section, row: &Row, records: &[Record], detail: bool) -> Markup {
     let lines =
-        Vec::from_iter(row.cells.iter().enumerate().filter_map(|(at, cell)| Some((at, &cell.as_ref()?.trend.steps))));
+        Vec::from_iter(row.cells.iter().enumerate().filter_map(|(at, cell)| Some((at, &cell.as_ref()?.trend.runs))));
     // One run is no history, and far from the others it would flatten their lines.
-    let lines = Vec::from_iter(lines.into_iter().filter(|(_, steps)| steps.len() > 1));
-    let steps = || lines.iter().flat_map(|(_, steps)| *steps);
-    let runs = Vec::from_iter(records.iter().filter(|record| steps().any(|step| std::ptr::eq(step.record, *record))));
-    let x = |step: &Step| {
-        let place = runs.iter().position(|run| std::ptr::eq(*run, step.record)).unwrap_or(0);
-        rounded(LEFT + 10.0 + (RIGHT - LEFT - 10.0) * place as f64 / (runs.len().max(2) - 1) as f64)
+    let lines = Vec::from_iter(lines.into_iter().filter(|(_, runs)| runs.len() > 1));
+    let runs = || lines.iter().flat_map(|(_, runs)| *runs);
+    let records = Vec::from_iter(records.iter().filter(|record| runs().any(|run| std::ptr::eq(run.record, *record))));
+    let x = |run: &Run| {
+        let place = records.iter().position(|record| std::ptr::eq(*record, run.record)).unwrap_or(0);
+        rounded(LEFT + 10.0 + (RIGHT - LEFT - 10.0) * place as f64 / (records.len().max(2) - 1) as f64)
     };
-    let ticks = ticks(steps().map(|step| step.timing.centre(false)));
+    let ticks = ticks(runs().map(|run| run.timing.centre(false)));
     let (low, high) = (ticks[0], ticks[ticks.len() - 1]);
     let y = |time: f64| rounded(BOTTOM - (BOTTOM - TOP) * ((time - low) / (high - low)).clamp(0.0, 1.0));
-    let at = |step: &Step| (x(step), y(step.timing.centre(false)));
+    let at = |run: &Run| (x(run), y(run.timing.centre(false)));
     html! {
         svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label={ "History of " (row.name) } {
             @for tick in &ticks {
                 line.grid x1=(LEFT) x2=(RIGHT) y1=(y(*tick)) y2=(y(*tick)) {}
                 text x=(LEFT - 6.0) y=(y(*tick) + 3.5) text-anchor="end" { (tick_label(*tick)) }
             }
-            @for (run, x, anchor) in [(runs[0], LEFT, "start"), (runs[runs.len() - 1], RIGHT, "end")] {
-                text x=(x) y=(HEIGHT - 5.0) text-anchor=(anchor) { (run.created.format("%b %-d, %H:%M")) }
+            @for (record, x, anchor) in [(records[0], LEFT, "start"), (records[records.len() - 1], RIGHT, "end")] {
+                text x=(x) y=(HEIGHT - 5.0) text-anchor=(anchor) { (record.created.format("%b %-d, %H:%M")) }
             }
-            @for (column, steps) in &lines {
+            @for (column, runs) in &lines {
                 g class=(section.colour(*column)) {
-                    polyline points=(steps.iter().map(at).map(|(x, y)| format!("{x},{y} ")).collect::<String>()) {}
-                    @for step in steps.iter().filter(|step| detail || step.change.is_some()) {
-                        @if let Some((low, high)) = step.timing.bounds().filter(|_| step.timing.has_spread()) {
-                            line.interval x1=(x(step)) x2=(x(step)) y1=(y(low)) y2=(y(high)) {}
+                    polyline points=(runs.iter().map(at).map(|(x, y)| format!("{x},{y} ")).collect::<String>()) {}
+                    @for run in runs.iter().filter(|run| detail || run.change.is_some()) {
+                        @if let Some((low, high)) = run.timing.bounds().filter(|_| run.timing.has_spread()) {
+                            line.interval x1=(x(run)) x2=(x(run)) y1=(y(low)) y2=(y(high)) {}
                         }
-                        (point(step, at(step)))
+                        (point(run, at(run)))
                     }
                 }
             }
@@ -62,12 +62,12 @@ pub fn history(section: &Section, row: &Row, records: &[Record], detail: bool) -
     }
 }
 
-fn point(step: &Step, (x, y): (f64, f64)) -> Markup {
-    let time = seconds(step.timing.centre(false));
-    let (name, date) = (step.record.short_name(), step.record.date());
-    let about = html! { title { (name) ", " (date) ": " (time) " " (uncertainty(step.timing)) } };
+fn point(run: &Run, (x, y): (f64, f64)) -> Markup {
+    let time = seconds(run.timing.centre(false));
+    let (name, date) = (run.record.short_name(), run.record.date());
+    let about = html! { title { (name) ", " (date) ": " (time) " " (uncertainty(run.timing)) } };
     html! {
-        @if let Some(ratio) = step.change {
+        @if let Some(ratio) = run.change {
             @let (class, sign, tip) = if ratio > 1.0 { ("regression", "+", -6.0) } else { ("improvement", "−", 6.0) };
             g class=(class) {
                 path d=(format!("M{x} {:.1}l6 {}h-12z", y + tip, -1.75 * tip)) { (about) }

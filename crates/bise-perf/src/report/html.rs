@@ -3,9 +3,9 @@
 use super::{Cell, Group, Report, Row, Section, chart};
 use crate::judge::Measure;
 use crate::record::{Case, Kind};
-use crate::show::{self, joined, or_blank};
-use crate::table::Table;
-use crate::units::{bytes, counted, factor, percent, seconds};
+use crate::show;
+use bise_report::units::{bytes, counted, factor, percent, seconds};
+use bise_report::words::{joined, or_blank};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 impl Section<'_> {
@@ -239,7 +239,7 @@ fn particulars(section: &Section, at: usize) -> Markup {
         .commits
         .iter()
         .map(|(project, commit)| format!("{project} {}{}", commit.id, if commit.dirty { " with changes" } else { "" }));
-    let cores = or_blank(machine.cores, |cores| counted(cores as usize, "core"));
+    let cores = or_blank(machine.cores, |cores| counted(cores, "core"));
     let load = [
         or_blank(machine.load.other_cores, |cores| format!("{cores:.1} cores")),
         or_blank(machine.load.gpu_processes, |count| format!("{count} on the GPU")),
@@ -263,21 +263,7 @@ fn particulars(section: &Section, at: usize) -> Markup {
         details {
             summary { "Machine and all figures for " (section.heading(at)) }
             dl { @for (what, fact) in &facts { @if !fact.is_empty() { dt { (what) } dd { (fact) } } } }
-            (plain(&show::details(&[&Case { results, ..case.clone() }])))
+            div.scroll { table.plain { (show::details(&[&Case { results, ..case.clone() }])) } }
         }
-    }
-}
-
-fn plain(table: &Table) -> Markup {
-    let columns = table.columns();
-    html! {
-        div.scroll { table.plain {
-            thead { tr { @for (_, heading, is_numeric) in &columns { th.n[*is_numeric] { (heading) } } } }
-            tbody {
-                @for row in &table.rows {
-                    tr { @for (at, _, is_numeric) in &columns { td.n[*is_numeric] { (row[*at]) } } }
-                }
-            }
-        } }
     }
 }

@@ -1,9 +1,9 @@
 //! The report as Markdown, for a pull request: the tables without bars, and the history only where it needs attention.
 
 use super::{Cell, Group, Report, Row, Section};
-use crate::show::{joined, or_blank};
-use crate::table::{Page, Style, Table};
-use crate::units::{factor, percent, seconds};
+use bise_report::units::{factor, percent, seconds};
+use bise_report::words::{joined, or_blank};
+use bise_report::{Page, Style, Table};
 
 pub fn page(report: &Report, title: &str) -> String {
     let mut page = Page::new(Style::Markdown);
@@ -24,7 +24,7 @@ pub fn page(report: &Report, title: &str) -> String {
             }
         }
     }
-    page.finish()
+    page.to_string()
 }
 
 fn table(section: &Section, group: &Group) -> Table {
@@ -35,7 +35,7 @@ fn table(section: &Section, group: &Group) -> Table {
         let measure =
             if row.measure == group.measure() { String::new() } else { format!(" ({} time)", row.measure.name()) };
         let cells = row.cells.iter().map(|found| or_blank(found.as_ref(), |found| cell(row, found)));
-        table.rows.push([format!("{}{measure}", row.name)].into_iter().chain(cells).collect());
+        table.add([format!("{}{measure}", row.name)].into_iter().chain(cells));
     }
     table
 }

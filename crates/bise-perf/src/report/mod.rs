@@ -11,9 +11,9 @@ mod trend;
 use crate::judge::Rules;
 use crate::record::{Case, Record, Source, UNNAMED};
 use crate::series::Series;
-use crate::show::{first_few, joined};
-use crate::units::{counted, percent};
 use crate::{Result, bencher};
+use bise_report::units::{counted, percent};
+use bise_report::words::{first_few, joined};
 use indexmap::{IndexMap, IndexSet};
 use rows::{Cell, Group, Row, groups};
 

@@ -12,12 +12,12 @@ use crate::stats::Verdict;
 const BASELINE: usize = 8;
 
 pub struct Trend<'a> {
-    pub steps: Vec<Step<'a>>,
+    pub runs: Vec<Run<'a>>,
     /// Where a slowdown that has not been made up began, and its ratio.
     pub standing_regression: Option<(&'a Record, f64)>,
 }
 
-pub struct Step<'a> {
+pub struct Run<'a> {
     pub record: &'a Record,
     pub timing: &'a Timing,
     /// The ratio to the runs before, if a change beyond the threshold is shown.
@@ -27,7 +27,7 @@ pub struct Step<'a> {
 impl<'a> Trend<'a> {
     pub fn of(points: &'a [Point<'a>], measure: Measure, rules: &Rules) -> Self {
         let mut baseline: Vec<&Timing> = vec![];
-        let mut steps = vec![];
+        let mut runs = vec![];
         for point in points.iter().filter(|point| point.result.fault().is_none()) {
             let Some(timing) = point.result.timing(measure) else { continue };
             let before = &baseline[baseline.len().saturating_sub(BASELINE)..];
@@ -40,15 +40,15 @@ impl<'a> Trend<'a> {
                 baseline.clear();
             }
             baseline.push(timing);
-            steps.push(Step { record: point.record, timing, change });
+            runs.push(Run { record: point.record, timing, change });
         }
-        Self { standing_regression: standing_regression(&steps, rules), steps }
+        Self { standing_regression: standing_regression(&runs, rules), runs }
     }
 }
 
 /// Judges the present level against the one before the last regression, since an improvement may make up only part.
-fn standing_regression<'a>(steps: &[Step<'a>], rules: &Rules) -> Option<(&'a Record, f64)> {
-    let levels = Vec::from_iter(steps.chunk_by(|_, next| next.change.is_none()));
+fn standing_regression<'a>(runs: &[Run<'a>], rules: &Rules) -> Option<(&'a Record, f64)> {
+    let levels = Vec::from_iter(runs.chunk_by(|_, next| next.change.is_none()));
     let at = levels.iter().rposition(|level| level[0].change > Some(1.0))?;
     // One unusually fast run is no level to return to.
     let is_dip = matches!(levels[at - 1], [only] if only.change.is_some_and(|ratio| ratio < 1.0));
@@ -59,7 +59,7 @@ fn standing_regression<'a>(steps: &[Step<'a>], rules: &Rules) -> Option<(&'a Rec
         return Some((now[0].record, now[0].change?));
     }
     let [before, now] =
-        [before, now].map(|level| Vec::from_iter(level.iter().rev().take(BASELINE).map(|step| step.timing)));
+        [before, now].map(|level| Vec::from_iter(level.iter().rev().take(BASELINE).map(|run| run.timing)));
     let found = judge(&before, &now, rules);
     Some((levels[at][0].record, found.ratio.filter(|_| found.regression)?))
 }

@@ -6,8 +6,8 @@ mod probe;
 
 pub use probe::measure;
 
-use crate::table::table;
 use bise_perf::stats::{self, Interval};
+use bise_report::{Page, Table, row};
 use serde::{Deserialize, Serialize};
 
 /// What one process measured.
@@ -71,14 +71,18 @@ pub fn report(runs: &[Run]) -> String {
         let text = |Interval { value, low, high }| format!("{:.2} [{:.2}, {:.2}]", value * 1e6, low * 1e6, high * 1e6);
         interval.map_or_else(|| "-".into(), text)
     };
-    let mut lines = vec![["µs", "", "host call", "device", "until done"].map(String::from).to_vec()];
+    let mut table = Table::new(["µs", ">", ">host call", ">device", ">until done"]);
     for Row { name, variant, host, device, wall } in rows(runs) {
-        lines.push(vec![name.into(), variant.into(), figure(host), figure(device), figure(wall)]);
+        row!(table, name, variant, figure(host), figure(device), figure(wall));
     }
     let intervals = match runs.len() {
         1 => "The 95 % intervals are those of one process, and say nothing of the next.".into(),
         count @ 2..6 => format!("Each interval is the range of {count} processes' medians."),
         count => format!("The 95 % intervals are of the median over {count} processes."),
     };
-    format!("{gpu}, driver for CUDA {driver}\n\n{}\n{intervals}\n", table(&lines))
+    let mut page = Page::default();
+    page.paragraph(&format!("{gpu}, driver for CUDA {driver}"));
+    page.table(&table);
+    page.paragraph(&intervals);
+    page.to_string()
 }

@@ -1,6 +1,9 @@
-//! Writes a timeline as its events pass.
+//! Writes the timeline file as its events pass, in Chrome's trace event format, which Perfetto opens.
+//!
+//! `otherData` holds the format's name and version, and the [`About`]. Each recorded event is a complete event whose
+//! `cat` is its [`crate::Kind`] and whose `args` are its [`crate::Detail`]. The rest is derived from those for the eye,
+//! and is not read back: tracks' names, programs' spans on the device, idle gaps, and arrows from launches.
 
-use super::{FORMAT, Header, VERSION};
 use crate::attribute::Placed;
 use crate::sweep::{Gap, Idle};
 use crate::{About, Kind, Method, Name, Result};
@@ -11,9 +14,20 @@ use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+pub const FORMAT: &str = "bise-trace";
+pub const VERSION: u64 = 1;
+
 const HOST: u32 = 1;
 const DEVICE: u32 = 2;
 const IDLE_TRACK: u32 = 3;
+
+#[derive(Serialize)]
+struct Header<'a> {
+    format: &'a str,
+    version: u64,
+    #[serde(flatten)]
+    about: &'a About,
+}
 
 pub struct Writer {
     path: PathBuf,

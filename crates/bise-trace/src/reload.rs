@@ -1,6 +1,6 @@
 //! Reads a timeline an event at a time.
 
-use super::{FORMAT, VERSION};
+use crate::timeline::{FORMAT, VERSION};
 use crate::{About, Detail, Event, Kind, Name, Pipeline, Result, Summary};
 use bise_perf::text;
 use serde::Deserialize;

@@ -14,8 +14,28 @@ pub fn grouped(count: u64) -> String {
 }
 
 /// "1 run", "2 runs".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    format!("{count} {noun}{}", if count.to_string() == "1" { "" } else { "s" })
+}
+
+/// A count that is a mean, with a decimal unless it is whole.
+pub fn mean(count: f64) -> String {
+    // Adding zero turns an empty sum, which is -0, into 0.
+    if count.fract() == 0.0 { format!("{}", count + 0.0) } else { format!("{count:.1}") }
+}
+
+/// A count that may run into millions.
+pub fn count(value: f64) -> String {
+    match value {
+        999.95e6.. => format!("{:.2} G", value / 1e9),
+        1e6.. => format!("{:.1} M", value / 1e6),
+        _ => format!("{value:.0}"),
+    }
+}
+
+/// Of a value that is a percentage already.
+pub fn percentage(value: f64) -> String {
+    if value > 0.0 && value < 9.95 { format!("{value:.1} %") } else { format!("{value:.0} %") }
 }
 
 /// A share as a percentage, with a decimal only where it is small.
