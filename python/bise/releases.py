@@ -1,5 +1,6 @@
 """The releases of GT4Py that Bise knows. A backend needs internals that any release may move."""
 
+import functools
 import importlib.metadata
 
 from bise._core import BiseError
@@ -18,6 +19,7 @@ def dotted(numbers: tuple[int, ...]) -> str:
     return ".".join(map(str, numbers))
 
 
+@functools.cache
 def gt4py_version() -> str:
     """The installed version, if it is a known one."""
     advice = f"Bise works with GT4Py {dotted(OLDEST)} to {dotted(NEWEST)}"

@@ -5,11 +5,14 @@ import re
 
 def test_doctor_then_cache(run_bise, tmp_path):
     folder = {"BISE_CACHE_DIR": str(tmp_path / "cache"), "BISE_CACHE_LIMIT_MB": "25"}
-    done = run_bise("doctor", without=("cupy",), BISE_NUM_THREADS="3", **folder)
+    done = run_bise("doctor", without=("cupy", "icon4py"), BISE_NUM_THREADS="3", **folder)
     assert done.returncode == 0, done.stdout + done.stderr
     found = {line[:12].strip(): line[12:] for line in done.stdout.splitlines()}
     assert found["bise.cpu"] == "works"
     assert found["bise.gpu"].startswith("NO: bise.gpu needs CuPy")
+    patches = [line[12:] for line in done.stdout.splitlines() if line.startswith("patch")]
+    assert "GT4Py: take a repeated call straight to its compiled program" in patches
+    assert patches[-1].endswith("install Bise with its 'icon4py' extra")
     assert found["threads"] == "3"
     assert re.match(r"1\d\.\d+ at /.*libnvrtc", found["NVRTC"])
 
@@ -20,7 +23,9 @@ def test_doctor_then_cache(run_bise, tmp_path):
 
 
 def test_doctor_fails_when_no_backend_works(run_bise):
-    done = run_bise("doctor", without=("cupy",), BISE_CC="no-such-cc", BISE_CACHE_DIR=__file__)
+    done = run_bise(
+        "doctor", without=("cupy", "icon4py"), BISE_CC="no-such-cc", BISE_CACHE_DIR=__file__
+    )
     assert (done.returncode, done.stderr) == (1, "")
     assert "C compiler  NO: cannot run the C compiler 'no-such-cc'" in done.stdout
     assert "BISE_CACHE_DIR names another folder" in done.stdout

@@ -10,11 +10,10 @@ import pytest
 from gt4py.next.embedded.nd_array_field import NdArrayField
 
 import bise
-from bise import experiments
-from bise.experiments import identity, static_fields
+from bise import experiments, patches
+from bise.experiments import identity
 from bise.experiments import wave as waves
 from bise.experiments.case import Case
-from bise.experiments.static_fields import initial_state
 from bise.patches.icon4py import blocks, compiling, fast_fields
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Field View Program")
@@ -54,14 +53,14 @@ def case(case_and_bytes):
 
 
 def test_shortcuts_give_icon4pys_own_fields(prepared, start, monkeypatch):
-    for module, name, known, _ in fast_fields.SHORTCUTS:
-        assert fast_fields.fingerprint(getattr(module, name)) == known
-    original = static_fields.jw_state.jablonowski_williamson
-    assert fast_fields.fingerprint(original) == initial_state.KNOWN
-
-    monkeypatch.setattr(fast_fields, "fingerprint", lambda function: "changed upstream")
+    fast_fields.PATCH.check()
+    monkeypatch.setattr(patches, "fingerprint", lambda function: "changed upstream")
     monkeypatch.setenv("BISE_STATIC_LIMIT_MB", "0")
-    own = prepared.start()
+    with pytest.warns(patches.LeftOut) as caught:
+        own = prepared.start()
+    assert sum(each.category is patches.LeftOut for each in caught) == len(
+        fast_fields.PATCH.sources
+    )
     assert not own.from_cache
     for name, expected in own.arrays.items():
         tolerance = 1e-13 * np.abs(expected.values).max() if name.startswith("state/") else 0

@@ -13,6 +13,7 @@ from icon4py.model.common import model_backends, model_options
 
 import bise
 import children
+from bise import activation
 from bise.activation import granules
 from bise.patches.icon4py import hooks
 from toy import Row, X
@@ -98,8 +99,20 @@ def test_missing_icon4py_is_named():
 @forked
 def test_an_icon4py_without_the_route_is_refused():
     del model_options.get_options
-    with pytest.raises(bise.BiseError, match="has no get_options"):
+    with pytest.raises(bise.BiseError, match=r"ICON4Py 0\.4\.1: .* has no get_options"):
         bise.activate()
+
+
+@pytest.mark.parametrize("activate", [bise.activate, activation.activate_on_import])
+@forked
+def test_another_release_of_icon4py_is_refused_by_name(activate):
+    sys.modules["icon4py.model.common"].__version__ = "0.4.10"
+    with pytest.raises(bise.BiseError, match=r"ICON4Py 0\.4\.10 is not supported"):
+        activate()
+    assert "bise_cpu" not in BACKENDS
+    sys.modules["icon4py.model.common"].__version__ = "0.4.1.post3+abcdef"
+    activate()
+    assert "bise_cpu" in BACKENDS
 
 
 @forked

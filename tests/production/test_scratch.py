@@ -9,6 +9,7 @@ from icon4py.model.atmosphere.dycore import solve_nonhydro
 import bise
 import poison
 import whole_step_identity as identity
+from bise import patches
 from bise.activation import granules
 from bise.experiments.case import Case
 from bise.experiments.wave import BaroclinicWave
@@ -67,8 +68,8 @@ def test_the_poison_finds_a_field_that_carries_over(case):
 
 
 def test_another_source_declares_nothing(case, monkeypatch):
-    monkeypatch.setattr(granules, "_source_of", lambda module: "another release")
-    with pytest.warns(UserWarning, match="not the granule of ICON4Py 0.4.1"):
+    monkeypatch.setattr(patches, "fingerprint", lambda module: "another release")
+    with pytest.warns(UserWarning, match=r"scratch fields with ICON4Py 0\.4\.1: the source of"):
         assert identity.scratch(case) == {}
 
 

@@ -83,6 +83,7 @@ def test_scratch_larger_than_any_memory(on_device):
 @pytest.mark.parametrize("version", ["1.2.0", "1.2.7", "1.10.1", "2.0.0rc1", "nightly"])
 def test_unknown_gt4py_is_refused_by_name(monkeypatch, version):
     monkeypatch.setattr(importlib.metadata, "version", lambda name: version)
+    releases.gt4py_version.cache_clear()
     with pytest.raises(bise.BiseError, match=f"GT4Py {version} is not supported; Bise works with"):
         _ = bise.cpu
 

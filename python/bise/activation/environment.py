@@ -5,7 +5,7 @@ import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 
-import bise
+from bise._core import BiseError
 
 WHOLE_STEP = "BISE_WHOLE_STEP"
 _STARTUP = Path(__file__).parent / "startup"
@@ -26,7 +26,7 @@ def activating(environment: Mapping[str, str]) -> dict[str, str]:
 def asks_for_whole_steps() -> bool:
     text = os.environ.get(WHOLE_STEP, "").strip()
     if text not in ("", "0", "1"):
-        raise bise.BiseError(f"{WHOLE_STEP} must be 0 or 1, not {text!r}")
+        raise BiseError(f"{WHOLE_STEP} must be 0 or 1, not {text!r}")
     return text == "1"
 
 

@@ -9,6 +9,8 @@ import sys
 import time
 import warnings
 
+from bise.patches import LeftOut
+
 _LAUNCHED = "_BISE_LAUNCHED"
 
 
@@ -32,4 +34,5 @@ def enter_production() -> float:
         # ICON4Py's factories divide by zero in boundary rows that nothing reads, and say so.
         warnings.simplefilter("ignore")
         warnings.filterwarnings("default", message=".*changes the result")
+        warnings.simplefilter("default", LeftOut)
     return launched

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import pkgutil
 import platform
 import tempfile
 from collections.abc import Callable
@@ -9,13 +10,16 @@ from collections.abc import Callable
 import typer
 
 import bise
-from bise import _core, releases, toolchain
+from bise import _core, patches, releases, toolchain
 from bise.cli import cache
 from bise.patches.gt4py import nesting
+from bise.patches.icon4py import RELEASE
+from bise.patches.icon4py.imports import icon4py_extra
 
 HELP = """Print what Bise finds on this machine.
 
-Compiles and runs a small program on each backend. Fails if neither backend works."""
+Compiles and runs a small program on each backend, and checks each of Bise's patches of GT4Py and
+ICON4Py. Fails if neither backend works."""
 
 
 def command() -> None:
@@ -29,6 +33,7 @@ def command() -> None:
     _report("NVRTC", _nvrtc)
     _report("GPU", _gpu)
     working = [_report(f"bise.{name}", functools.partial(_try, name)) for name in ("cpu", "gpu")]
+    _report_patches()
     raise typer.Exit(0 if any(working) else 1)
 
 
@@ -50,9 +55,10 @@ def _python() -> str:
 
 def _icon4py() -> str:
     try:
-        return importlib.metadata.version("icon4py-common")
+        version = importlib.metadata.version("icon4py-common")
     except importlib.metadata.PackageNotFoundError:
         return "not installed; 'bise bench' needs Bise's 'icon4py' extra"
+    return version if version == RELEASE else f"{version}; Bise works with {RELEASE}"
 
 
 def _cache() -> str:
@@ -92,3 +98,18 @@ def _try(name: str) -> str:
 
     trial.run(getattr(bise, name))
     return "works"
+
+
+def _report_patches() -> None:
+    """A cause that stops several, such as a missing ICON4Py, is named once."""
+    causes = set()
+    for found in pkgutil.walk_packages(patches.__path__, f"{patches.__name__}."):
+        try:
+            with icon4py_extra():
+                if patch := getattr(importlib.import_module(found.name), "PATCH", None):
+                    patch.check()
+                    print(f"{'patch':<12}{patch.project}: {patch.purpose}", flush=True)
+        except Exception as error:  # Importing a changed upstream may raise anything.
+            if str(error) not in causes:
+                print(f"{'patch':<12}NO: {error}", flush=True)
+            causes.add(str(error))

@@ -11,9 +11,11 @@ import gt4py.next as gtx
 import numpy as np
 import numpy.typing as npt
 
+from bise.activation import granules
 from bise.experiments import configs
 from bise.experiments.wave import BaroclinicWave
 from bise.patches.icon4py.imports import icon4py_extra
+from bise.patches.icon4py.time_loop import TimeLoop
 
 with icon4py_extra():
     from icon4py.model.atmosphere.diffusion import diffusion_states
@@ -78,8 +80,6 @@ class Case:
 
         This case stays plain, and the two may take turns.
         """
-        from bise.activation import granules
-
         whole = copy.copy(self)
         whole._whole_steps = {
             "dycore": granules.wrap_dycore(self.granules.solve_nonhydro),
@@ -96,43 +96,44 @@ class Case:
 
     def step(self) -> None:
         """Advance by one time step. On a GPU this returns before the work is done."""
-        self.dycore()
-        self.diffusion()
+        loop = self._loop(range(self.substeps), {})
+        loop.step(self.states, self.diagnostics, self._fluxes, self._diffusion)
+        self._clock.at_start = False
+        self._exchange_for_physics()
 
     def dycore(self, **changes: Any) -> None:
         """The substeps that begin a time step. `changes` go to ICON4Py's `time_step`."""
-        for index in range(self.substeps):
-            self.substep(index, **changes)
+        self._take(range(self.substeps), changes)
 
     def substep(self, index: int, **changes: Any) -> None:
         """One substep of the dycore, counted from 0."""
-        first, last = index == 0, index == self.substeps - 1
-        # As in ICON, a predictor reuses the tendencies of the corrector before it.
-        if not (first and self._clock.at_start):
-            self.diagnostics.vertical_wind_advective_tendency.swap()
-        if not first:
-            self.diagnostics.normal_wind_advective_tendency.swap()
-        options = {
-            "second_order_divdamp_factor": self._options.second_order_divdamp_factor,
-            "lprep_adv": self._options.prepare_advection,
-        }
-        self.entry_point("dycore")(
-            diagnostic_state_nh=self.diagnostics,
-            prognostic_states=self.states,
-            prep_adv=self._fluxes,
-            dtime=self.time_step / self.substeps,
-            ndyn_substeps_var=self.substeps,
-            at_initial_timestep=self._clock.at_start,
-            at_first_substep=first,
-            at_last_substep=last,
-            **options | changes,
-        )
-        self.states.swap()
-        self._clock.at_start &= not last
+        self._take(range(index, index + 1), changes)
 
     def diffusion(self) -> None:
         """The diffusion that ends a time step."""
         self.entry_point("diffusion")(self._diffusion, self.states.current, self.time_step)
+        self._exchange_for_physics()
+
+    def _take(self, part: range, changes: dict[str, Any]) -> None:
+        self._loop(part, changes).dycore(self.states, self.diagnostics, self._fluxes)
+        self._clock.at_start &= part.stop != self.substeps
+
+    def _loop(self, part: range, changes: dict[str, Any]) -> TimeLoop:
+        options = {
+            "second_order_divdamp_factor": self._options.second_order_divdamp_factor,
+            "lprep_adv": self._options.prepare_advection,
+        }
+        return TimeLoop(
+            self.entry_point("dycore"),
+            self.entry_point("diffusion"),
+            options | changes,
+            time_step=self.time_step,
+            substeps=self.substeps,
+            part=part,
+            at_start=self._clock.at_start,
+        )
+
+    def _exchange_for_physics(self) -> None:
         if self.granules.diffusion.config.iforcing:
             # Diffusion then leaves these halos to the physics, which does not run here.
             state = self.states.current
@@ -162,8 +163,6 @@ class Case:
 
     def lasting(self) -> dict[str, Any]:
         """The arrays of the changing fields that are not scratch, and of the CFL number."""
-        from bise.activation import granules
-
         scratch = (
             *granules.dycore_scratch(self.granules.solve_nonhydro).values(),
             *granules.diffusion_scratch(self.granules.diffusion).values(),

@@ -14,17 +14,15 @@ import numpy as np
 import numpy.typing as npt
 
 import bise
-from bise.patches.icon4py import hooks
+from bise.patches.icon4py import DIFFUSION, DYCORE, entry_points
 
 CALLABLE = f"{__name__}:install"
 
 
 def install() -> None:
-    from icon4py.model.atmosphere.diffusion.diffusion import Diffusion
-    from icon4py.model.atmosphere.dycore.solve_nonhydro import SolveNonhydro
-
-    _time_when_built(SolveNonhydro, "time_step", "nh_solve")
-    _time_when_built(Diffusion, "run", "nh_hdiff")
+    """Around each granule's own method, since a whole step launches only when that returns."""
+    entry_points.wrap_when_built(DYCORE, functools.partial(_timed, "nh_solve"))
+    entry_points.wrap_when_built(DIFFUSION, functools.partial(_timed, "nh_hdiff"))
 
 
 def read(folder: Path, timer: str) -> npt.NDArray[np.float64]:
@@ -32,16 +30,7 @@ def read(folder: Path, timer: str) -> npt.NDArray[np.float64]:
     return np.fromfile(folder / f"{timer}.probe", np.float64).reshape(-1, 2)
 
 
-def _time_when_built(kind: Any, method: str, timer: str) -> None:
-    """Around the granule's own method, since a whole step launches only when that returns."""
-
-    def time_it(granule: Any, _backend: Any) -> None:
-        setattr(granule, method, _timed(getattr(granule, method), timer))
-
-    hooks.after_building(kind, time_it)
-
-
-def _timed(method: Callable[..., None], timer: str) -> Callable[..., None]:
+def _timed(timer: str, _granule: Any, method: Any, _backend: Any) -> Callable[..., None]:
     # Unbuffered, since the host never shuts its interpreter down.
     file = os.open(f"{timer}.probe", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
 

@@ -82,7 +82,7 @@ def _initial_state(
 ) -> Any:
     state = prognostic_state.initialize_prognostic_state(grid=grid, allocator=_HOST)
     wave = configs.make("initial_state", options, vertical.num_levels)
-    if fast_fields.fingerprint(jw_state.jablonowski_williamson) == initial_state.KNOWN:
+    if fast_fields.PATCH.fits(jw_state.__name__):
         _, vct_b = vertical_grid.get_vct_a_and_vct_b(vertical, _HOST)
         initial_state.fill(state, wave, grid, factories, vct_b, exchange)
         return state

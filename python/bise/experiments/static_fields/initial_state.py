@@ -22,8 +22,6 @@ with icon4py_extra():
     from icon4py.model.common.math import distance_array_ns
     from icon4py.model.common.metrics import metrics_attributes
 
-#: The fingerprint of the function of ICON4Py that `fill` stands in for.
-KNOWN = "8e8de4b1aeb57e78"
 _SCALE_HEIGHT = 7500.0
 _MOST_STEPS = 50
 _REFERENCE = {

@@ -16,6 +16,20 @@ from typing import Any
 from gt4py.next import common
 from gt4py.next.embedded.nd_array_field import NdArrayField
 
+from bise.patches import Patch
+
+PATCH = Patch(
+    "GT4Py",
+    "see looks at a field's memory during a whole step",
+    expects={
+        "gt4py.next.embedded.nd_array_field:NdArrayField": (
+            "_ndarray __gt_buffer_info__ __getitem__ __setitem__ __getstate__ restrict"
+        ),
+        "gt4py.next.common:BufferInfo": "data_ptr hash_key",
+        "gt4py.next.otf.compiled_program:CompiledProgramsPool": "_compile_variant",
+    },
+)
+
 active: dict[int, Any] = {}
 """The recordings of the whole steps that are under way, by thread."""
 
@@ -141,6 +155,7 @@ def _describing(name: str, getter: Any) -> Any:
 
 @functools.cache
 def install() -> None:
+    PATCH.check()
     own = vars(NdArrayField)
     hooks = {
         "_ndarray": property(_get_array, _set_array),

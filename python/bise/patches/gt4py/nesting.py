@@ -10,7 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 from bise._core import BiseError
+from bise.patches import Patch
 from bise.releases import dotted
+
+PATCH = Patch(
+    "GT4Py",
+    "explain a program that nests too deeply",
+    expects={"gt4py.next.backend:Transforms": "past_to_itir"},
+)
 
 _DEEP_ENOUGH = (3, 12, 3)
 
@@ -27,6 +34,9 @@ class Explained:
     """Takes the place of the step that lowers a program's syntax tree to GTIR."""
 
     lower: Callable[[Any], Any]
+
+    def __post_init__(self) -> None:
+        PATCH.check()
 
     def __call__(self, definition: Any) -> Any:
         try:

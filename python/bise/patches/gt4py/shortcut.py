@@ -17,6 +17,24 @@ from gt4py.next.instrumentation import hooks
 from gt4py.next.otf import arguments
 
 from bise import _core
+from bise.patches import Patch
+
+PATCH = Patch(
+    "GT4Py",
+    "take a repeated call straight to its compiled program",
+    expects={
+        "gt4py.next.ffront.decorator:Program": "_compiled_programs",
+        "gt4py.next.otf.compiled_program:CompiledProgramsPool": (
+            "compiled_programs program_type argument_descriptor_mapping _is_generic "
+            "_primitive_values_extractor _argument_descriptor_cache_key_from_args"
+        ),
+        "gt4py.next.common": "hash_offset_provider_items_by_id",
+        "gt4py.next.config": "COLLECT_METRICS_LEVEL",
+        "gt4py.next.instrumentation.hooks:program_call_context": "registry",
+        "gt4py.next.instrumentation.hooks:compiled_program_call_context": "registry",
+    },
+)
+PATCH.check()
 
 checks_arguments = __debug__
 """Whether GT4Py does, at each call."""

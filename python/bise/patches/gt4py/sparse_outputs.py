@@ -13,6 +13,19 @@ import gt4py.next as gtx
 from gt4py.next.ffront import program_ast
 from gt4py.next.type_system import type_specifications as types
 
+from bise.patches import Patch
+
+PATCH = Patch(
+    "GT4Py",
+    "lower programs that write a field with a neighbour dimension",
+    expects={
+        "gt4py.next.ffront.stages:PASTProgramDef": "past_node",
+        "gt4py.next.ffront.program_ast:Program": "body",
+        "gt4py.next.ffront.program_ast:Call": "kwargs",
+    },
+)
+PATCH.check()
+
 
 @dataclasses.dataclass(frozen=True)
 class Lowering:

@@ -15,6 +15,15 @@ from typing import Any
 
 from gt4py.next.otf import runners
 
+from bise.patches import Patch
+
+PATCH = Patch(
+    "GT4Py",
+    "keep compile workers from running a script again",
+    expects={"gt4py.next.otf.runners": "pickle ProcessRunner"},
+)
+PATCH.check()
+
 
 class Executor:
     """The base of what GT4Py calls with each variant of a program."""

@@ -15,7 +15,23 @@ from typing import Any
 
 import gt4py.next as gtx
 
+from bise.patches import Patch
+from bise.patches.icon4py import DIFFUSION, DYCORE
 from bise.patches.icon4py.imports import icon4py_extra
+
+PATCH = Patch(
+    "ICON4Py",
+    "learn what the granules compile into their programs",
+    expects={
+        "icon4py.model.common.model_options:setup_program": (
+            "program backend constant_args horizontal_sizes vertical_sizes variants offset_provider"
+        ),
+        "icon4py.model.common.model_options": "customize_backend",
+        "icon4py.model.atmosphere.dycore.velocity_advection": "setup_program",
+        DYCORE: "setup_program",
+        DIFFUSION: "setup_program",
+    },
+)
 
 _ATTRIBUTE = "_bise_statics"
 
@@ -56,9 +72,11 @@ def for_backend(program: Any, backend: Any, static: Sequence[str]) -> Any:
 
 @contextlib.contextmanager
 def watched(*, on_demand: bool = False) -> Iterator[Requests]:
-    """Surround the building of granules whose modules have been imported."""
+    """Surround the building of granules."""
     with icon4py_extra():
         from icon4py.model.common import model_options
+
+        PATCH.check()
 
     original, requests = model_options.setup_program, Requests()
 

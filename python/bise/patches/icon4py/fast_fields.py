@@ -1,49 +1,62 @@
 """Faster ways to the same bits, for those of ICON4Py's set-up functions that take minutes.
 
 Each stands in only for the very source that it was checked against, so a changed ICON4Py runs its
-own. They exchange no halos, so they are for one rank.
+own, with a warning. They exchange no halos, so they are for one rank.
 """
 
 import contextlib
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
 import numpy as np
-import xxhash
 
+from bise.patches import Patch
 from bise.patches.icon4py import blocks
 from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
+    from icon4py.model.common.initial_condition.analytical import jablonowski_williamson as jw_state
     from icon4py.model.common.interpolation import interpolation_fields
     from icon4py.model.common.metrics import compute_zdiff_gradp, metric_fields
 
 type Function = Callable[..., Any]
 
 
-def fingerprint(function: Function) -> str:
-    try:
-        return xxhash.xxh3_64_hexdigest(inspect.getsource(function).encode())
-    except (OSError, TypeError):
-        return ""
+PATCH = Patch(
+    "ICON4Py",
+    "compute the static fields and the initial state in its faster ways",
+    expects={interpolation_fields.__name__: "_create_inverse_neighbor_index"},
+    sources={
+        f"{interpolation_fields.__name__}:_force_mass_conservation_to_c_bln_avg": (
+            "e7f1af44fd135e80"
+        ),
+        f"{metric_fields.__name__}:compute_flat_max_idx": "21e310e0027132df",
+        f"{compute_zdiff_gradp.__name__}:compute_zdiff_gradp": "30bfaabfdfff061e",
+        # `static_fields.initial_state` stands in for this one.
+        f"{jw_state.__name__}:jablonowski_williamson": "b6c9fe5ed7b86442",
+    },
+)
 
 
 @contextlib.contextmanager
 def taken() -> Iterator[None]:
     """Surround the making and the use of ICON4Py's factories."""
     with contextlib.ExitStack() as stack:
-        for module, name, known, shortcut in SHORTCUTS:
-            original = getattr(module, name, print)
-            if fingerprint(original) == known:
-                stack.enter_context(mock.patch.object(module, name, _like(original, shortcut)))
+        for module, name, faster in (
+            (interpolation_fields, "_force_mass_conservation_to_c_bln_avg", _conserve_mass),
+            (metric_fields, "compute_flat_max_idx", _last_flat_level),
+            (compute_zdiff_gradp, "compute_zdiff_gradp", _pressure_gradient_levels),
+        ):
+            if PATCH.fits(module.__name__):
+                function = _like(getattr(module, name), faster)
+                stack.enter_context(mock.patch.object(module, name, function))
         yield
 
 
-def _like(original: Function, shortcut: Function) -> Function:
+def _like(original: Function, faster: Function) -> Function:
     def function(**arguments: Any) -> Any:
-        return shortcut(original, **arguments)
+        return faster(original, **arguments)
 
     # The factories check the annotations of what this names.
     function.__wrapped__ = original  # type: ignore[attr-defined]
@@ -130,15 +143,3 @@ def _layers(bounds: Any, cell: Any, height: Any) -> Any:
         under = (height < bounds[cell, middle + 1]) & (upper < lower)
         upper, lower = np.where(under, middle + 1, upper), np.where(under, lower, middle)
     return upper
-
-
-SHORTCUTS: list[tuple[Any, str, str, Function]] = [
-    (
-        interpolation_fields,
-        "_force_mass_conservation_to_c_bln_avg",
-        "0c486851e917dd06",
-        _conserve_mass,
-    ),
-    (metric_fields, "compute_flat_max_idx", "a7e5986eb96e17a2", _last_flat_level),
-    (compute_zdiff_gradp, "compute_zdiff_gradp", "5dc7a8759c641630", _pressure_gradient_levels),
-]

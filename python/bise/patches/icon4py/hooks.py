@@ -1,6 +1,5 @@
-"""Changes a module once it is imported, or a granule once it is built, before anything uses it."""
+"""Changes a module once it is imported, before anything uses it."""
 
-import functools
 import importlib.machinery
 import sys
 from collections.abc import Callable
@@ -21,18 +20,6 @@ def after_import(name: str, change: Change) -> None:
     else:
         sys.meta_path.insert(0, _Finder(name, change))
     _asked.add((name, change))
-
-
-def after_building(kind: Any, change: Callable[[Any, Any], None]) -> None:
-    """From now on, `change` gets each new granule of the class `kind`, and its backend."""
-    theirs = kind.__init__
-
-    @functools.wraps(theirs)
-    def build(granule: Any, *args: Any, **keywords: Any) -> None:
-        theirs(granule, *args, **keywords)
-        change(granule, keywords.get("backend"))
-
-    kind.__init__ = build
 
 
 class _Finder:

@@ -1,8 +1,10 @@
-"""Imports no more of ICON4Py than the benchmark uses.
+"""Imports no more of ICON4Py than a case uses.
 
 ICON4Py's driver imports its input and output libraries and the physics whether or not they are
 used. Compute nodes often do without the former, and the latter is slower to import than the dycore.
 """
+
+import __future__
 
 import builtins
 import contextlib
@@ -12,10 +14,13 @@ import importlib.util
 import sys
 import types
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NoReturn
 
-import bise
+from bise._core import BiseError
+from bise.patches import Patch
 
+_DRIVER_UTILS = "icon4py.model.driver.driver_utils"
 _UNUSED = ("cftime", "serialbox", "uxarray", "zarr")
 
 
@@ -51,7 +56,7 @@ def icon4py_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise bise.BiseError(
+        raise BiseError(
             f"the Python module {error.name} is missing; install Bise with its 'icon4py' extra"
         ) from error
     finally:
@@ -78,11 +83,8 @@ class _Deferred:
 
 
 @functools.cache
-def driver_utils() -> Any:
-    """A private instance of the driver's module that wires factories and granules together.
-
-    Its own imports from ICON4Py are deferred. No other module is affected.
-    """
+def private_instance(module_name: str) -> types.ModuleType:
+    """Of one of ICON4Py's modules, with its own imports from ICON4Py deferred."""
 
     def deferring(name: str, *rest: Any) -> Any:
         members = rest[2] if len(rest) > 2 else None
@@ -91,11 +93,30 @@ def driver_utils() -> Any:
         return __import__(name, *rest)
 
     with icon4py_extra():
-        found = importlib.util.find_spec("icon4py.model.driver.driver_utils")
-    spec = found and importlib.util.spec_from_file_location(f"{__name__}_driver", found.origin)
-    if spec is None or spec.loader is None:
-        raise bise.BiseError("this ICON4Py has no module icon4py.model.driver.driver_utils")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        found = importlib.util.find_spec(module_name)
+    if found is None or found.origin is None:
+        raise ModuleNotFoundError(f"No module named {module_name!r}", name=module_name)
+    module = types.ModuleType(f"{__name__}_{module_name.rpartition('.')[2]}")
+    sys.modules[module.__name__] = module  # Dataclasses look for it.
     vars(module)["__builtins__"] = vars(builtins) | {"__import__": deferring}
-    spec.loader.exec_module(module)
+    # Evaluating the annotations would import all that they name.
+    unevaluated = __future__.annotations.compiler_flag
+    exec(compile(Path(found.origin).read_bytes(), found.origin, "exec", unevaluated), vars(module))
     return module
+
+
+PATCH = Patch(
+    "ICON4Py",
+    "set up the granules without the driver's libraries for output",
+    expects={
+        _DRIVER_UTILS: "create_static_field_factories create_vertical_grid initialize_granules"
+    },
+    load=private_instance,
+)
+
+
+@functools.cache
+def driver_utils() -> Any:
+    """The driver's module that wires factories and granules together."""
+    PATCH.check()
+    return private_instance(_DRIVER_UTILS)
