@@ -24,7 +24,7 @@ TRANSFORMS = dataclasses.replace(
     gt4py_backend.DEFAULT_TRANSFORMS,
     past_lint=linters.adapted_linter_factory(cached=False),
     field_view_prog_args_transform=past_process_args.transform_program_args_factory(cached=False),
-    past_to_itir=nesting.Explained(
+    past_to_itir=nesting.Explaining(
         sparse_outputs.Lowering(past_to_itir.past_to_gtir_factory(cached=False))
     ),
 )

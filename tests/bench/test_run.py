@@ -10,7 +10,7 @@ import bise
 import toy_model
 from bise import results
 from bise.bench import failures, run, sampling, setup
-from bise.bench.request import Plan, Request
+from bise.bench.request import Agenda, Request
 from bise.experiments import case
 
 FIELD = 8 * toy_model.CELLS * toy_model.LEVELS
@@ -27,7 +27,7 @@ def bench(monkeypatch):
     def measure(*names, rate=0.5, **plan):
         monkeypatch.setattr(setup, "locate", lambda *_: toy_model.prepared(rate))
         backends = tuple(name if name == "cpu" else f"toy_model:{name}" for name in names)
-        record = run.run(Request(), Plan(backends, seconds=1e-3, **plan), time.monotonic())
+        record = run.run(Request(), Agenda(backends, seconds=1e-3, **plan), time.monotonic())
         measure.record = results.save(record, history=False)
         return {
             "+".join(

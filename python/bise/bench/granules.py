@@ -44,7 +44,7 @@ def run(shared: session.Session, shared_seconds: float) -> Result | None:
             traffic = {name: measure.program_traffic(work, shared.floors) for name, work in parts}
         with stage("Timing the granules, then their programs", animated=False), shared.timing():
             subjects = [entrant.subject for entrant in running + _running(wholes)]
-            sampling.interleave(subjects, shared.plan.width, shared.plan.seconds or _SECONDS)
+            sampling.interleave(subjects, shared.agenda.width, shared.agenda.seconds or _SECONDS)
             _time_programs(running)
         _check(shared, entrants, arbiters)
         for pair in pairs:
@@ -192,6 +192,6 @@ def _summary(
         ],
         disagreement=max(errors, default=None) if len(entrants) > 1 else None,
         whole_steps=[pair.summary() for pair in pairs if pair.whole.is_running()]
-        if shared.plan.whole_step
+        if shared.agenda.whole_step
         else None,
     )

@@ -20,7 +20,7 @@ _STORED_TOLERANCES = {"float64": checks.TOLERANCES["w"], "float32": 1e-3}
 
 
 def run(shared: session.Session) -> None:
-    """Add the plan's stencils to the record's cases."""
+    """Add the agenda's stencils to the record's cases."""
     carrier = shared.site.carrier()
     case = shared.site.case(carrier, on_demand=True)
     measure_step(shared, case, carrier)
@@ -31,11 +31,11 @@ def measure_step(shared: session.Session, case: Any, carrier: Choice) -> None:
     checks.require_finite(carrier.name, case.prognostics())
     labels, firsts = [call.label for call in step], calls.distinct(step)
     uncalled: dict[str, calls.Call] = {}
-    if shared.plan.every_variant:
+    if shared.agenda.every_variant:
         variants = (variant for call in firsts for variant in call.in_every_variant())
         uncalled = {each.label: each for each in variants if each.label not in labels}
     wanted = {
-        call.label for call in calls.select([*firsts, *uncalled.values()], shared.plan.stencils)
+        call.label for call in calls.select([*firsts, *uncalled.values()], shared.agenda.stencils)
     }
 
     def stop_at(call: calls.Call) -> None:
@@ -52,7 +52,7 @@ def _measure(shared: session.Session, call: calls.Call, count: int, carrier: Cho
     common = {"kind": "stencil", "name": call.name, "variant": call.variant or None}
     common |= {"granule": call.granule}
     arbiters = list(_arbiters(shared, call, carrier))
-    for bounds in shared.plan.bounds:
+    for bounds in shared.agenda.bounds:
         results: dict[str, dict[str, Any]] = {
             name: {**common, "bounds": bounds, "calls": count} for name in shared.cases
         }
@@ -101,8 +101,8 @@ def _measure_with(
         for name, each in stencils.items()
     }
     with shared.timing():
-        seconds = shared.plan.seconds or _SECONDS
-        sampling.interleave(list(subjects.values()), shared.plan.width, seconds)
+        seconds = shared.agenda.seconds or _SECONDS
+        sampling.interleave(list(subjects.values()), shared.agenda.width, seconds)
     for name, subject in subjects.items():
         if subject.failure is not None:
             results[name]["failure"] = subject.failure

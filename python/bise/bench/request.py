@@ -26,7 +26,7 @@ class Request:
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class Agenda:
     """What `bise bench` measures in each case, and how."""
 
     backends: tuple[str, ...] = ()

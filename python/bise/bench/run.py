@@ -6,35 +6,37 @@ from typing import Any
 
 from bise import results
 from bise.bench import backends, failures, progress, provenance, setup
-from bise.bench.request import Plan, Request
+from bise.bench.request import Agenda, Request
 
 
-def run(request: Request, plan: Plan, launched: float) -> results.Record:
+def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
     """Prints the programs' tables. `launched` is when the command started, by `time.monotonic`."""
-    site = setup.prepare(request, plan.backends, plan.stencils, only_carrier=not plan.granules)
-    if plan.whole_step:
+    site = setup.prepare(
+        request, agenda.backends, agenda.stencils, only_carrier=not agenda.granules
+    )
+    if agenda.whole_step:
         backends.require_bise(site.choices)
     from bise.bench import granules, programs, report, session
 
     paused = time.monotonic()
-    shared = session.Session(site, plan)
+    shared = session.Session(site, agenda)
     launched += time.monotonic() - paused
     _ = site.start
 
-    if plan.granules and (result := granules.run(shared, time.monotonic() - launched)):
+    if agenda.granules and (result := granules.run(shared, time.monotonic() - launched)):
         report.show(result)
     whole: dict[str, Any] = {}
     with failures.noted_in(whole):
-        if plan.stencils:
+        if agenda.stencils:
             gc.collect()  # The granules' cases hold most of the memory, in cycles.
             programs.run(shared)
         shared.save_reference()
     for case in shared.cases.values():
         case |= whole | case
     record = shared.record()
-    if plan.via_fortran:
+    if agenda.via_fortran:
         record["cases"].append(_from_fortran(site))
-        if plan.whole_step:
+        if agenda.whole_step:
             record["cases"].append(_from_fortran(site, whole_step=True))
     return record
 

@@ -7,24 +7,26 @@ from typing import Any
 from bise.bench import backends, checks, measure, provenance, rank_timing, rates, sampling
 from bise.bench.backends import Choice
 from bise.bench.reference import Reference
-from bise.bench.request import Plan
+from bise.bench.request import Agenda
 from bise.bench.setup import Site
 from bise.parallel import world
 
 
 class Session:
-    def __init__(self, site: Site, plan: Plan) -> None:
-        self.site, self.plan = site, plan
+    def __init__(self, site: Site, agenda: Agenda) -> None:
+        self.site, self.agenda = site, agenda
         self.floors = measure.Floors()
-        self.arbiter = backends.choose([plan.check_against])[0] if plan.check_against else None
-        self._stored = Reference(plan.reference, site.facts).load() if plan.reference else None
-        self._storing = Reference(plan.save_reference, site.facts) if plan.save_reference else None
+        self.arbiter = backends.choose([agenda.check_against])[0] if agenda.check_against else None
+        self._stored = Reference(agenda.reference, site.facts).load() if agenda.reference else None
+        self._storing = (
+            Reference(agenda.save_reference, site.facts) if agenda.save_reference else None
+        )
         if self._storing:
             self._storing.others()
         self._load = provenance.Load()
         self._devices = list(dict.fromkeys(choice.device for choice in site.choices))
         # Before the cases fill the memory.
-        with sampling.exclusively(plan.lock):
+        with sampling.exclusively(agenda.lock):
             self.bandwidths = {device: device.copy_bandwidth() for device in self._devices}
             self.rates = {device: rates.arithmetic_rate(device) for device in self._devices}
         self.cases = {choice.name: self._case(choice) for choice in site.choices}
@@ -32,7 +34,7 @@ class Session:
         self.whole_step_cases = {
             choice.name: self._case(choice) | {"mode": backends.WHOLE_STEP}
             for choice in site.choices
-            if plan.whole_step and choice.is_bise
+            if agenda.whole_step and choice.is_bise
         }
 
     def _case(self, choice: Choice) -> dict[str, Any]:
@@ -67,7 +69,7 @@ class Session:
 
     @contextlib.contextmanager
     def timing(self) -> Iterator[None]:
-        with sampling.exclusively(self.plan.lock), self._load.watching():
+        with sampling.exclusively(self.agenda.lock), self._load.watching():
             yield
 
     def record(self) -> dict[str, Any]:

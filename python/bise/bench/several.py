@@ -16,10 +16,10 @@ from typing import Any
 import bise
 from bise import results
 from bise.bench import backends, failures, progress, relaunch, run, setup
-from bise.bench.request import Plan, Request
+from bise.bench.request import Agenda, Request
 
 
-def records(requests: Sequence[Request], plan: Plan) -> Iterator[results.Record]:
+def records(requests: Sequence[Request], agenda: Agenda) -> Iterator[results.Record]:
     """One for each experiment, as soon as it is done."""
     _require_distinct(requests)
     for number, request in enumerate(requests, 1):
@@ -28,10 +28,10 @@ def records(requests: Sequence[Request], plan: Plan) -> Iterator[results.Record]
         try:
             experiment = setup.experiment(request)
             name = experiment.name
-            yield _in_child(request, plan, experiment.environment())
+            yield _in_child(request, agenda, experiment.environment())
         except bise.BiseError as error:
             progress.say(f"{name} failed: {error}")
-            names = dict.fromkeys(plan.backends or [backends.default()])
+            names = dict.fromkeys(agenda.backends or [backends.default()])
             cases = [{"experiment": name, "backend": each, "failure": str(error)} for each in names]
             yield {"cases": cases}
 
@@ -60,10 +60,10 @@ def merged(first: results.Record, second: results.Record) -> results.Record:
     return record
 
 
-def _in_child(request: Request, plan: Plan, variables: dict[str, str]) -> results.Record:
+def _in_child(request: Request, agenda: Agenda, variables: dict[str, str]) -> results.Record:
     with tempfile.TemporaryDirectory(prefix="bise-") as folder:
         order, answer = Path(folder) / "order", Path(folder) / "answer"
-        order.write_bytes(pickle.dumps((request, plan)))
+        order.write_bytes(pickle.dumps((request, agenda)))
         # Not multiprocessing, in whose children GT4Py compiles one program at a time.
         status = subprocess.call(
             [sys.executable, "-OO", "-P", "-m", __name__, order, answer],
@@ -86,10 +86,10 @@ def _cause(status: int) -> str:
 
 def _serve(order: Path, answer: Path) -> None:
     launched = relaunch.enter_production()
-    request, plan = pickle.loads(order.read_bytes())
+    request, agenda = pickle.loads(order.read_bytes())
     outcome: Any
     try:
-        outcome = run.run(request, plan, launched)
+        outcome = run.run(request, agenda, launched)
     except Exception as error:
         outcome = failures.describe(error)
     draft = answer.with_suffix(".draft")

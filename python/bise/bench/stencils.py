@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gt4py.next as gtx
 import numpy as np
@@ -12,12 +12,10 @@ from bise import fields
 from bise.bench import bounds as bound_kinds
 from bise.bench import calls
 from bise.bench.backends import Choice
+from bise.bench.setup import Site
 from bise.checking import snapshot
 from bise.patches.icon4py import compiling
 from bise.patches.icon4py.imports import icon4py_extra
-
-if TYPE_CHECKING:
-    from bise.bench.setup import Site
 
 
 class Stencil:
@@ -79,7 +77,7 @@ class Stencil:
 
 
 def alone(
-    site: "Site", choice: Choice, patterns: Sequence[str], bounds: str = "static-domain"
+    site: Site, choice: Choice, patterns: Sequence[str], bounds: str = "static-domain"
 ) -> list[Stencil]:
     """Each selected variant that a time step calls. `choice` compiles nothing else."""
     carrier = site.case(site.carrier(), on_demand=True)

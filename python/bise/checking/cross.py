@@ -133,7 +133,7 @@ class _CheckedProgram:
     ) -> Mismatch:
         pair, path = self._pair, None
         try:
-            call = recording.Recording(
+            call = recording.SavedCall(
                 source=bise_backend.read(self._definition),
                 engine=getattr(pair.checked.executor, "engine", "cpu"),
                 reference=pair.reference.name,
@@ -153,7 +153,7 @@ class _CheckedProgram:
         return mismatch
 
 
-def _save(call: recording.Recording, folder: Path, name: str) -> Path:
+def _save(call: recording.SavedCall, folder: Path, name: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     handle, path = tempfile.mkstemp(".npz", f"{name:.100}-", folder)
     try:

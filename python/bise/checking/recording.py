@@ -23,7 +23,7 @@ _LARGEST = 2**38
 
 
 @dataclasses.dataclass(frozen=True)
-class Recording:
+class SavedCall:
     source: bytes
     engine: str
     """The one of Bise's that ran the call, or else `cpu`."""
@@ -35,7 +35,7 @@ class Recording:
     expected: Values
 
 
-def save(recording: Recording, file: IO[bytes]) -> None:
+def save(recording: SavedCall, file: IO[bytes]) -> None:
     manifest = {
         "format": _FORMAT,
         "engine": recording.engine,
@@ -55,11 +55,11 @@ def save(recording: Recording, file: IO[bytes]) -> None:
     np.savez(file, **members)
 
 
-def load(path: Path) -> Recording:
+def load(path: Path) -> SavedCall:
     return archives.load(path, _LARGEST, _read, f"cannot replay {path}")
 
 
-def _read(members: Any) -> Recording:
+def _read(members: Any) -> SavedCall:
     if "manifest" not in members:
         raise BiseError("it was not saved by bise.cross_check")
     manifest = json.loads(archives.text_of(members, "manifest"))
@@ -69,7 +69,7 @@ def _read(members: Any) -> Recording:
     _core.check_source(source)
     buffers = [members[f"buffer{n}"].view(np.uint8).ravel() for n in range(manifest["buffers"])]
     tolerance = manifest["tolerance"]
-    return Recording(
+    return SavedCall(
         source=source,
         engine=str(manifest["engine"]),
         reference=str(manifest["reference"]),

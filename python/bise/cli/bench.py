@@ -14,8 +14,9 @@ from bise import results
 from bise.bench import bounds as bound_kinds
 from bise.bench import failures, relaunch
 from bise.bench.keeping import Keeping, require_writable
-from bise.bench.request import Plan, Request
+from bise.bench.request import Agenda, Request
 from bise.cli import options
+from bise.fortran import build
 from bise.parallel import world
 
 HELP = """Time ICON4Py's dynamical core and diffusion.
@@ -43,7 +44,7 @@ def command(
     granules: Annotated[
         bool, typer.Option("--granules", help="With --stencil: time the granules too.")
     ] = False,
-    whole_step: options.WholeStep = False,
+    whole_step: options.WholeStepFlag = False,
     via: Annotated[
         Literal["fortran"] | None,
         typer.Option(help="Also call the granules from a Fortran program, on the CPU."),
@@ -88,7 +89,7 @@ def command(
             "--whole-step times the granules, so with --stencil it needs --granules"
         )
     kinds = dict.fromkeys(map(bound_kinds.named, options.split(bounds)))
-    plan = Plan(
+    agenda = Agenda(
         backends=tuple(options.split(backend)) or (("cpu",) if via else ()),
         granules=granules or not stencil,
         stencils=tuple(stencil or ()),
@@ -104,11 +105,11 @@ def command(
         lock=lock,
     )
     if via:
-        _require_fortran(plan)
+        _require_fortran(agenda)
     if whole_step:
         from bise.bench import backends
 
-        backends.require_bise_by_name(plan.backends)
+        backends.require_bise_by_name(agenda.backends)
     launched = relaunch.enter_production()
     names = [*(experiments or []), *([request.experiment] if request.experiment else [])]
     requests = [dataclasses.replace(request, experiment=name) for name in dict.fromkeys(names)]
@@ -121,7 +122,7 @@ def command(
                 "several ranks time the granules of one experiment, without --stencil and --via"
             )
         kept = keeping if ranks.rank == 0 else Keeping(no_history=True)
-        record = _measure(requests or [request], plan, kept, launched)
+        record = _measure(requests or [request], agenda, kept, launched)
     if ranks.rank:
         return
 
@@ -131,24 +132,23 @@ def command(
         sys.exit("\n".join(f"bise: error: {fault}" for fault in faults))
 
 
-def _require_fortran(plan: Plan) -> None:
-    from bise.fortran import build
+def _require_fortran(agenda: Agenda) -> None:
 
-    if "cpu" not in plan.backends or not plan.granules:
+    if "cpu" not in agenda.backends or not agenda.granules:
         raise bise.BiseError("--via fortran sets the granules beside those of --backend cpu")
     build.require_tools()
 
 
 def _measure(
-    requests: list[Request], plan: Plan, keeping: Keeping, launched: float
+    requests: list[Request], agenda: Agenda, keeping: Keeping, launched: float
 ) -> results.Record:
     from bise.bench import run, setup, several
 
     if len(requests) == 1:
         os.environ.update(setup.experiment(requests[0]).environment())
-        return keeping.save(run.run(requests[0], plan, launched))
+        return keeping.save(run.run(requests[0], agenda, launched))
     record: results.Record = {}
-    for each in several.records(requests, plan):
+    for each in several.records(requests, agenda):
         # Saved as it grows, so that a job which runs out of time keeps what it has.
         record = keeping.save(several.merged(record, each))
     return record

@@ -8,7 +8,7 @@ import typer
 
 import bise
 from bise import _core, files
-from bise.bench import patterns, relaunch
+from bise.bench import patterns, progress, relaunch
 from bise.bench.request import Request
 from bise.cli import options
 
@@ -37,7 +37,7 @@ def command(
         ),
     ] = None,
     request: Request,
-    whole_step: options.WholeStep = False,
+    whole_step: options.WholeStepFlag = False,
     target: Annotated[
         str, typer.Option(metavar="NAME", help="cpu, or a GPU: H100, A100, sm_86, ...")
     ] = "H100",
@@ -106,13 +106,12 @@ def _whole_steps(
     """Prints each granule's summary for one time step, unless a stage is asked for."""
     from bise import explanation
     from bise.bench import calls
-    from bise.bench.progress import stage as doing
 
     step = calls.of_step(case) if texts else []
     chosen = calls.select(step, texts)
     # A chosen call may be fused with any other.
     gtirs = [call.lower().gtir for call in {call.name: call for call in step}.values()]
-    with doing("Recording a time step as whole steps"):
+    with progress.stage("Recording a time step as whole steps"):
         whole = case.as_whole_steps()
         whole.step()
     for granule in calls.GRANULES:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from bise import _core
+from bise import _core, results
+from bise.tracing import latency
 
 HELP = """Time empty launches, small copies and graph replays on a GPU.
 
@@ -29,8 +30,6 @@ def command(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    from bise import results
-    from bise.tracing import latency
 
     runs = [latency.measure(device, samples) for _ in range(processes)]
     table, rows = _core.trace.report_latency(json.dumps(runs))

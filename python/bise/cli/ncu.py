@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from bise import diagnose
+
 HELP = """Say what limits a CUDA kernel, or why one is slower than another.
 
 Reads Nsight Compute's raw CSV, details CSV, text or .ncu-rep. One kernel gets its bottleneck and
@@ -27,6 +29,5 @@ def command(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    from bise import diagnose
 
     diagnose.ncu(first, second, kernels=kernel or []).show(as_json=json)

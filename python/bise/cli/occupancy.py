@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import bise
+from bise import diagnose
 from bise.cli import options
 
 HELP = """Say how registers, calls and spills limit CUDA kernels.
@@ -50,7 +51,6 @@ def command(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    from bise import diagnose
 
     source = file or registers
     if source is None or (file and registers):

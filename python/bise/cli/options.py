@@ -43,7 +43,7 @@ StencilBounds = Annotated[
         help="With --stencil: run-time, static-vertical or static-domain (the default).",
     ),
 ]
-WholeStep = Annotated[
+WholeStepFlag = Annotated[
     bool,
     typer.Option(
         "--whole-step",

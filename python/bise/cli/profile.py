@@ -6,8 +6,11 @@ from typing import Annotated
 import typer
 
 import bise
+from bise import diagnose
+from bise.bench import bounds as bound_kinds
 from bise.bench.request import Request
 from bise.cli import options
+from bise.diagnose import profiling
 
 HELP = """Profile the benchmark's kernels with Nsight Compute, and say what limits them.
 
@@ -39,9 +42,6 @@ def command(
         typer.Option(metavar="FILE", help="Runs that name the same file take turns on the GPU."),
     ] = None,
 ) -> None:
-    from bise import diagnose
-    from bise.bench import bounds as bound_kinds
-    from bise.diagnose import profiling
 
     if bounds and not stencil:
         raise bise.BiseError("--bounds applies to programs that run alone; add --stencil")

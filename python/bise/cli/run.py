@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from bise.activation import environment
 from bise.parallel import placement, world
 
 HELP = """Run a command with Bise as ICON4Py's default backend.
@@ -33,7 +34,6 @@ def command(
         ),
     ] = False,
 ) -> None:
-    from bise.activation import environment
 
     if whole_step:
         os.environ[environment.WHOLE_STEP] = "1"

@@ -9,6 +9,7 @@ import typer
 import bise
 from bise import _core, files
 from bise.bench import relaunch
+from bise.bench.progress import say, stage
 from bise.bench.request import Request
 from bise.cli import options
 
@@ -54,7 +55,6 @@ def command(
     ] = None,
 ) -> None:
     from bise.bench import setup
-    from bise.bench.progress import say, stage
     from bise.screening import captures, report, timing
 
     if save and (backend or schedule or output):

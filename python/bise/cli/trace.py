@@ -3,16 +3,16 @@
 import itertools
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from bise import tracing
+from bise.bench import bounds as bound_kinds
 from bise.bench import relaunch
 from bise.bench.request import Request
 from bise.cli import options
-
-if TYPE_CHECKING:
-    from bise.tracing import Trace
+from bise.tracing.recording import require_writable
 
 HELP = """Say where a time step's time goes, and why one backend is slower than another.
 
@@ -29,7 +29,7 @@ def command(
     backend: options.Backends = None,
     stencil: options.Stencils = None,
     bounds: options.StencilBounds = None,
-    whole_step: options.WholeStep = False,
+    whole_step: options.WholeStepFlag = False,
     steps: Annotated[
         int | None, typer.Option(min=1, max=10_000, help="Steps to record. [default: 5]")
     ] = None,
@@ -62,7 +62,6 @@ def command(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    from bise import tracing
 
     if files:
         recording = backend, stencil, bounds, whole_step, steps, method != "auto"
@@ -123,13 +122,11 @@ def _record(
     *,
     whole_step: bool,
     **recording: Any,
-) -> list["Trace"]:
+) -> list[tracing.Trace]:
     relaunch.enter_production()
-    from bise.bench import bounds as bound_kinds
     from bise.bench import setup
     from bise.bench.backends import require_bise_by_name
     from bise.tracing import benchmark
-    from bise.tracing.recording import require_writable
 
     kind = bound_kinds.named(bounds or "static-domain")
     require_writable(output or Path("trace.json"))

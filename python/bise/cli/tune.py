@@ -8,6 +8,7 @@ import typer
 import bise
 from bise import tuning_file
 from bise.bench import relaunch
+from bise.bench.progress import stage
 from bise.bench.request import Request
 from bise.cli import options
 
@@ -40,7 +41,6 @@ def command(
     relaunch.enter_production()
 
     from bise.bench import setup
-    from bise.bench.progress import stage
 
     site = setup.prepare(request, [backend] if backend else [])
     model = site.case(site.choices[0], on_demand=True)

@@ -9,8 +9,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from gt4py.next.instrumentation import hooks
+
 import bise
 from bise import toolchain
+from bise.bench import backends, calls, sampling, setup, stencils
 from bise.diagnose.profiling import Job
 
 type Recorder = Callable[[str], AbstractContextManager[None]]
@@ -33,9 +36,6 @@ def _recorded(label: str) -> Iterator[None]:
 
 def step(case: Any, recorded: Recorder) -> None:
     """Take a time step, and profile the first call of each variant: a launch takes seconds."""
-    from gt4py.next.instrumentation import hooks
-
-    from bise.bench import calls
 
     seen: set[str] = set()
     recording = contextlib.ExitStack()
@@ -63,17 +63,13 @@ def alone(stencils: Iterable[Any], recorded: Recorder) -> None:
 
 
 def run(job: Job, recorded: Recorder) -> None:
-    from bise.bench import backends
 
     if backends.device_kinds([job.backend]) != ["gpu"]:
         raise bise.BiseError(f"ncu profiles GPU kernels, and {job.backend} runs on the CPU")
-    from bise.bench import sampling, setup
 
     site = setup.prepare(job.request, [job.backend], job.patterns, only_carrier=bool(job.patterns))
     choice = site.choices[0]
     if job.patterns:
-        from bise.bench import stencils
-
         chosen = stencils.alone(site, choice, job.patterns, job.bounds)
         with sampling.exclusively(job.lock):
             alone(chosen, recorded)

@@ -28,7 +28,7 @@ class Span:
     recorded: bool = False
 
 
-type Work = tuple[Span, int, int, int]
+type Interval = tuple[Span, int, int, int]
 """A call, with the lane, start and end of its work."""
 
 _NOTHING = contextlib.nullcontext()
@@ -66,7 +66,7 @@ class Clock:
         yield
         self._work.append((call, call.lane, start, self.now()))
 
-    def end_step(self) -> list[Work]:
+    def end_step(self) -> list[Interval]:
         return self._work
 
     def stop(self) -> None:
@@ -83,7 +83,7 @@ class Events(Clock):
         self._device, self._cuda = device, toolchain.cupy().cuda
         self.notes.append(
             "Events give one span for each call, which holds its copies and its waits for the "
-            "host. Work outside programs counts as idle time."
+            "host. Interval outside programs counts as idle time."
         )
 
     @contextlib.contextmanager
@@ -106,7 +106,7 @@ class Events(Clock):
         yield
         self._work.append((call, self._cuda.get_current_stream().ptr, begin, self._device.mark()))
 
-    def end_step(self) -> list[Work]:
+    def end_step(self) -> list[Interval]:
         def moment(mark: Any) -> int:
             return self._anchor[1] + round(
                 1e9 * self._device.seconds_between(self._anchor[0], mark)

@@ -12,12 +12,12 @@ from bise.bench.calls import hooked, is_put_off
 from bise.tracing.clocks import Clock, Span
 from bise.tracing.nsys import STEP
 
-type Floors = Mapping[str, Sequence[int | None]]
+type FloorBytes = Mapping[str, Sequence[int | None]]
 """For each program, the bytes that its calls in one step must move."""
 
 
 class Spans:
-    def __init__(self, clock: Clock, floors: Floors) -> None:
+    def __init__(self, clock: Clock, floors: FloorBytes) -> None:
         self.all: list[Span] = []
         self._clock, self._floors = clock, floors
         self._open: dict[int, Span] = {}

@@ -30,7 +30,7 @@ def advice() -> str | None:
 
 
 @dataclasses.dataclass(frozen=True)
-class Explained:
+class Explaining:
     """Takes the place of the step that lowers a program's syntax tree to GTIR."""
 
     lower: Callable[[Any], Any]
