@@ -70,7 +70,7 @@ def explain(
     """Explains the call `program(*args, **kwargs)`, which is not run and needs no GPU.
 
     `program` is a GT4Py program or operator with any backend. `target` is `cpu` or a GPU such as
-    `H100`, `A100` or `sm_86`; the default is the GPU that holds the fields, or else an H100.
+    `H100`, `GH200` or `sm_86`; the default is the GPU that holds the fields, or else an H100.
 
     For a result of `bise.whole_step`, with no arguments, it explains the sequences that it has run.
     """
@@ -96,7 +96,8 @@ def of_call(
         backend.Program(call.source, engine, schedule).executable,
         call.arguments,
         tables,
-        gpu=gpu,
+        target=target or None,
+        device=device,
         nvrtc=nvrtc,
         lines=_source_lines(call.gtir),
     )
@@ -110,8 +111,11 @@ def of_step(
     name = getattr(step, "__qualname__", "the function")
     if not len(step.steps):
         raise BiseError(f"{name} has no recorded sequence yet; call it once, with programs on Bise")
-    _, gpu, nvrtc = _machine(_core.step_device(step.steps), target)
-    found = _core.explain_step(step.steps, name, gpu=gpu, nvrtc=nvrtc, changes=schedule)
+    device = _core.step_device(step.steps)
+    _, _, nvrtc = _machine(device, target)
+    found = _core.explain_step(
+        step.steps, name, target=target or None, device=device, nvrtc=nvrtc, changes=schedule
+    )
     return StepExplanation(found, _source_lines(list(gtirs)))
 
 

@@ -1,18 +1,18 @@
-//! Writes a planned kernel as CUDA or C.
+//! Prints a planned kernel as CUDA or C. It chooses nothing but names and spelling.
 //!
 //! Sizes, strides and bounds are arguments, not text, so one compiled kernel serves every grid.
 
 mod c;
 mod cuda;
+mod divide;
 mod emulation;
 mod expression;
+mod library;
 mod power;
 mod signature;
 mod statements;
 mod writer;
 
-pub use c::c;
-pub use cuda::cuda;
 pub use emulation::emulated_cuda;
 pub use signature::Argument;
 
@@ -27,4 +27,9 @@ pub struct Code {
     pub source: String,
     /// At run time each takes 64 bits, with a narrower value in the low ones.
     pub arguments: Vec<Argument>,
+}
+
+/// The code for the plan's own machine.
+pub fn code(plan: &bise_plan::Plan, number: usize) -> Code {
+    if plan.machine.is_gpu() { cuda::with_signature(plan, number).0 } else { c::c(plan, number) }
 }

@@ -1,11 +1,10 @@
 //! A body's values, branches and writes as statements, which are the same in CUDA and C.
 
-use crate::c::library;
-use crate::expression;
 use crate::signature::{Argument, c_type};
 use crate::writer::{Writer, comment};
+use crate::{divide, expression, library};
 use bise_ir::{BinaryOp, FieldId, Node, NodeId, Range, Ty};
-use bise_plan::{Body, Branch, ColumnValues, Inst, Merge, Place, Step, Target, Test, ValueId};
+use bise_plan::{Body, Branch, Entry, Hint, Inst, Merge, Place, Setup, Test, ValueId};
 
 impl Writer<'_> {
     pub fn uniform(&mut self, node: NodeId) -> String {
@@ -61,7 +60,7 @@ impl Writer<'_> {
             return;
         }
         let operands: Vec<_> = body[id].operands().into_iter().map(|operand| self.operand(body, operand)).collect();
-        let vectorised = library::function(body, id).filter(|_| self.plan.target == Target::Cpu);
+        let vectorised = library::function(body, id).filter(|_| !self.plan.machine.is_gpu());
         let expression = match (&body[id], &operands[..]) {
             _ if vectorised.is_some() => {
                 let name = vectorised.unwrap_or_default();
@@ -69,8 +68,9 @@ impl Writer<'_> {
                 format!("bise_{name}({})", operands.join(", "))
             }
             (&Inst::Clamp { range, owner, .. }, [at]) => self.clamp(at, range, owner),
-            (&Inst::Load { field, slot, .. }, coords) => match self.wrapped_loads.get(&field) {
-                Some(&wrapper) => format!("{wrapper}({})", self.element(field, slot, coords)),
+            (&Inst::Load { field, slot, .. }, coords) => match self.hints.get(&field) {
+                Some(Hint::LastUse) => format!("bise_last_use({})", self.element(field, slot, coords)),
+                Some(Hint::Wide) => format!("bise_wide({})", self.element(field, slot, coords)),
                 None => self.element(field, slot, coords),
             },
             (&Inst::Tile { tile, level: at }, [level]) => {
@@ -80,7 +80,7 @@ impl Writer<'_> {
             (&Inst::Binary(BinaryOp::Div, _, by), [x, y])
                 if self.kernel.shape.own_division && body.ty(id) == Ty::F64 =>
             {
-                crate::cuda::divide(x, y, &body[by], self.speculates, &mut self.helpers)
+                divide::divide(x, y, &body[by], self.speculates, &mut self.helpers)
             }
             (&Inst::Unary(op, a), [x]) => expression::unary(op, body.ty(a), x, &mut self.helpers),
             (&Inst::Binary(op, a, _), [x, y]) => expression::binary(op, body.ty(a), x, y, &mut self.helpers),
@@ -121,24 +121,23 @@ impl Writer<'_> {
         }
     }
 
-    pub fn column_values(&mut self, values: ColumnValues) -> ColumnValues {
+    pub fn column_values(&mut self, setup: &Setup) {
         self.prefix = 'c';
-        self.values(&values.body, values.body.values());
+        self.values(&setup.column, setup.column.values());
         self.prefix = 'v';
-        values
     }
 
-    pub fn steps(&mut self, body: &Body, steps: &[Step]) {
-        for step in steps {
-            match *step {
-                Step::Value(id) => self.value(body, id),
-                Step::Branch(ref branch) => {
+    pub fn entries(&mut self, body: &Body, entries: &[Entry]) {
+        for entry in entries {
+            match *entry {
+                Entry::Value(id) => self.value(body, id),
+                Entry::Branch(ref branch) => {
                     let new = self.declare_results(body, branch, &branch.merges);
                     self.declared.extend(&new);
                     let tests = self.tests(body, &branch.tests);
                     match self.speculates && branch.is_rare(body) {
                         true => self.line(format!("doubt |= {tests};")),
-                        false => self.block(format!("if {tests}"), |w| w.steps(body, &branch.steps)),
+                        false => self.block(format!("if {tests}"), |w| w.entries(body, &branch.entries)),
                     }
                     new.iter().for_each(|id| _ = self.declared.remove(id));
                 }
@@ -180,11 +179,10 @@ impl Writer<'_> {
                 Place::Carry(component) => format!("carry{component}{}", self.carry_suffix),
             };
             let value = self.operand(body, write.value);
-            match (write.place, self.wrapped_stores) {
-                (Place::Field(..), Some(wrapper)) if body.ty(write.value).is_float() => {
-                    self.line(format!("{wrapper}({place}, {value});"))
-                }
-                _ => self.line(format!("{place} = {value};")),
+            let puts_away = self.kernel.shape.hints.put_away && self.plan.machine.is_gpu();
+            match puts_away && matches!(write.place, Place::Field(..)) && body.ty(write.value).is_float() {
+                true => self.line(format!("BISE_PUT_AWAY({place}, {value});")),
+                false => self.line(format!("{place} = {value};")),
             }
         }
     }

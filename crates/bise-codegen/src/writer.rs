@@ -3,8 +3,9 @@
 use crate::expression::Helpers;
 use crate::signature::{Argument, Signature, identifier, stored_type};
 use bise_ir::{Axis, FieldId, Range, Ty};
-use bise_plan::{Kernel, Part, Plan, Rolling, Target, TileId, ValueId};
+use bise_plan::{Hint, Kernel, Part, Plan, Rolling, Target, TileId, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 
 pub struct Writer<'a> {
     pub plan: &'a Plan,
@@ -24,12 +25,8 @@ pub struct Writer<'a> {
     pub fetches_next: bool,
     /// Whether a rare case raises `doubt`, in place of being handled.
     pub speculates: bool,
-    /// Fields whose loads and stores go through a macro, and its name.
-    pub wrapped_loads: FxHashMap<FieldId, &'static str>,
-    pub wrapped_stores: Option<&'static str>,
-    pub written: Vec<FieldId>,
-    /// Fields that an earlier kernel may still be writing when this one starts.
-    pub pending: Vec<FieldId>,
+    pub hints: BTreeMap<FieldId, Hint>,
+    written: Vec<FieldId>,
     /// The fields and slots whose stores go to the arrays `staged0`, `staged1` and so on.
     pub staged: Vec<(FieldId, u32)>,
     /// Values that are written as something else than their names.
@@ -39,8 +36,6 @@ pub struct Writer<'a> {
     /// For values of the body that is being written, the equal ones that the part has computed already.
     pub known: Vec<Option<ValueId>>,
     tiles: Vec<Ty>,
-    /// Whether offsets need 64 bits.
-    wide: bool,
     /// The number of the part that is being written.
     part: usize,
     depth: usize,
@@ -55,16 +50,7 @@ pub fn comment(text: &str) -> String {
 impl<'a> Writer<'a> {
     pub fn new(plan: &'a Plan, kernel: &'a Kernel) -> Self {
         let written: Vec<_> = kernel.all_writes().iter().map(|write| write.field).collect();
-        let is_far = |field: FieldId| {
-            let field = plan.program.field(field);
-            let dims = field.dims.iter().map(|dim| (dim.range.start.abs().max(dim.range.end.abs()), dim.stride));
-            let reaches = dims.chain([(field.slots.count.into(), field.slots.stride)]);
-            reaches.map(|(extent, stride)| i128::from(extent) * i128::from(stride).abs()).sum::<i128>()
-                > i32::MAX.into()
-        };
-        let read = kernel.all_reads(&plan.program).into_iter().map(|read| read.field);
-        let wide = plan.target == Target::Cpu || read.chain(written.iter().copied()).any(is_far);
-        let (signature, helpers, text, wrapped_loads, wrapped_stores, tiles) = Default::default();
+        let (signature, helpers, text, hints, tiles) = Default::default();
         Self {
             plan,
             kernel,
@@ -80,13 +66,10 @@ impl<'a> Writer<'a> {
             prefix: 'v',
             known: Vec::new(),
             spelled: FxHashMap::default(),
-            wrapped_loads,
-            wrapped_stores,
+            hints,
             written,
-            pending: Vec::new(),
             staged: Vec::new(),
             tiles,
-            wide,
             part: 0,
             depth: 1,
             origin: None,
@@ -159,13 +142,12 @@ impl<'a> Writer<'a> {
 
     /// Takes the fastest-changing digit, in base `count`, off `block`.
     pub fn split_block(&mut self, name: &str, role: &str, count: i64) {
-        if self.kernel.shape.run != Some(1) {
+        if !self.kernel.shape.divides_by_products {
             let count = self.signature.integer(role, count);
             self.line(format!("const int {name} = block % {count};"));
             return self.line(format!("block /= {count};"));
         }
-        // A thread with one level would spend most of its instructions on dividing. This product is exact below 2³¹,
-        // but costs a heavy kernel registers.
+        // This product is exact below 2³¹.
         let shift = 31 + (count.max(1) as u64).next_power_of_two().ilog2();
         let factor = (1u128 << shift).div_ceil(count.max(1) as u128);
         // Named after the part, so that the text does not depend on which of these happen to be equal.
@@ -183,8 +165,8 @@ impl<'a> Writer<'a> {
     pub fn outer_coords(&mut self, part: &Part) {
         for (axis, range) in self.kernel.outer_axes(part) {
             let (name, start) = (self.coord(Some(axis), ""), self.signature.integer("outer_start", range.start));
-            self.split_block(&format!("{name}Step"), "outer_count", range.len());
-            self.line(format!("const int {name} = {start} + {name}Step;"));
+            self.split_block(&format!("{name}Entry"), "outer_count", range.len());
+            self.line(format!("const int {name} = {start} + {name}Entry;"));
         }
     }
 
@@ -206,7 +188,7 @@ impl<'a> Writer<'a> {
     /// On a GPU, fields with equal strides share them, so that their offsets are computed once.
     fn stride(&mut self, field: FieldId, along: &str, stride: i64) -> String {
         let program = &self.plan.program;
-        let role = match self.plan.target {
+        let role = match self.plan.machine.target() {
             Target::Cpu => format!("{}_{along}_stride", program.field(field).name),
             Target::Gpu => {
                 let others = program.field(field).dims.iter().map(|dim| program.axis_name(dim.axis));
@@ -216,7 +198,7 @@ impl<'a> Writer<'a> {
         self.signature.name(
             role.trim_start_matches('_'),
             Argument::Integer(stride),
-            if self.wide { "long long" } else { "unsigned" },
+            if self.kernel.shape.wide_offsets { "long long" } else { "unsigned" },
         )
     }
 
@@ -236,7 +218,7 @@ impl<'a> Writer<'a> {
             (_, stride) => terms.push(format!("{slot} * {}", self.stride(id, "slot", stride))),
         }
         let pointer = self.pointer(id, self.written.contains(&id));
-        match self.wide {
+        match self.kernel.shape.wide_offsets {
             true => format!("{pointer}[0ll + {}]", terms.join(" + ")),
             false => format!("{pointer}[(int)({})]", terms.join(" + ")),
         }

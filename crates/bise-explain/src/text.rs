@@ -1,7 +1,7 @@
 //! An explanation in words.
 
 use crate::{Explained, Explanation, lines, size};
-use bise_plan::{Arithmetic, Body, Inst, Kernel, Listing, Part, Piece, Step, operations_per_byte};
+use bise_plan::{Arithmetic, Body, Entry, Inst, Kernel, Part, Piece};
 use bise_report::units::counted;
 use std::fmt;
 
@@ -31,19 +31,19 @@ fn is_operation(inst: &Inst) -> bool {
 }
 
 /// The loads and operations that run only if a branch is taken.
-fn in_branches(body: &Body, steps: &[Step], is_inside: bool) -> usize {
-    let count = |step: &Step| match step {
-        Step::Value(id) => {
+fn in_branches(body: &Body, entries: &[Entry], is_inside: bool) -> usize {
+    let count = |entry: &Entry| match entry {
+        Entry::Value(id) => {
             usize::from(is_inside && (is_operation(&body[*id]) || matches!(body[*id], Inst::Load { .. })))
         }
-        Step::Branch(branch) => in_branches(body, &branch.steps, true),
+        Entry::Branch(branch) => in_branches(body, &branch.entries, true),
     };
-    steps.iter().map(count).sum()
+    entries.iter().map(count).sum()
 }
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let machine = machine(self.capability);
+        let machine = machine(self.plan.machine.capability);
         let schedule = Some(self.plan.schedule.to_string()).filter(|changes| !changes.is_empty());
         let schedule = schedule.map_or("the default schedule".into(), |changes| format!("the schedule {changes}"));
         let (name, kernels) = (&self.plan.program.name, counted(self.kernels.len(), "kernel"));
@@ -100,7 +100,7 @@ impl Explanation {
     /// Which of bytes and arithmetic sets the floor.
     fn bound(&self) -> String {
         let Arithmetic { operations, unconditional } = self.arithmetic;
-        let ratio = operations / operations_per_byte(self.capability) / self.floor.max(1) as f64;
+        let ratio = operations / self.plan.machine.operations_per_byte() / self.floor.max(1) as f64;
         let bound = if ratio > 1.0 { "arithmetic" } else { "bytes" };
         let mut text =
             format!("Its floor is set by {bound}: {} take {ratio:.2} times as long as its bytes.", count(operations));
@@ -114,14 +114,13 @@ impl Explanation {
         let mut lines = vec![self.plan.program.describe(&part.columns)];
         let sweeps = part.sweeps.iter().map(|sweep| if sweep.forward { "forward sweep" } else { "backward sweep" });
         for (stage, pieces) in ["prologue"].into_iter().chain(sweeps).chain(["main stage"]).zip(part.stages()) {
-            for Piece { levels, body } in pieces {
+            for Piece { levels, body, runs } in pieces {
                 let count = |test: fn(&Inst) -> bool| body.insts.iter().filter(|inst| test(inst)).count();
                 let loads = counted(count(|inst| matches!(inst, Inst::Load { .. })), "load");
                 let operations = count(is_operation);
                 let levels = kernel.level.map(|axis| format!(", {} {levels}", self.plan.program.axis_name(axis)));
                 let (levels, operations) = (levels.unwrap_or_default(), counted(operations, "operation"));
-                let branches =
-                    in_branches(body, &Listing::stepping(body, kernel.level, &self.plan.schedule).each_level, false);
+                let branches = in_branches(body, &runs.listing.each_level, false);
                 let branches =
                     if branches > 0 { format!("; {branches} of these are in branches") } else { String::new() };
                 lines.push(format!("  {stage}{levels}: {loads}, {operations}{branches}"));
@@ -143,7 +142,7 @@ impl Explanation {
 
     fn shape(&self, kernel: &Kernel) -> String {
         let (shape, blocks) = (kernel.shape, counted(kernel.total_blocks() as usize, "block"));
-        let work = match (self.capability, shape.run) {
+        let work = match (self.plan.machine.capability, shape.run) {
             (None, _) if shape.levels_inside => "vectors run along the levels".into(),
             (None, _) => "vectors run across the columns".into(),
             _ if kernel.rolls() => "a thread takes all stages of one column, level by level".into(),
@@ -155,17 +154,17 @@ impl Explanation {
 
     pub(crate) fn resources(&self, kernel: &Kernel, explained: &Explained) -> Vec<String> {
         let tiles = size(kernel.shape.tile_bytes as u64);
-        if self.capability.is_none() {
+        if self.plan.machine.capability.is_none() {
             return vec![format!("{tiles} of tiles for each thread")];
         }
         let memory = match kernel.shape.spilled_tiles {
             Some(_) => format!("no shared memory: a block's {tiles} of tiles do not fit, and lie in scratch memory"),
             None => format!("{tiles} of shared memory"),
         };
-        let Some(found) = &explained.resources else {
+        let Some((found, occupancy)) = &explained.resources else {
             return vec![memory, "registers, spills and occupancy need NVRTC, which was not found".into()];
         };
-        let (occupancy, percent) = (&found.occupancy, 100.0 * found.occupancy.fraction);
+        let percent = 100.0 * occupancy.fraction;
         let (blocks, warps) = (counted(occupancy.blocks as usize, "block"), counted(occupancy.warps as usize, "warp"));
         vec![
             format!("{} registers, {} spilled, {memory}", found.registers, size(found.spilled_bytes.into())),

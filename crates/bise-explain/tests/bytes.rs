@@ -1,5 +1,5 @@
-use bise_explain::{Explanation, Machine, SourceLines};
-use bise_plan::Schedule;
+use bise_explain::{Explanation, SourceLines};
+use bise_plan::{Machine, Schedule};
 
 #[test]
 fn a_computed_offset_counts_as_in_the_floor() {
@@ -8,6 +8,7 @@ fn a_computed_offset_counts_as_in_the_floor() {
                 %a = load a\n%by = load by\n%k = index K\n%level = plus %k, %by\n%moved = at K %level, %a\n\
                 statement\nstore out [Cell 0..10, K 78..80] %moved\n";
     let (program, lines) = (bise_ir::parse(text).unwrap(), SourceLines::default());
-    let found = Explanation::new(program, lines, &Machine::Cpu, Schedule::default(), &Default::default()).unwrap();
+    let found =
+        Explanation::new(program, lines, &Machine::X86, None, Schedule::default(), &Default::default()).unwrap();
     assert_eq!((found.bytes(), found.floor), (20 * (8 + 4 + 8), 20 * (8 + 4 + 8)));
 }

@@ -1,7 +1,7 @@
 //! A test case and its text form: a program, after comment lines that give its schedule and the seed of its data.
 
 use bise_ir::{Program, Result, demand, error};
-use bise_plan::{Schedule, Target};
+use bise_plan::{Machine, Schedule};
 use std::fmt;
 
 #[derive(Clone, Debug)]
@@ -26,10 +26,10 @@ impl Case {
     }
 
     /// The plan's outline, then each kernel's source.
-    pub fn code(&self, target: Target) -> Result<String> {
-        let plan = bise_plan::plan(self.program.clone(), target, self.schedule)?;
-        let write = if target == Target::Cpu { bise_codegen::c } else { bise_codegen::cuda };
-        Ok((0..plan.kernels.len()).fold(plan.to_string(), |text, number| text + &write(&plan, number).source))
+    pub fn code(&self, machine: &Machine) -> Result<String> {
+        let plan = bise_plan::plan(self.program.clone(), machine, self.schedule)?;
+        Ok((0..plan.kernels.len())
+            .fold(plan.to_string(), |text, number| text + &bise_codegen::code(&plan, number).source))
     }
 }
 

@@ -4,7 +4,7 @@ use crate::image::Image;
 use crate::memory::Memory;
 use crate::{Case, Foreign};
 use bise_ir::{Error, Result, demand, error, refuse};
-use bise_plan::Target;
+use bise_plan::Machine;
 use bise_runtime::{Cancel, Compiled, Engine, Nvrtc, Stream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -67,9 +67,9 @@ fn run(engine: &Engine, case: &Case, image: &Image) -> Result<Vec<u8>> {
 }
 
 fn compile_cuda(nvrtc: &Nvrtc, case: &Case) -> Result<()> {
-    let plan = bise_plan::plan(case.program.clone(), Target::Gpu, case.schedule)?;
     let capability = if case.data.is_multiple_of(2) { 90 } else { 80 };
-    let mut codes = (0..plan.kernels.len()).map(|number| bise_codegen::cuda(&plan, number));
+    let plan = bise_plan::plan(case.program.clone(), &Machine::of_capability(capability), case.schedule)?;
+    let mut codes = (0..plan.kernels.len()).map(|number| bise_codegen::code(&plan, number));
     codes.try_for_each(|code| nvrtc.compile(&code.name, &code.source, capability).map(drop))
 }
 
@@ -102,9 +102,9 @@ pub fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 fn same_code_twice(case: &Case) -> Result<()> {
-    let target = if case.data.is_multiple_of(2) { Target::Cpu } else { Target::Gpu };
-    if case.code(target)? != case.code(target)? {
-        refuse!("the {target:?} code differs from one compilation to the next");
+    let machine = if case.data.is_multiple_of(2) { &Machine::X86 } else { &Machine::H100 };
+    if case.code(machine)? != case.code(machine)? {
+        refuse!("the {:?} code differs from one compilation to the next", machine.target());
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use crate::Case;
 use crate::image::Image;
 use bise_codegen::{Argument, HOST_ENTRY};
 use bise_ir::{Result, Uniforms, error, refuse};
-use bise_plan::{Plan, Target};
+use bise_plan::{Machine, Plan};
 use bise_runtime::Toolchain;
 use std::fs;
 use std::process::Command;
@@ -20,12 +20,12 @@ pub struct Foreign {
 
 impl Foreign {
     pub(crate) fn run(&self, case: &Case, image: &Image) -> Result<Vec<u8>> {
-        let plan = bise_plan::plan(case.program.clone(), Target::Cpu, case.schedule)?;
+        let plan = bise_plan::plan(case.program.clone(), &Machine::GRACE, case.schedule)?;
         let no_room = |fault| error!("cannot use a temporary folder: {fault}");
         let folder = tempfile::tempdir().map_err(no_room)?;
         let (mut files, mut calls) = (Vec::new(), String::new());
         for (number, kernel) in plan.kernels.iter().enumerate() {
-            let code = bise_codegen::c(&plan, number);
+            let code = bise_codegen::code(&plan, number);
             let values = code.arguments.iter().map(|&given| argument(&plan, image, given));
             let values = values.collect::<Result<Vec<_>>>()?.join(", ");
             let (blocks, tiles) = (kernel.total_blocks(), kernel.shape.tile_bytes);

@@ -4,7 +4,7 @@ mod campaign;
 mod subject;
 
 use bise_fuzz::{Foreign, Outcome, Runner, Size};
-use bise_plan::{Schedule, Target};
+use bise_plan::{Machine, Schedule};
 use bise_runtime::{Device, Engine, Nvrtc};
 use campaign::Campaign;
 use lexopt::prelude::*;
@@ -127,8 +127,8 @@ fn run(options: Options) -> Fallible<bool> {
             print!("{}", case.shrink(|case| options.failure(case).is_ok_and(|found| found.as_ref() == Some(&kind))));
         }
         ["show", name] => write!(stdout(), "{}", options.case(name)?)?,
-        ["c", name] => write!(stdout(), "{}", options.case(name)?.code(Target::Cpu)?)?,
-        ["cuda", name] => write!(stdout(), "{}", options.case(name)?.code(Target::Gpu)?)?,
+        ["c", name] => write!(stdout(), "{}", options.case(name)?.code(&Machine::X86)?)?,
+        ["cuda", name] => write!(stdout(), "{}", options.case(name)?.code(&Machine::H100)?)?,
         ["help", ..] => println!("{USAGE}"),
         _ => return Err(USAGE.into()),
     }

@@ -2,7 +2,7 @@
 
 use bise_fuzz::{Case, Outcome, Runner, Script, check, shrink};
 use bise_ir::Result;
-use bise_plan::Target;
+use bise_plan::Machine;
 use std::fmt;
 
 pub enum Subject {
@@ -42,10 +42,10 @@ impl Subject {
         }
     }
 
-    pub fn code(&self, target: Target) -> Result<String> {
+    pub fn code(&self, machine: &Machine) -> Result<String> {
         match self {
-            Self::Program(case) => case.code(target),
-            Self::Sequence(script) => script.programs.iter().map(|case| case.code(target)).collect(),
+            Self::Program(case) => case.code(machine),
+            Self::Sequence(script) => script.programs.iter().map(|case| case.code(machine)).collect(),
         }
     }
 }

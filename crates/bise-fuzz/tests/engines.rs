@@ -5,7 +5,7 @@ mod support;
 
 use bise_fuzz::{Case, percent_extreme};
 use bise_ir::{BinaryOp, Ty, UnaryOp};
-use bise_plan::{Schedule, Target};
+use bise_plan::{Machine, Schedule};
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
@@ -86,11 +86,11 @@ fn each_optimisation_agrees_when_on_and_when_off() {
     let switches = Schedule::OPTIONS.iter().filter(|(_, allowed)| *allowed == (0..=1));
     let settings: Vec<_> = switches.flat_map(|(name, _)| [format!("{name}=0"), format!("{name}=1")]).collect();
     let texts: Vec<_> = files("../bise-plan/tests/programs").iter().map(|f| fs::read_to_string(f).unwrap()).collect();
-    for (target, engine) in [(Target::Cpu, "cpu"), (Target::Gpu, "emulated")] {
+    for (machine, engine) in [(&Machine::X86, "cpu"), (&Machine::H100, "emulated")] {
         // Most switches leave most programs' code as it is.
         let mut seen = BTreeSet::new();
         let all = texts.iter().flat_map(|text| settings.iter().map(|setting| case(text, setting)));
-        let cases: Vec<_> = all.filter(|case| seen.insert(case.code(target).unwrap())).collect();
+        let cases: Vec<_> = all.filter(|case| seen.insert(case.code(machine).unwrap())).collect();
         assert!(cases.len() > texts.len());
         assert_cases_agree(&mut fuzz(&format!("check --engines {engine}")), &cases);
     }
@@ -108,7 +108,7 @@ fn every_gpu_kernel_shape_agrees() {
 
     let mut shapes = BTreeSet::new();
     for case in &cases {
-        for kernel in bise_plan::plan(case.program.clone(), Target::Gpu, case.schedule).unwrap().kernels {
+        for kernel in bise_plan::plan(case.program.clone(), &Machine::H100, case.schedule).unwrap().kernels {
             let sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
             shapes.insert((kernel.shape.tile_bytes > 0, sweeps, kernel.shape.spilled_tiles.is_some()));
         }
@@ -156,6 +156,6 @@ fn a_wrong_kernel_is_found_and_shrunk() {
 #[test]
 fn light_regions_in_a_launch_of_their_own_agree() {
     let large = case(&program("light_and_heavy").replace("40", "100000").replace("480", "3"), "");
-    assert_eq!(bise_plan::plan(large.program.clone(), Target::Gpu, large.schedule).unwrap().kernels.len(), 2);
+    assert_eq!(bise_plan::plan(large.program.clone(), &Machine::H100, large.schedule).unwrap().kernels.len(), 2);
     assert_cases_agree(&mut fuzz("check --engines emulated"), &[large]);
 }

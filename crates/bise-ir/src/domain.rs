@@ -51,7 +51,7 @@ impl FromIterator<Axis> for AxisSet {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Range {
     pub start: i64,
     pub end: i64,

@@ -13,18 +13,6 @@ pub struct Arithmetic {
     pub unconditional: f64,
 }
 
-/// The operations that a machine does while one byte goes to or from its memory. `gpu` is a compute capability.
-pub fn operations_per_byte(gpu: Option<u32>) -> f64 {
-    match gpu {
-        None => 3.0,
-        Some(60 | 70 | 80) => 2.7,
-        Some(90) => 5.5,
-        Some(100) => 2.5,
-        // The others have few units for float64.
-        Some(_) => 0.4,
-    }
-}
-
 impl Arithmetic {
     pub fn of(program: &Program) -> Self {
         let mut program = program.clone();

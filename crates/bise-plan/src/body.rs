@@ -165,6 +165,12 @@ impl Body {
         self.insts.iter().filter(|inst| matches!(inst, Inst::Load { .. })).count()
     }
 
+    /// Whether the CPU takes a value from the vector library.
+    pub fn is_vector_call(&self, id: ValueId) -> bool {
+        matches!(self[id], Inst::Unary(UnaryOp::Exp | UnaryOp::Log, _) | Inst::Binary(BinaryOp::Pow, ..))
+            && self.ty(id).is_float()
+    }
+
     /// Whether its arithmetic counts, and not its bytes.
     pub fn is_heavy(&self) -> bool {
         self.insts.iter().filter(|inst| inst.is_slow()).map(Inst::operations).sum::<u32>() >= HEAVY_ROUTINES

@@ -4,7 +4,7 @@
 //! value outside lies on a path between two of them, they take several branches, one after the other. A value whose
 //! branch did not run has a harmless stand-in, on which no result depends.
 
-use crate::guards::{self, Guard, Test};
+use crate::guards::{Guard, Test};
 use crate::{Body, Inst, ValueId};
 use bise_ir::BinaryOp;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -72,8 +72,7 @@ impl Branches {
     }
 
     /// The values that are not `varying` are computed before a loop, unless a test that varies can spare them.
-    pub fn of(body: &Body, varying: &[bool], taker: Taker) -> Self {
-        let guards = guards::of_body(body);
+    pub fn of(body: &Body, guards: &FxHashMap<ValueId, Guard>, varying: &[bool], taker: Taker) -> Self {
         let open =
             body.values().map(|id| if body[id].is_free() { Guard::new() } else { guards[&id].clone() }).collect();
         let rests = body.values().filter_map(|id| rest_of_region(body, varying, id)).collect();

@@ -1,6 +1,6 @@
 //! The values that a part's pieces need once for each column, collected so that a thread loads them once for all.
 
-use crate::{Body, Inst, Listing, Part, Piece, Schedule, ValueId};
+use crate::{Body, Inst, Listing, Piece, Schedule, ValueId};
 use bise_ir::Axis;
 use rustc_hash::FxHashMap;
 
@@ -11,20 +11,7 @@ pub struct ColumnValues {
 }
 
 impl ColumnValues {
-    /// Without tiles few threads reach the short pieces, so only the longest one counts.
-    pub fn of(part: &Part, level: Option<Axis>, schedule: &Schedule) -> Self {
-        match part.tiles.is_empty() {
-            _ if part.rolling.is_some() => Self::of_pieces(part.pieces(), level, schedule),
-            true => Self::of_pieces(part.main.iter().max_by_key(|piece| piece.levels.len()), level, schedule),
-            false => Self::of_pieces(part.prologue.iter().chain(&part.main), level, schedule),
-        }
-    }
-
-    pub fn of_pieces<'a>(
-        pieces: impl IntoIterator<Item = &'a Piece>,
-        level: Option<Axis>,
-        schedule: &Schedule,
-    ) -> Self {
+    pub fn of<'a>(pieces: impl IntoIterator<Item = &'a Piece>, level: Option<Axis>, schedule: &Schedule) -> Self {
         let mut all = Self::default();
         for Piece { body, .. } in pieces {
             let mut new = vec![ValueId(0); body.insts.len()];

@@ -1,12 +1,11 @@
 //! The cost model. Its unit is the time that one byte takes to or from main memory.
 
 use crate::phase::Phase;
-use crate::{Inst, Kernel, Target, operations_per_byte};
+use crate::{Inst, Kernel, Machine};
 use bise_ir::{Domain, Program};
 use std::collections::BTreeMap;
 
 struct Prices {
-    launch: f64,
     /// A load at the point's own column, beyond the bytes that it brings from memory.
     load: f64,
     gather: f64,
@@ -16,11 +15,8 @@ struct Prices {
     run: f64,
 }
 
-const GPU: Prices = Prices { launch: 8e6, load: 0.5, gather: 1.0, operation: 0.1, run: 6.0 };
-const CPU: Prices = Prices { launch: 1e5, load: 0.6, gather: 2.2, operation: 0.3, run: 12.0 };
-
-/// So many points run at once on a large GPU, whatever registers they take.
-const ONE_WAVE: i64 = 65_536;
+const GPU: Prices = Prices { load: 0.5, gather: 1.0, operation: 0.1, run: 6.0 };
+const CPU: Prices = Prices { load: 0.6, gather: 2.2, operation: 0.3, run: 12.0 };
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Price {
@@ -29,30 +25,30 @@ pub struct Price {
     pub loads: usize,
 }
 
-fn prices(target: Target) -> &'static Prices {
-    if target == Target::Gpu { &GPU } else { &CPU }
+fn prices(machine: &Machine) -> &'static Prices {
+    if machine.is_gpu() { &GPU } else { &CPU }
 }
 
 /// Launches, work and scratch memory, which is written once and read once.
-pub fn beyond_arguments(phase: &Phase, target: Target) -> Price {
+pub fn beyond_arguments(phase: &Phase, machine: &Machine) -> Price {
     let scratch = phase.scratch.values().map(|id| &phase.fields[id.index()]);
     let bytes: f64 = scratch.map(|field| 2.0 * field.domain().volume() as f64 * field.ty.bytes() as f64).sum();
-    let work: f64 = phase.kernels.iter().map(|kernel| prices(target).launch + work(kernel, prices(target))).sum();
-    let large = phase.kernels.iter().filter(|kernel| target == Target::Cpu || kernel.points() > ONE_WAVE);
+    let work: f64 = phase.kernels.iter().map(|kernel| machine.launch_bytes() + work(kernel, prices(machine))).sum();
+    let large = phase.kernels.iter().filter(|kernel| !machine.is_gpu() || kernel.points() > machine.wave());
     let loads = large.flat_map(Kernel::pieces).map(|(_, piece)| piece.body.loads());
     Price { cost: bytes + work, loads: loads.max().unwrap_or(0) }
 }
 
-pub fn of_phase(phase: &Phase, target: Target) -> f64 {
-    let (declared, prices) = (Program { fields: phase.fields.clone(), ..Program::default() }, prices(target));
+pub fn of_phase(phase: &Phase, machine: &Machine) -> f64 {
+    let (declared, prices) = (Program { fields: phase.fields.clone(), ..Program::default() }, prices(machine));
     let streaming = |kernel| bytes(&declared, kernel) + work(kernel, prices);
-    phase.kernels.iter().map(|kernel| prices.launch + streaming(kernel).max(computing(kernel, target))).sum()
+    phase.kernels.iter().map(|kernel| machine.launch_bytes() + streaming(kernel).max(computing(kernel, machine))).sum()
 }
 
 /// The time that a kernel's arithmetic takes at the machine's full rate.
-fn computing(kernel: &Kernel, target: Target) -> f64 {
-    let only_arithmetic = Prices { load: 0.0, gather: 0.0, operation: 1.0, ..*prices(target) };
-    work(kernel, &only_arithmetic) / operations_per_byte((target == Target::Gpu).then_some(90))
+fn computing(kernel: &Kernel, machine: &Machine) -> f64 {
+    let only_arithmetic = Prices { load: 0.0, gather: 0.0, operation: 1.0, ..*prices(machine) };
+    work(kernel, &only_arithmetic) / machine.operations_per_byte()
 }
 
 /// The kernel's traffic if the caches catch every second read of an element.

@@ -3,8 +3,8 @@
 //! A point may read what it writes itself, and the stages before the main one may read anything in their own column.
 //! Any other read of a written element needs a copy of the old field: in a tile if it stays within the column.
 
+use crate::context::{Context, Copies};
 use crate::kernel::Access;
-use crate::phase::{Context, Copies};
 use crate::{Kernel, choose_tiles};
 use bise_ir::{Node, NodeId, Program};
 use std::collections::BTreeSet;

@@ -1,11 +1,8 @@
 //! Chooses what a kernel's loads and stores tell the caches.
 
-use crate::{Access, Kernel, Schedule, Shape};
+use crate::{Access, Kernel, Machine, Schedule, Shape};
 use bise_ir::{FieldId, Program};
 use std::collections::BTreeSet;
-
-/// A GPU's cache line.
-const LINE_BYTES: i64 = 128;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Hints {
@@ -26,32 +23,39 @@ impl Kernel {
 
     /// Whether an output's levels start inside cache lines, as in unpadded arrays from Fortran. Neighbouring warps
     /// then share lines, which must stay in the cache until both are done.
-    fn is_ragged(&self, program: &Program) -> bool {
+    fn is_ragged(&self, program: &Program, machine: &Machine) -> bool {
         self.streams(self.all_writes()).into_iter().map(|field| program.field(field)).any(|field| {
             let stride = |axis| field.dims.iter().find(|dim| Some(dim.axis) == axis).map_or(0, |dim| dim.stride);
-            stride(self.lane) == 1 && stride(self.level) * field.ty.bytes() as i64 % LINE_BYTES != 0
+            stride(self.lane) == 1 && stride(self.level) * field.ty.bytes() as i64 % i64::from(machine.line_bytes) != 0
         })
     }
 
     /// Whether ragged outputs are a third of its streams or more, so that their shared lines decide its speed.
-    pub(crate) fn writes_shared_lines(&self, program: &Program) -> bool {
+    pub(crate) fn writes_shared_lines(&self, program: &Program, machine: &Machine) -> bool {
         let [reads, writes] = [self.all_reads(program), self.all_writes()].map(|all| self.streams(all).len());
-        !self.fits_in_cache() && self.is_ragged(program) && 2 * writes >= reads
+        !self.fits_in_cache(machine) && self.is_ragged(program, machine) && 2 * writes >= reads
     }
 }
 
-pub fn choose(program: &Program, first_scratch: FieldId, kernel: &Kernel, shape: &Shape, schedule: &Schedule) -> Hints {
-    if schedule.cache_hints == 0 || (schedule.cache_hints == 1 && kernel.fits_in_cache()) {
+pub fn choose(
+    program: &Program,
+    first_scratch: FieldId,
+    kernel: &Kernel,
+    shape: &Shape,
+    machine: &Machine,
+    schedule: &Schedule,
+) -> Hints {
+    if schedule.cache_hints == 0 || (schedule.cache_hints == 1 && kernel.fits_in_cache(machine)) {
         return Hints::default();
     }
     let writes = kernel.all_writes();
     // Scratch is read again at once. If it is one band wide, so are its inputs, from the cache.
     let is_one_band = kernel.parts.iter().all(|part| kernel.lanes(part).len() <= shape.band * shape.columns);
     let is_prelude = is_one_band && writes.iter().all(|write| write.field >= first_scratch);
-    let has_narrow_blocks = shape.tile_bytes > 0 && kernel.is_ragged(program);
+    let has_narrow_blocks = shape.tile_bytes > 0 && kernel.is_ragged(program, machine);
     Hints {
         last_use: !(is_prelude || shape.shares_lines || has_narrow_blocks),
-        wide: !is_prelude && !kernel.jumps_between_levels(program),
+        wide: !is_prelude && !kernel.jumps_between_levels(program, machine),
         put_away: !shape.shares_lines && writes.iter().all(|write| write.field < first_scratch),
     }
 }

@@ -1,9 +1,9 @@
-//! The planner's result.
+//! The planner's result, which holds every choice: printing it as code decides nothing.
 //!
 //! A kernel runs over columns: points of all its axes but the level axis. Its parts cover disjoint points. Within a
 //! part, a column's prologue, sweeps and main stage run in that order, and different columns are independent.
 
-use crate::{Body, Gathered, Inst, Place, Rolling, Schedule, Shape, Target};
+use crate::{Body, Gathered, Inst, Loop, Machine, Place, Rolling, Schedule, Setup, Shape};
 use bise_ir::{Axis, Domain, FieldId, NodeId, Program, Range, Ty};
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub struct Plan {
     /// The program's declarations and graph. Scratch fields follow the call's own.
     pub program: Program,
-    pub target: Target,
+    pub machine: Machine,
     pub schedule: Schedule,
     pub kernels: Vec<Kernel>,
     /// The first scratch field.
@@ -23,11 +23,9 @@ pub struct Plan {
     /// The value in each scratch field.
     pub stored: BTreeMap<FieldId, NodeId>,
     pub gathered: Vec<Gathered>,
-    /// Those of the GPU that will run it, if that is known.
-    pub multiprocessors: Option<u32>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Kernel {
     /// The axis along which neighbouring columns lie closest in memory.
     pub lane: Option<Axis>,
@@ -36,6 +34,8 @@ pub struct Kernel {
     pub shape: Shape,
     /// The values that are in tiles only so that their inputs are read once.
     pub kept: Vec<NodeId>,
+    /// If it starts early, the fields whose memory the kernels before it may still be writing.
+    pub awaited: Vec<FieldId>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +51,8 @@ pub struct Part {
     pub main: Vec<Piece>,
     /// Whether the stages take turns level by level, with the tiles in registers. All parts of a kernel agree in that.
     pub rolling: Option<Rolling>,
+    /// One for each of [`Self::stages`].
+    pub setups: Vec<Setup>,
 }
 
 /// A scan, from tiles to tiles.
@@ -63,10 +65,11 @@ pub struct Sweep {
 }
 
 /// The code for some levels. Without a level axis there is the one level 0.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Piece {
     pub levels: Range,
     pub body: Body,
+    pub runs: Loop,
 }
 
 /// A read or a write of a field by all points of a piece.
@@ -158,6 +161,11 @@ impl Kernel {
 
     pub fn all_reads(&self, program: &Program) -> Vec<Access> {
         self.pieces().flat_map(|(part, piece)| self.reads(program, part, piece)).collect()
+    }
+
+    /// The field of each read and each write.
+    pub fn fields(&self, program: &Program) -> impl Iterator<Item = FieldId> + use<> {
+        self.all_reads(program).into_iter().chain(self.all_writes()).map(|access| access.field)
     }
 
     pub fn all_writes(&self) -> Vec<Access> {

@@ -4,7 +4,7 @@
 //! that number grows with every link, and in a chain of gathers it multiplies. The count here ignores regions, so it
 //! errs on the high side.
 
-use crate::phase::Context;
+use crate::context::Context;
 use bise_ir::{Axis, Node, NodeId, Result, demand, refuse};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};

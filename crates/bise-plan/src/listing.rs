@@ -8,7 +8,7 @@ use bise_ir::{Axis, UnaryOp};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Listing {
     /// Values that are the same at all levels.
     pub once: Vec<ValueId>,
@@ -16,17 +16,17 @@ pub struct Listing {
     pub first: Vec<ValueId>,
     /// Pairs of a value, and what it will be at the next level.
     pub carried: Vec<(ValueId, ValueId)>,
-    pub each_level: Vec<Step>,
+    pub each_level: Vec<Entry>,
 }
 
-#[derive(Debug)]
-pub enum Step {
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
     Value(ValueId),
     Branch(Branch),
 }
 
-/// Steps that run only where all of `tests` hold.
-#[derive(Debug)]
+/// Entries that run only where all of `tests` hold.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Branch {
     pub tests: Vec<Test>,
     /// The values in it that are used after it. If it does not run, nothing depends on them.
@@ -34,10 +34,10 @@ pub struct Branch {
     /// Selects after it that choose a result just where it is computed, each with its other arm, which is known before.
     /// A thread that starts the result as that arm need not select.
     pub merges: Vec<Merge>,
-    pub steps: Vec<Step>,
+    pub entries: Vec<Entry>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Merge {
     pub select: ValueId,
     pub result: ValueId,
@@ -56,7 +56,7 @@ impl Listing {
     pub fn plain(body: &Body, axis: Option<Axis>) -> Self {
         let varying = body.varying(axis);
         let (each_level, once): (Vec<_>, _) = body.values().partition(|id| varying[id.index()]);
-        Self { once, each_level: each_level.into_iter().map(Step::Value).collect(), ..Self::default() }
+        Self { once, each_level: each_level.into_iter().map(Entry::Value).collect(), ..Self::default() }
     }
 
     /// For a GPU thread that walks `level` upwards.
@@ -75,19 +75,19 @@ impl Listing {
     }
 
     pub fn has_branches(&self) -> bool {
-        self.each_level.iter().any(|step| matches!(step, Step::Branch(_)))
+        self.each_level.iter().any(|entry| matches!(entry, Entry::Branch(_)))
     }
 
     fn new(body: &Body, level: Option<Axis>, schedule: &Schedule, taker: Taker) -> Self {
         // Without a loop, nothing is worth doing ahead of it.
         let has_routines = body.insts.iter().any(Inst::is_slow);
         let varying = if level.is_none() && has_routines { vec![true; body.insts.len()] } else { body.varying(level) };
+        let guards = guards::of_body(body);
         let branches =
-            if schedule.lazy_loads == 0 { Branches::none(body) } else { Branches::of(body, &varying, taker) };
+            if schedule.lazy_loads == 0 { Branches::none(body) } else { Branches::of(body, &guards, &varying, taker) };
         let is_eager = |id: ValueId| branches.scope(id).is_none();
 
         // A value that this level does not need may come from a branch that was skipped. The next level cannot use that.
-        let guards = guards::of_body(body);
         let mut is_exact: Vec<bool> = Vec::with_capacity(body.insts.len());
         for id in body.values() {
             let has_exact_operands = body[id].operands().iter().all(|operand| is_exact[operand.index()]);
@@ -119,7 +119,7 @@ impl Listing {
         let mut first = body.needed_for(carried.iter().map(|&(id, _)| id));
         first.retain(|id| !is_once(id));
         once.iter().chain(carried.iter().map(|(id, _)| id)).for_each(|id| wanted[id.index()] = false);
-        let each_level = Order::new(body, &branches, wanted, schedule).steps(None);
+        let each_level = Order::new(body, &branches, wanted, schedule).entries(None);
         Self { once, first, carried, each_level }
     }
 }
@@ -167,7 +167,7 @@ impl<'a> Order<'a> {
         Self { body, branches, early_loads, inside, results, users, wanted }
     }
 
-    fn steps(&mut self, scope: Scope) -> Vec<Step> {
+    fn entries(&mut self, scope: Scope) -> Vec<Entry> {
         let mut members = self.inside.get(&scope).cloned().unwrap_or_default();
         members.retain(|&id| self.branches.scope(id) == scope);
         // For each value, the longest chain of those in this scope for which `counts` holds.
@@ -190,10 +190,10 @@ impl<'a> Order<'a> {
             let stalls = chains(&|id| self.body[id].is_slow() || ends_branch(id));
             members.sort_by_key(|id| stalls[id]);
         }
-        let mut steps = Vec::new();
+        let mut entries = Vec::new();
         let rest = self.inside.get(&scope).cloned().unwrap_or_default();
-        loads.into_iter().chain(members).chain(rest).for_each(|id| self.place(id, scope, &mut steps));
-        steps
+        loads.into_iter().chain(members).chain(rest).for_each(|id| self.place(id, scope, &mut entries));
+        entries
     }
 
     /// The branch directly in `scope` that holds `id`.
@@ -202,26 +202,26 @@ impl<'a> Order<'a> {
     }
 
     /// Appends `id`, or the branch that holds it, after what that needs. All else that this scope needs is placed.
-    fn place(&mut self, id: ValueId, scope: Scope, steps: &mut Vec<Step>) {
+    fn place(&mut self, id: ValueId, scope: Scope, entries: &mut Vec<Entry>) {
         if !self.wanted[id.index()] {
             return;
         }
         let (body, branches) = (self.body, self.branches);
         let Some(branch) = self.child(id, scope) else {
-            body[id].operands().into_iter().for_each(|operand| self.place(operand, scope, steps));
+            body[id].operands().into_iter().for_each(|operand| self.place(operand, scope, entries));
             self.wanted[id.index()] = false;
-            return steps.push(Step::Value(id));
+            return entries.push(Entry::Value(id));
         };
         let mut needed: Vec<_> = branches.tests(branch).iter().map(|test| test.condition).collect();
         needed.extend(self.inside[&Some(branch)].iter().flat_map(|&value| inputs(body, branches, value)));
         needed.retain(|&input| self.child(input, scope) != Some(branch));
-        needed.into_iter().for_each(|input| self.place(input, scope, steps));
+        needed.into_iter().for_each(|input| self.place(input, scope, entries));
         let mut results = self.results.remove(&branch).unwrap_or_default();
         results.sort_unstable();
         results.dedup();
         let merges = results.iter().filter_map(|&result| self.merge(result, scope)).collect();
         let tests = branches.tests(branch).to_vec();
-        steps.push(Step::Branch(Branch { tests, results, merges, steps: self.steps(Some(branch)) }));
+        entries.push(Entry::Branch(Branch { tests, results, merges, entries: self.entries(Some(branch)) }));
     }
 
     fn merge(&self, result: ValueId, scope: Scope) -> Option<Merge> {

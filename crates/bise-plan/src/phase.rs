@@ -5,26 +5,17 @@
 //! It then starts again.
 
 use crate::choose_tiles::Computed;
+use crate::context::{Context, Copies};
 use crate::group_roots::{self, Group};
 use crate::lower::Sources;
 use crate::split_regions::{self, Root};
-use crate::{Kernel, Part, Place, Rolling, Schedule, Shape, Target, hazards, keep_values, shape, tiles};
-use bise_ir::{Axis, Dim, Field, FieldId, Node, NodeId, Program, Range, Slots, Store, refuse};
+use crate::{Kernel, Part, Place, Rolling, hazards, keep_values, limit_copies, shape, tiles};
+use bise_ir::{Axis, Dim, Field, FieldId, Node, NodeId, Program, Range, Slots, refuse};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A step with two routines keeps the few threads that sweep tiles busy for longer than the loads take. It rolls too,
-/// if there are columns enough to keep memory busy with one thread each.
+/// if there are columns for half a wave, enough to keep memory busy with one thread each.
 const SLOW_STEP: u32 = 24;
-const MANY_COLUMNS: i64 = 32_768;
-
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub program: &'a Program,
-    pub supports: &'a bise_ir::demand::Supports,
-    pub stores: &'a [Store],
-    pub target: Target,
-    pub schedule: Schedule,
-}
 
 pub struct Phase {
     /// The program's fields, and this phase's scratch fields, whose strides are not set.
@@ -32,13 +23,6 @@ pub struct Phase {
     pub kernels: Vec<Kernel>,
     /// The field that holds each stored value.
     pub scratch: BTreeMap<NodeId, FieldId>,
-}
-
-/// What must be read from a copy before a phase can be lowered.
-#[derive(Default)]
-pub struct Copies {
-    pub in_scratch: BTreeSet<NodeId>,
-    pub in_tiles: BTreeSet<NodeId>,
 }
 
 pub fn lower(context: Context, stored: BTreeSet<NodeId>) -> bise_ir::Result<Phase> {
@@ -52,7 +36,7 @@ pub fn lower(context: Context, stored: BTreeSet<NodeId>) -> bise_ir::Result<Phas
         };
         copies.in_scratch.extend(must_store.then_some(id));
     }
-    crate::limit_copies::run(context, &mut copies.in_scratch)?;
+    limit_copies::run(context, &mut copies.in_scratch)?;
     loop {
         match attempt(context, &copies) {
             Ok(phase) => return Ok(phase),
@@ -147,13 +131,13 @@ fn lower_group(
         parts.iter_mut().for_each(|part| tiles::number(&program.graph, part, level, reuse));
         Ok(parts)
     };
-    let kernel = |parts, kept| Kernel { lane, level, parts, shape: Shape::default(), kept };
+    let kernel = |parts, kept| Kernel { lane, level, parts, kept, ..Kernel::default() };
 
-    let may_roll = context.target == Target::Gpu && context.schedule.roll_scans != 0;
+    let may_roll = context.machine.is_gpu() && context.schedule.roll_scans != 0;
     let has_scans = computed.scans().next().is_some();
     let columns = |root: &Root| root.domain.volume() / root.levels(level).len().max(1);
     let is_slow_and_wide =
-        computed.serial_routines() >= SLOW_STEP && roots.iter().any(|root| columns(root) >= MANY_COLUMNS);
+        computed.serial_routines() >= SLOW_STEP && roots.iter().any(|root| columns(root) >= context.machine.wave() / 2);
     if has_scans && may_roll && (context.schedule.roll_scans == 2 || computed.is_heavy() || is_slow_and_wide) {
         let parts = lower_parts(&sources_with(computed.lazy_sweep_inputs(true)), false)?;
         if let Some(parts) = rolled(program, parts, level, roots) {
@@ -166,7 +150,7 @@ fn lower_group(
         }
     }
     // The CPU sweeps with whole vectors, so there a step is as good a place for work as the prologue.
-    let is_lazy = has_scans && context.target == Target::Cpu && computed.has_heavy_steps();
+    let is_lazy = has_scans && !context.machine.is_gpu() && computed.has_heavy_steps();
     let mut sources = sources_with(if is_lazy { computed.lazy_sweep_inputs(false) } else { computed.sweep_inputs() });
     let lower = |sources: &Sources| lower_parts(sources, true);
     let parts = lower(&sources)?;
@@ -175,7 +159,7 @@ fn lower_group(
     for count in (1..=kept.len()).rev() {
         sources.tiled = needed.iter().chain(&kept[..count]).copied().collect();
         let keeping = lower(&sources)?;
-        if context.target == Target::Cpu || shape::has_room(&keeping, &context.schedule) {
+        if !context.machine.is_gpu() || shape::has_room(&keeping, context.machine, &context.schedule) {
             return Ok(kernel(keeping, kept[..count].to_vec()));
         }
     }

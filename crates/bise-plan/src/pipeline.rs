@@ -1,10 +1,10 @@
 //! The planner's passes, in order.
 
-use crate::phase::Context;
-use crate::{Part, Plan, Price, Schedule, Target};
+use crate::context::Context;
+use crate::{Machine, Part, Plan, Price, Schedule};
 use crate::{
-    cheap_powers, cost, cover_arms, drop_unchanged, drop_unread_state, fuse_statements, inline_gathers, scratch,
-    separate_light, shape, unused_loads,
+    cheap_powers, choose_loops, cost, cover_arms, drop_unchanged, drop_unread_state, fuse_statements, inline_gathers,
+    scratch, separate_light, shape, unused_loads,
 };
 use bise_ir::{FieldId, Program, Result, demand, error, verify};
 use std::collections::BTreeMap;
@@ -38,27 +38,27 @@ pub fn into_phases(program: &mut Program, schedule: &Schedule) {
 }
 
 /// What a verified program costs, besides the bytes of its arguments.
-pub fn price(program: Program, target: Target, schedule: Schedule) -> Result<Price> {
+pub fn price(program: Program, machine: &Machine, schedule: Schedule) -> Result<Price> {
     let mut program = as_rounded(program, &schedule);
     into_phases(&mut program, &schedule);
     let mut total = Price::default();
     for stores in &program.statements {
-        let context = Context { program: &program, supports: &Default::default(), stores, target, schedule };
-        let price = cost::beyond_arguments(&inline_gathers::cheapest(context)?.0, target);
+        let context = Context { program: &program, supports: &Default::default(), stores, machine, schedule };
+        let price = cost::beyond_arguments(&inline_gathers::cheapest(context)?.0, machine);
         total = Price { cost: total.cost + price.cost, loads: total.loads.max(price.loads) };
     }
     Ok(total)
 }
 
 /// Plans a verified program.
-pub fn plan(program: Program, target: Target, schedule: Schedule) -> Result<Plan> {
-    plan_watched(program, target, schedule, |_, _| ())
+pub fn plan(program: Program, machine: &Machine, schedule: Schedule) -> Result<Plan> {
+    plan_watched(program, machine, schedule, |_, _| ())
 }
 
 /// Shows `watch` the program after each pass on the graph.
 pub fn plan_watched(
     mut program: Program,
-    target: Target,
+    machine: &Machine,
     schedule: Schedule,
     mut watch: impl FnMut(&'static str, &Program),
 ) -> Result<Plan> {
@@ -72,7 +72,7 @@ pub fn plan_watched(
     let (mut kernels, mut stored, mut gathered) = (Vec::new(), BTreeMap::new(), Vec::new());
     for stores in program.statements.clone() {
         // Lowers the phase several times, since what is worth storing shows only in the lowered code.
-        let context = Context { program: &program, supports: &Default::default(), stores: &stores, target, schedule };
+        let context = Context { program: &program, supports: &Default::default(), stores: &stores, machine, schedule };
         let (phase, decisions) = inline_gathers::cheapest(context)?;
         program.fields = phase.fields;
         kernels.extend(phase.kernels);
@@ -85,30 +85,23 @@ pub fn plan_watched(
             piece.body = cover_arms::run(std::mem::take(&mut piece.body));
         }
     }
-    if target == Target::Gpu {
-        kernels = kernels.into_iter().flat_map(|kernel| separate_light::run(kernel, &schedule)).collect();
+    if machine.is_gpu() {
+        kernels = kernels.into_iter().flat_map(|kernel| separate_light::run(kernel, machine, &schedule)).collect();
         // Blocks start in order, so those of the light parts then fill the last wave.
         let loads =
             |part: &Part| part.pieces().map(|piece| piece.body.loads() as i64 * piece.levels.len()).sum::<i64>();
         kernels.iter_mut().for_each(|kernel| kernel.parts.sort_by_key(|part| -loads(part)));
     }
     // A shape depends on the fields' strides, and may ask for more scratch memory.
-    scratch::lay_out(&mut program, first_scratch, target);
+    scratch::lay_out(&mut program, first_scratch, machine.target());
     for (number, kernel) in kernels.iter_mut().enumerate() {
-        kernel.shape = shape::choose(&mut program, first_scratch, kernel, target, &schedule)?;
-        kernel.shape.starts_early = target == Target::Gpu && number > 0 && schedule.overlap != 0;
+        kernel.shape = shape::choose(&mut program, first_scratch, kernel, machine, &schedule)?;
+        kernel.shape.starts_early = machine.can_overlap() && number > 0 && schedule.overlap != 0;
     }
     let (scratch_offsets, scratch_bytes) = scratch::allocate(&program, first_scratch, &kernels);
-    Ok(Plan {
-        program,
-        target,
-        schedule,
-        kernels,
-        first_scratch,
-        scratch_offsets,
-        scratch_bytes,
-        stored,
-        gathered,
-        multiprocessors: None,
-    })
+    let machine = *machine;
+    let mut plan =
+        Plan { program, machine, schedule, kernels, first_scratch, scratch_offsets, scratch_bytes, stored, gathered };
+    choose_loops::run(&mut plan);
+    crate::verify(&plan).map(|()| plan)
 }

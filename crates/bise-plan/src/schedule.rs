@@ -1,13 +1,7 @@
-//! The planner's inputs besides the program: the machine, and the choices that change speed.
+//! The choices that change speed.
 
 use bise_ir::{Result, error, refuse};
 use std::fmt;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
-    Cpu,
-    Gpu,
-}
 
 macro_rules! schedule {
     ($($(#[$doc:meta])* $name:ident = $default:literal in $allowed:expr,)*) => {

@@ -2,6 +2,7 @@
 
 use crate::{Kernel, Target};
 use bise_ir::{Field, FieldId, Program};
+use std::collections::BTreeMap;
 
 /// Rows start at multiples of this many elements, as do the blocks of a GPU kernel.
 pub const ROW_ALIGNMENT: i64 = 32;
@@ -44,32 +45,35 @@ pub fn lay_out(program: &mut Program, first: FieldId, target: Target) {
     }
 }
 
-/// Each scratch field's offset in bytes, and the size of them all.
-pub fn allocate(program: &Program, first: FieldId, kernels: &[Kernel]) -> (Vec<usize>, usize) {
-    let fields = &program.fields[first.index()..];
-    // The first and the last kernel that uses each field.
-    let mut lives = vec![(usize::MAX, 0); fields.len()];
+pub fn bytes(field: &Field) -> usize {
+    (field.domain().volume() as usize).saturating_mul(field.ty.bytes()).min(1 << 56).next_multiple_of(FIELD_ALIGNMENT)
+}
+
+/// The first and the last kernel that uses each scratch field.
+pub fn lives(program: &Program, first: FieldId, kernels: &[Kernel]) -> BTreeMap<FieldId, (usize, usize)> {
+    let mut lives = BTreeMap::new();
     for (time, kernel) in kernels.iter().enumerate() {
-        let accesses = kernel.all_reads(program).into_iter().chain(kernel.all_writes()).map(|access| access.field);
-        for field in accesses.chain(kernel.shape.spilled_tiles).filter(|&field| field >= first) {
-            let life = &mut lives[field.index() - first.index()];
-            *life = (life.0.min(time), time);
+        for field in kernel.fields(program).chain(kernel.shape.spilled_tiles).filter(|&field| field >= first) {
+            lives.entry(field).or_insert((time, time)).1 = time;
         }
     }
-    let mut order: Vec<_> = (0..fields.len()).filter(|&field| lives[field].0 != usize::MAX).collect();
-    order.sort_by_key(|&field| lives[field]);
-    let (mut offsets, mut total) = (vec![0; fields.len()], 0);
+    lives
+}
+
+/// Each scratch field's offset in bytes, and the size of them all.
+pub fn allocate(program: &Program, first: FieldId, kernels: &[Kernel]) -> (Vec<usize>, usize) {
+    let mut order = Vec::from_iter(lives(program, first, kernels));
+    order.sort_by_key(|&(_, life)| life);
+    let (mut offsets, mut total) = (vec![0; program.fields.len() - first.index()], 0);
     // The start, end and last use of what is alive, by start.
     let mut alive: Vec<(usize, usize, usize)> = Vec::new();
-    for index in order {
-        let (field, (born, dies)) = (&fields[index], lives[index]);
-        let bytes = (field.domain().volume() as usize).saturating_mul(field.ty.bytes());
-        let bytes = bytes.min(1 << 56).next_multiple_of(FIELD_ALIGNMENT);
+    for (field, (born, dies)) in order {
+        let bytes = bytes(program.field(field));
         alive.retain(|&(.., last)| last >= born);
         let start = alive.iter().fold(0, |start, &(begin, end, _)| if begin < start + bytes { end } else { start });
         alive.push((start, start + bytes, dies));
         alive.sort_unstable();
-        offsets[index] = start;
+        offsets[field.index() - first.index()] = start;
         total = total.max(start + bytes);
     }
     (offsets, total)

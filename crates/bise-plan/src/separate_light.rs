@@ -3,16 +3,14 @@
 //! All of a kernel's threads take the registers and tiles of its heaviest region. Few of them then fit, and in a
 //! region with few loads they cannot keep memory busy. Loads stand for registers here, since nothing is compiled yet.
 
-use crate::{Kernel, Part, Piece, Schedule};
+use crate::{Kernel, Machine, Part, Piece, Schedule};
 
 /// Fewer loads than this leave a multiprocessor about full.
 const HEAVY_LOADS: usize = 24;
 /// A light piece has at most this share of the heaviest one's loads.
 const LIGHT_SHARE: usize = 4;
-/// The light pieces need so many points, and a tenth of all.
-const FEWEST_POINTS: i64 = 1_000_000;
 
-pub fn run(kernel: Kernel, schedule: &Schedule) -> Vec<Kernel> {
+pub fn run(kernel: Kernel, machine: &Machine, schedule: &Schedule) -> Vec<Kernel> {
     let loads = |piece: &Piece| piece.body.loads();
     let weight = |(part, piece): (&Part, &Piece)| loads(piece).max(if part.tiles.is_empty() { 0 } else { HEAVY_LOADS });
     let heaviest = kernel.pieces().map(weight).max().unwrap_or(0);
@@ -20,7 +18,7 @@ pub fn run(kernel: Kernel, schedule: &Schedule) -> Vec<Kernel> {
         return vec![kernel];
     }
     let is_light = |piece: &Piece| LIGHT_SHARE * loads(piece) <= heaviest;
-    let [mut heavy, mut light] = [(); 2].map(|()| Kernel { parts: Vec::new(), kept: kernel.kept.clone(), ..kernel });
+    let [mut heavy, mut light] = [(); 2].map(|()| Kernel { parts: Vec::new(), ..kernel.clone() });
     for part in &kernel.parts {
         if !part.tiles.is_empty() {
             heavy.parts.push(part.clone());
@@ -32,5 +30,7 @@ pub fn run(kernel: Kernel, schedule: &Schedule) -> Vec<Kernel> {
             to.parts.push(Part { columns: part.columns.clone(), main: pieces.to_vec(), ..Part::default() });
         }
     }
-    if light.points() < FEWEST_POINTS.max(kernel.points() / 10) { vec![kernel] } else { vec![heavy, light] }
+    // One store for each of their points must take as long as the launch, and they need a tenth of all.
+    let fewest = (machine.launch_bytes() as i64 / 8).max(kernel.points() / 10);
+    if light.points() < fewest { vec![kernel] } else { vec![heavy, light] }
 }

@@ -4,13 +4,8 @@
 //! kernel with tiles takes whole columns, and so does every block on the CPU.
 
 use crate::scratch::{self, ROW_ALIGNMENT};
-use crate::{Hints, Inst, Kernel, Listing, Part, Piece, Schedule, Target, hints};
+use crate::{Hints, Inst, Kernel, Listing, Machine, Part, Piece, Schedule, Target, hints};
 use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refuse};
-
-/// About as many threads as a large GPU runs at once.
-const RESIDENT_THREADS: i64 = 160_000;
-/// The data of fewer points fits in the second-level cache.
-const CACHED_POINTS: i64 = 500_000;
 
 const LONG_RUN: i64 = 20;
 
@@ -22,13 +17,23 @@ const ROLLED_COLUMNS: i64 = 32;
 const ROLLED_THREADS: i64 = 384;
 /// The loads that each of its threads must have under way to keep memory busy.
 const ROLLED_LOADS: i64 = 8;
-/// Beyond this, two blocks' tiles leave too little of the first-level cache for the loads under way.
-const COMFORTABLE_TILE_BYTES: i64 = 96 * 1024;
+/// The driver takes so much shared memory in each block.
+const RESERVED_BYTES: usize = 1024;
+
+/// The shared memory that a block's tiles may take. Unless the schedule asks for more, two blocks fit together.
+fn shared_limit(machine: &Machine, schedule: &Schedule) -> usize {
+    let most = machine.shared_bytes as usize;
+    let most =
+        if schedule.shared == Schedule::default().shared { most.saturating_sub(RESERVED_BYTES) / 2 } else { most };
+    most.min(1024 * schedule.shared as usize)
+}
 
 /// Whether the parts' tiles leave a GPU's blocks their usual shape.
-pub fn has_room(parts: &[Part], schedule: &Schedule) -> bool {
-    let bytes = |part: &Part| 8 * SWEPT_COLUMNS * part.tiles.len() as i64 * part.levels().len();
-    parts.iter().all(|part| bytes(part) <= COMFORTABLE_TILE_BYTES.min(1024 * i64::from(schedule.shared)))
+pub fn has_room(parts: &[Part], machine: &Machine, schedule: &Schedule) -> bool {
+    // Beyond this, two blocks' tiles leave too little of the first-level cache for the loads under way.
+    let comfortable = (machine.shared_bytes as usize + RESERVED_BYTES) * 8 / 19;
+    let bytes = |part: &Part| (8 * SWEPT_COLUMNS * part.levels().len()) as usize * part.tiles.len();
+    parts.iter().all(|part| bytes(part) <= comfortable.min(shared_limit(machine, schedule)))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -45,15 +50,18 @@ pub struct Shape {
     pub unroll: i64,
     /// Whether a thread starts early to fetch its next level, or on the CPU its next column.
     pub prefetch: bool,
-    /// How many levels ahead a rolling kernel fetches.
+    /// How many levels ahead a rolling kernel fetches, and how many blocks ahead one with sweeps does.
     pub ahead: i64,
     pub hints: Hints,
     /// Whether much of what it writes lies in cache lines that two warps share.
     pub shares_lines: bool,
     /// Whether a GPU divides with Bise's routine, which gives the same bits and is quicker on zeros.
     pub own_division: bool,
-    /// Whether a heavy level runs without the branches for extreme numbers first. They keep routines from overlapping.
-    pub speculates: bool,
+    /// Whether offsets have 64 bits.
+    pub wide_offsets: bool,
+    /// Whether a block's number is split by products. A thread with one level would spend most of its instructions on
+    /// dividing, but they cost a heavy kernel registers.
+    pub divides_by_products: bool,
     /// Whether blocks may start before the program's earlier kernels have ended.
     pub starts_early: bool,
     /// Blocks that must fit on a multiprocessor together.
@@ -87,15 +95,25 @@ pub fn divide(a: i64, b: i64) -> i64 {
     (a + b - 1) / b
 }
 
+impl Shape {
+    pub fn threads(&self) -> i64 {
+        self.columns * self.rows
+    }
+
+    pub fn shared_bytes(&self) -> usize {
+        if self.spilled_tiles.is_some() { 0 } else { self.tile_bytes }
+    }
+}
+
 impl Kernel {
-    pub(crate) fn fits_in_cache(&self) -> bool {
-        self.points() <= CACHED_POINTS
+    pub(crate) fn fits_in_cache(&self, machine: &Machine) -> bool {
+        self.points() <= machine.cached_points()
     }
 
     /// Whether most of its loads, over all points, are at levels that the data decides.
-    pub(crate) fn jumps_between_levels(&self, program: &Program) -> bool {
+    pub(crate) fn jumps_between_levels(&self, program: &Program, machine: &Machine) -> bool {
         let mut majority = 0.0;
-        for (part, Piece { levels, body }) in self.pieces() {
+        for (part, Piece { levels, body, .. }) in self.pieces() {
             let is_computed = body.tainted(|inst| matches!(inst, Inst::Load { .. } | Inst::Tile { .. }));
             for inst in &body.insts {
                 let Inst::Load { field, coords, .. } = inst else { continue };
@@ -104,7 +122,7 @@ impl Kernel {
                 majority += vote * part.columns.volume() as f64 * levels.len() as f64;
             }
         }
-        majority > 0.0 && !self.fits_in_cache()
+        majority > 0.0 && !self.fits_in_cache(machine)
     }
 
     pub fn lanes(&self, part: &Part) -> Range {
@@ -135,7 +153,7 @@ impl Kernel {
 
 /// Long runs load a column's coefficients less often. Short ones keep the levels under way within the cache, and
 /// leave fewer threads idle at the end.
-fn run(program: &Program, kernel: &Kernel, schedule: &Schedule, band: i64) -> i64 {
+fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedule, band: i64) -> i64 {
     let largest = kernel.pieces().max_by_key(|(part, piece)| part.columns.volume().saturating_mul(piece.levels.len()));
     let Some((part, piece)) = largest else { return 1 };
     let once = Listing::walking(&piece.body, kernel.level, schedule).once;
@@ -143,24 +161,32 @@ fn run(program: &Program, kernel: &Kernel, schedule: &Schedule, band: i64) -> i6
     let accesses = kernel.reads(program, part, piece).into_iter().chain(kernel.writes(part, piece));
     let streams = kernel.streams(accesses).len().max(1);
     let run = |weight: f64| (1.5 + weight * coefficients as f64 / streams as f64) as i64;
-    let most = (kernel.points() / RESIDENT_THREADS).max(1);
+    let most = (kernel.points() / machine.resident_threads()).max(1);
     match run(1.5) {
         // Fewer coefficients stay in the cache from one layer to the next.
         _ if kernel.lanes(part).len() > band => run(3.5).clamp(3, 10).min(most),
-        _ if kernel.fits_in_cache() => 1,
+        _ if kernel.fits_in_cache(machine) => 1,
         // With so few streams, half the threads keep memory busy.
         10.. => LONG_RUN.min(2 * most),
         run => run.max(3).min(most),
     }
 }
 
+/// Whether an offset into it may pass 2³¹.
+fn is_far(field: &Field) -> bool {
+    let dims = field.dims.iter().map(|dim| (dim.range.start.abs().max(dim.range.end.abs()), dim.stride));
+    let reaches = dims.chain([(field.slots.count.into(), field.slots.stride)]);
+    reaches.map(|(extent, stride)| i128::from(extent) * i128::from(stride).abs()).sum::<i128>() > i32::MAX.into()
+}
+
 pub fn choose(
     program: &mut Program,
     first_scratch: FieldId,
     kernel: &Kernel,
-    target: Target,
+    machine: &Machine,
     schedule: &Schedule,
 ) -> Result<Shape> {
+    let target = machine.target();
     let or = |chosen: u32, default: i64| if chosen == 0 { default } else { chosen.into() };
     let levels = kernel.parts.iter().map(|part| part.levels().len()).max().unwrap_or(1);
     let in_memory = kernel.parts.iter().filter(|part| part.rolling.is_none());
@@ -168,13 +194,12 @@ pub fn choose(
     // Every tile has room for the widest type.
     let tile_bytes = |columns: i64, levels: i64| (8 * tiles * columns * levels) as usize;
     let mut shape = Shape { rows: 1, tile_levels: levels, ..Shape::default() };
-    shape.shares_lines = target == Target::Gpu && kernel.writes_shared_lines(program);
+    shape.shares_lines = target == Target::Gpu && kernel.writes_shared_lines(program, machine);
     shape.own_division = target == Target::Gpu && kernel.pieces().any(|(_, piece)| piece.body.is_heavy());
     let mut resident = 1;
     match target {
         Target::Cpu => {
-            let accesses = kernel.all_reads(program).into_iter().chain(kernel.all_writes());
-            let fields = accesses.map(|access| program.field(access.field));
+            let fields = kernel.fields(program).map(|field| program.field(field));
             shape.levels_inside =
                 kernel.level.is_some() && (kernel.lane.is_none() || scratch::levels_are_contiguous(program, fields));
             let columns = match (shape.levels_inside, tiles) {
@@ -195,22 +220,22 @@ pub fn choose(
             shape.columns = or(schedule.columns, ROLLED_COLUMNS);
             let loads = kernel.pieces().map(|(_, piece)| piece.body.loads() as i64).max().unwrap_or(0);
             shape.ahead = divide(ROLLED_LOADS, loads.max(1));
-            shape.speculates = schedule.speculate != 0;
             resident = ROLLED_THREADS / shape.columns;
         }
         // A narrow band's whole columns stay in the caches, whichever levels the data asks for.
-        Target::Gpu if tiles == 0 && kernel.jumps_between_levels(program) => {
+        Target::Gpu if tiles == 0 && kernel.jumps_between_levels(program, machine) => {
             shape.columns = or(schedule.columns, 32);
             shape.rows = or(schedule.rows, 16).min(1024 / shape.columns);
             shape.band = 1024 * or(schedule.band, 1) / shape.columns;
             shape.run = Some(or(schedule.run, 1));
         }
         Target::Gpu if tiles == 0 => {
-            let band = 1024 * or(schedule.band, 72);
-            let run = or(schedule.run, run(program, kernel, schedule, band));
+            // Meshes often number neighbours far apart, and the cache holds a few levels of so many columns.
+            let band = 1024 * or(schedule.band, ((machine.cache_bytes >> 20) as i64 * 36 / 25).max(1));
+            let run = or(schedule.run, run(program, kernel, machine, schedule, band));
             let columns = match run {
                 // A short kernel's time goes into starting blocks.
-                _ if kernel.fits_in_cache() => 256,
+                _ if kernel.fits_in_cache(machine) => 256,
                 // Long runs make few blocks, and narrow ones spread more evenly.
                 LONG_RUN.. => 64,
                 _ => 128,
@@ -220,7 +245,7 @@ pub fn choose(
             (shape.band, shape.run) = (band / shape.columns, Some(run));
         }
         Target::Gpu => {
-            let limit = schedule.shared as usize * 1024;
+            let limit = shared_limit(machine, schedule);
             // Two blocks take turns in sweeping, and twelve warps have all the registers that they can use.
             let sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
             let widths = if sweeps { [SWEPT_COLUMNS, 8, 4] } else { [32, 16, 8] };
@@ -231,6 +256,7 @@ pub fn choose(
             let threads = if sweeps { 192 } else { 128 };
             shape.rows = or(schedule.rows, threads / shape.columns).clamp(1, 1024 / shape.columns);
             resident = if sweeps { 2 } else { 1 };
+            shape.ahead = machine.multiprocessors.into();
         }
     }
     shape.prefetch = match target {
@@ -241,13 +267,15 @@ pub fn choose(
     shape.unroll = or(schedule.unroll, 1);
     shape.resident = or(schedule.resident, resident).min(1024 / shape.threads()).clamp(1, 16);
     shape.tile_bytes = tile_bytes(shape.columns, shape.tile_levels);
-    shape.hints = hints::choose(program, first_scratch, kernel, &shape, schedule);
+    shape.hints = hints::choose(program, first_scratch, kernel, &shape, machine, schedule);
+    shape.wide_offsets = target == Target::Cpu || kernel.fields(program).any(|field| is_far(program.field(field)));
+    shape.divides_by_products = shape.run == Some(1);
 
     let blocks = Kernel { shape, ..kernel.clone() }.total_blocks();
     if blocks > i32::MAX.into() {
         refuse!("a kernel of {} points needs {blocks} blocks, more than one launch can have", kernel.points());
     }
-    if target == Target::Gpu && shape.tile_bytes > schedule.shared as usize * 1024 {
+    if target == Target::Gpu && shape.tile_bytes > shared_limit(machine, schedule) {
         let range = Range::new(0, blocks * shape.tile_bytes as i64 / 8);
         let dims = vec![Dim { axis: kernel.level.unwrap_or(Axis(0)), range, stride: 1 }];
         shape.spilled_tiles = Some(FieldId::new(program.fields.len()));

@@ -13,7 +13,7 @@ const COMPUTING: i64 = 2;
 const STARTING: i64 = 6;
 
 /// Row `first_row + n` walks the `n`th `run` levels of a piece.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Share {
     pub first_row: i64,
     pub run: i64,
@@ -36,7 +36,7 @@ fn deal(pieces: &[Piece], warps: i64, rows_in_a_warp: i64, longest_run: i64) -> 
     let mut order: Vec<_> = (0..pieces.len()).collect();
     order.sort_by_key(|&number| -pieces[number].levels.len());
     for number in order {
-        let Piece { levels, body } = &pieces[number];
+        let Piece { levels, body, .. } = &pieces[number];
         let count = divide(levels.len(), rows_in_a_warp * longest_run);
         let run = divide(levels.len(), rows_in_a_warp * count);
         let waits = body.insts.iter().any(|inst| matches!(inst, Inst::Load { .. }));

@@ -3,9 +3,9 @@
 //! A box is cut wherever a store begins or ends, and at regions' bounds while the budget lasts. Neighbours that
 //! come out with equal code are joined again.
 
+use crate::context::Copies;
 use crate::kernel::points;
 use crate::lower::{Lowering, Obstacle, Options, Sources};
-use crate::phase::Copies;
 use crate::{Inst, Part, Piece, Place, Schedule, Sweep, TileId};
 use bise_ir::{Axis, Domain, Node, NodeId, Range, ScanId};
 use std::collections::BTreeMap;
@@ -133,7 +133,7 @@ fn pieces(sources: &Sources, roots: &[Root], columns: &Domain, options: Options)
                     let body = lowering.finish();
                     match pieces.last_mut().filter(|last| last.levels.end == levels.start && last.body == body) {
                         Some(last) => last.levels.end = levels.end,
-                        None => pieces.push(Piece { levels, body }),
+                        None => pieces.push(Piece { levels, body, ..Piece::default() }),
                     }
                 }
                 Err(Obstacle::Cut(axis, at)) if Some(axis) == sources.level => (cut, cuts) = (Some(at), cuts + 1),

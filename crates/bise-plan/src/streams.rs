@@ -1,16 +1,16 @@
 //! How a kernel's loads and stores use the caches: which to start early, and which are not worth keeping.
 
 use crate::kernel::points;
-use crate::{Body, Inst, Kernel, Listing, Part, Piece, Place, Plan, Step, ValueId};
+use crate::{Body, Entry, Inst, Kernel, Listing, Part, Piece, Place, Plan, ValueId};
 use bise_ir::{Field, FieldId, Program, Range};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 /// A taller column's outputs would crowd the first-level cache.
 pub const MOST_STREAMED_LEVELS: i64 = 256;
-const LINE_BYTES: i64 = 64;
 
 /// Contiguous levels of an output, which the CPU writes past its caches.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Streamed {
     pub field: FieldId,
     pub slot: u32,
@@ -19,14 +19,14 @@ pub struct Streamed {
 
 impl Kernel {
     /// The outputs of a stage that the kernel does not read.
-    pub fn streamed(&self, plan: &Plan, pieces: &[Piece]) -> Vec<Streamed> {
+    pub(crate) fn streamed(&self, plan: &Plan, pieces: &[Piece]) -> Vec<Streamed> {
         let is_low = self.parts.iter().all(|part| part.levels().len() <= MOST_STREAMED_LEVELS);
         if !(self.shape.hints.put_away && self.shape.levels_inside && is_low) {
             return Vec::new();
         }
         // Each output's hull, and how many of its levels are written.
         let mut outputs: BTreeMap<_, (Range, i64)> = BTreeMap::new();
-        for Piece { levels, body } in pieces {
+        for Piece { levels, body, .. } in pieces {
             for write in &body.writes {
                 let Place::Field(field, slot) = write.place else { continue };
                 let (hull, count) = outputs.entry((field, slot)).or_insert((Range::EMPTY, 0));
@@ -40,7 +40,8 @@ impl Kernel {
             // A line that is written in part must be fetched after all.
             let strides = dims.iter().filter(|dim| dim.axis != along.axis).map(|dim| dim.stride);
             let mut steps = strides.chain([hull.start - along.range.start, count]);
-            let fills_lines = steps.all(|elements| elements * ty.bytes() as i64 % LINE_BYTES == 0);
+            let fills_lines =
+                steps.all(|elements| elements * ty.bytes() as i64 % i64::from(plan.machine.line_bytes) == 0);
             (along.stride, hull.len()) == (1, count)
                 && (fills_lines || plan.schedule.cache_hints == 2)
                 && !reads.iter().any(|read| read.field == field)
@@ -50,11 +51,11 @@ impl Kernel {
 
     /// One load for each row of memory that a thread reads at every level. Where columns lie side by side, the
     /// first gather of a field stands for all: neighbouring threads fetch the rest.
-    pub fn worth_prefetching(&self, program: &Program, body: &Body, listing: &Listing) -> Vec<ValueId> {
+    pub(crate) fn worth_prefetching(&self, program: &Program, body: &Body, listing: &Listing) -> Vec<ValueId> {
         let varying = body.varying(self.level);
         let mut loads = Vec::new();
-        for step in &listing.each_level {
-            let &Step::Value(id) = step else { continue };
+        for entry in &listing.each_level {
+            let &Entry::Value(id) = entry else { continue };
             let Inst::Load { field, slot, ref coords } = body[id] else { continue };
             let axes = || program.field(field).dims.iter().map(|dim| dim.axis).zip(coords.iter().copied());
             let is_computed = |at: ValueId| !matches!(body[at], Inst::Coord { .. } | Inst::Clamp { .. });
@@ -75,7 +76,7 @@ impl Kernel {
     }
 
     /// For each field that a part reads, whether a stage is the last to use each element that it reads of it.
-    pub fn last_reads(&self, program: &Program, part: &Part, stage: usize) -> FxHashMap<FieldId, bool> {
+    pub(crate) fn last_reads(&self, program: &Program, part: &Part, stage: usize) -> FxHashMap<FieldId, bool> {
         let mut fields = FxHashMap::default();
         for (number, pieces) in part.stages().enumerate() {
             for piece in pieces {

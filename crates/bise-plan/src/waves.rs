@@ -27,8 +27,10 @@ pub fn fit(kernel: &Kernel, registers: u32, schedule: &Schedule, multiprocessors
     let (levels, places) = (kernel.shape.tile_levels, RESIDENT * multiprocessors);
     let mut trial = kernel.clone();
     (1..=levels / SHORTEST_RUN).find_map(|layers| {
-        let (band, run) = (kernel.shape.band * kernel.shape.columns / COLUMNS, Some(divide(levels, layers)));
-        trial.shape = Shape { columns: COLUMNS, resident: RESIDENT, band, run, ..kernel.shape };
+        let band = kernel.shape.band * kernel.shape.columns / COLUMNS;
+        let run = Some(divide(levels, layers));
+        trial.shape =
+            Shape { columns: COLUMNS, resident: RESIDENT, band, run, divides_by_products: false, ..kernel.shape };
         let blocks = trial.total_blocks();
         let waves = divide(blocks, places);
         let is_one_band = trial.parts.iter().all(|part| trial.blocks(part).bands == 1);

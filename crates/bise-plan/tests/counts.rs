@@ -1,20 +1,20 @@
 //! Each optimisation, on a small program from `programs/`, with its switch on and off. The tests count launches,
 //! loads and scratch bytes. `bise-fuzz` runs the same programs against the interpreter.
 
-use bise_plan::{Inst, Listing, Plan, Schedule, Step, Target};
+use bise_plan::{Entry, Inst, Machine, Plan, Schedule};
 
-const BOTH: [Target; 2] = [Target::Cpu, Target::Gpu];
+const BOTH: [&Machine; 2] = [&Machine::X86, &Machine::H100];
 
 fn text(name: &str) -> String {
     std::fs::read_to_string(format!("{}/tests/programs/{name}.ir", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
-fn plan_text(text: &str, target: Target, schedule: &str) -> Plan {
-    bise_plan::plan(bise_ir::parse(text).unwrap(), target, Schedule::default().changed(schedule).unwrap()).unwrap()
+fn plan_text(text: &str, machine: &Machine, schedule: &str) -> Plan {
+    bise_plan::plan(bise_ir::parse(text).unwrap(), machine, Schedule::default().changed(schedule).unwrap()).unwrap()
 }
 
-fn plan(name: &str, target: Target, schedule: &str) -> Plan {
-    plan_text(&text(name), target, schedule)
+fn plan(name: &str, machine: &Machine, schedule: &str) -> Plan {
+    plan_text(&text(name), machine, schedule)
 }
 
 /// The elements of a field that all kernels together read, as if nothing were carried, lazy or cached.
@@ -36,56 +36,57 @@ fn writes(plan: &Plan) -> i64 {
 fn loads_at_each_level(plan: &Plan) -> (usize, usize) {
     let [kernel] = &plan.kernels[..] else { panic!("more than one kernel:\n{plan}") };
     let [(_, piece)] = kernel.pieces().collect::<Vec<_>>()[..] else { panic!("more than one piece:\n{plan}") };
-    let is_load = |step: &&Step| matches!(step, Step::Value(id) if matches!(piece.body[*id], Inst::Load { .. }));
-    let steps = Listing::walking(&piece.body, kernel.level, &plan.schedule).each_level;
-    let branches = steps.iter().flat_map(|step| if let Step::Branch(branch) = step { &branch.steps[..] } else { &[] });
+    let is_load = |step: &&Entry| matches!(step, Entry::Value(id) if matches!(piece.body[*id], Inst::Load { .. }));
+    let steps = &piece.runs.listing.each_level;
+    let branches =
+        steps.iter().flat_map(|step| if let Entry::Branch(branch) = step { &branch.entries[..] } else { &[] });
     (steps.iter().filter(is_load).count(), branches.filter(is_load).count())
 }
 
 #[test]
 fn fused_statements_take_one_launch_and_read_nothing_back() {
-    for target in BOTH {
+    for machine in BOTH {
         let counts = |plan: Plan| (plan.kernels.len(), reads(&plan, "a"), reads(&plan, "b"), plan.scratch_bytes);
-        assert_eq!(counts(plan("two_statements", target, "")), (1, 480, 0, 0));
-        assert_eq!(counts(plan("two_statements", target, "fuse_statements=0")), (2, 960, 480, 0));
+        assert_eq!(counts(plan("two_statements", machine, "")), (1, 480, 0, 0));
+        assert_eq!(counts(plan("two_statements", machine, "fuse_statements=0")), (2, 960, 480, 0));
     }
 }
 
 #[test]
 fn stores_that_change_nothing_are_dropped() {
-    for target in BOTH {
+    for machine in BOTH {
         let counts = |plan: Plan| (writes(&plan), reads(&plan, "out"));
-        assert_eq!(counts(plan("unchanged_rows", target, "")), (120, 0));
-        assert_eq!(counts(plan("unchanged_rows", target, "drop_unchanged=0")), (480, 360));
+        assert_eq!(counts(plan("unchanged_rows", machine, "")), (120, 0));
+        assert_eq!(counts(plan("unchanged_rows", machine, "drop_unchanged=0")), (480, 360));
         let only_a_copy = text("unchanged_rows").replace("region Cell 10", "region Cell 0");
-        assert_eq!(plan_text(&only_a_copy, target, "").kernels.len(), 0);
+        assert_eq!(plan_text(&only_a_copy, machine, "").kernels.len(), 0);
     }
 }
 
 #[test]
 fn each_region_reads_only_its_own_inputs() {
-    for target in BOTH {
+    for machine in BOTH {
         let counts = |plan: Plan| (plan.kernels.len(), ["top", "boundary", "interior"].map(|name| reads(&plan, name)));
-        assert_eq!(counts(plan("regions", target, "")), (1, [40, 4 * 11, 36 * 11]));
-        assert_eq!(counts(plan("regions", target, "split_regions=0")), (1, [480; 3]));
+        assert_eq!(counts(plan("regions", machine, "")), (1, [40, 4 * 11, 36 * 11]));
+        assert_eq!(counts(plan("regions", machine, "split_regions=0")), (1, [480; 3]));
     }
 }
 
 #[test]
 fn boundary_rows_cost_no_launch() {
-    for target in BOTH {
+    for machine in BOTH {
         let counts = |plan: Plan| (plan.kernels.len(), reads(&plan, "a"), reads(&plan, "tendency"), writes(&plan));
-        assert_eq!(counts(plan("boundary_rows", target, "")), (1, 480, 36, 480 + 31 * 11));
-        assert_eq!(counts(plan("boundary_rows", target, "fuse_statements=0")), (3, 480 + 31 * 11, 36, 480 + 31 * 11));
+        assert_eq!(counts(plan("boundary_rows", machine, "")), (1, 480, 36, 480 + 31 * 11));
+        assert_eq!(counts(plan("boundary_rows", machine, "fuse_statements=0")), (3, 480 + 31 * 11, 36, 480 + 31 * 11));
     }
 }
 
 #[test]
 fn values_are_inlined_across_vertical_shifts() {
-    for target in BOTH {
-        let inlined = plan("vertical_difference", target, "");
+    for machine in BOTH {
+        let inlined = plan("vertical_difference", machine, "");
         assert_eq!((inlined.kernels.len(), inlined.scratch_bytes), (1, 0));
-        let stored = plan("vertical_difference", target, "copies=1");
+        let stored = plan("vertical_difference", machine, "copies=1");
         assert_eq!((stored.kernels.len(), reads(&stored, "a")), (2, 40 * 13));
         assert!(stored.scratch_bytes >= 8 * 40 * 13);
     }
@@ -93,17 +94,17 @@ fn values_are_inlined_across_vertical_shifts() {
 
 #[test]
 fn a_thread_that_walks_a_column_loads_each_level_once() {
-    assert_eq!(loads_at_each_level(&plan("vertical_difference", Target::Gpu, "")), (2, 0));
-    assert_eq!(loads_at_each_level(&plan("vertical_difference", Target::Gpu, "walk_columns=0")), (4, 0));
+    assert_eq!(loads_at_each_level(&plan("vertical_difference", &Machine::H100, "")), (2, 0));
+    assert_eq!(loads_at_each_level(&plan("vertical_difference", &Machine::H100, "walk_columns=0")), (4, 0));
 }
 
 #[test]
 fn cheap_values_are_inlined_across_gathers() {
-    for target in BOTH {
-        let inlined = plan("cheap_gather", target, "");
+    for machine in BOTH {
+        let inlined = plan("cheap_gather", machine, "");
         assert_eq!((inlined.kernels.len(), reads(&inlined, "a"), inlined.scratch_bytes), (1, 2 * 60 * 12, 0));
         for schedule in ["inline_gathers=0", "flip=1"] {
-            let stored = plan("cheap_gather", target, schedule);
+            let stored = plan("cheap_gather", machine, schedule);
             assert_eq!((stored.kernels.len(), reads(&stored, "a")), (2, 480));
             assert!(stored.scratch_bytes >= 8 * 480);
         }
@@ -114,31 +115,31 @@ fn cheap_values_are_inlined_across_gathers() {
 fn costly_values_are_stored_before_they_are_gathered() {
     let costly = format!("%square = multiplies %a, %a\n{}", "%square = power %square, %a\n".repeat(30));
     let large = text("cheap_gather").replace("0..40", "0..400000").replace("0..60", "0..600000");
-    for target in BOTH {
-        let plan = plan_text(&large.replace("%square = multiplies %a, %a\n", &costly), target, "");
+    for machine in BOTH {
+        let plan = plan_text(&large.replace("%square = multiplies %a, %a\n", &costly), machine, "");
         assert_eq!((plan.kernels.len(), reads(&plan, "a")), (2, 400_000 * 12));
     }
 }
 
 #[test]
 fn a_thread_loads_its_neighbours_once_for_all_its_levels() {
-    assert_eq!(loads_at_each_level(&plan("cheap_gather", Target::Gpu, "")), (2, 0));
+    assert_eq!(loads_at_each_level(&plan("cheap_gather", &Machine::H100, "")), (2, 0));
 }
 
 #[test]
 fn loads_of_a_rare_branch_are_lazy() {
-    assert_eq!(loads_at_each_level(&plan("rare_branch", Target::Gpu, "")), (2, 2));
-    assert_eq!(loads_at_each_level(&plan("rare_branch", Target::Gpu, "lazy_loads=0")), (4, 0));
+    assert_eq!(loads_at_each_level(&plan("rare_branch", &Machine::H100, "")), (2, 2));
+    assert_eq!(loads_at_each_level(&plan("rare_branch", &Machine::H100, "lazy_loads=0")), (4, 0));
 }
 
 #[test]
 fn a_solver_is_one_kernel_without_scratch_from_40_to_191_levels() {
     for levels in 40..=191 {
-        for target in BOTH {
-            let plan = plan_text(&text("solver").replace("..80", &format!("..{levels}")), target, "");
+        for machine in BOTH {
+            let plan = plan_text(&text("solver").replace("..80", &format!("..{levels}")), machine, "");
             assert_eq!((plan.kernels.len(), plan.scratch_bytes, writes(&plan)), (1, 0, 2 * 40 * levels), "{plan}");
             // An A100's block can have 163 KiB.
-            assert!(target == Target::Cpu || plan.kernels[0].shape.tile_bytes <= 163 * 1024, "{plan}");
+            assert!(!machine.is_gpu() || plan.kernels[0].shape.tile_bytes <= 163 * 1024, "{plan}");
         }
     }
 }
@@ -152,7 +153,7 @@ fn a_block_takes_many_levels_where_most_loads_are_at_computed_levels() {
             "program p\naxis Cell\naxis K vertical\n{fields}%a = load a\n%b = load b\n%c = load c\n%by = load by\n\
              %k = index K\n%to = plus %k, %by\n%ab = plus %a, %b\n{uses}\nstatement\nstore out [Cell 0..9000, K 0..80] %out\n"
         );
-        plan_text(&text, Target::Gpu, "").kernels[0].shape.rows
+        plan_text(&text, &Machine::H100, "").kernels[0].shape.rows
     };
     assert_eq!(rows("%all = plus %ab, %c\n%out = at K %to, %all"), 16);
     assert_eq!(rows("%far = at K %to, %c\n%out = plus %ab, %far"), 1);
@@ -160,8 +161,8 @@ fn a_block_takes_many_levels_where_most_loads_are_at_computed_levels() {
 
 #[test]
 fn without_fusion_each_scan_has_a_launch_and_scratch() {
-    for target in BOTH {
-        let plan = plan("solver", target, "fuse_scans=0");
+    for machine in BOTH {
+        let plan = plan("solver", machine, "fuse_scans=0");
         assert_eq!(plan.kernels.len(), 3);
         assert!(plan.scratch_bytes >= 3 * 8 * 40 * 80);
     }
@@ -169,18 +170,18 @@ fn without_fusion_each_scan_has_a_launch_and_scratch() {
 
 #[test]
 fn a_solver_keeps_what_it_needs_again_after_the_sweeps() {
-    for target in BOTH {
-        assert_eq!(reads(&plan("solver", target, ""), "a"), 40 * 80);
+    for machine in BOTH {
+        assert_eq!(reads(&plan("solver", machine, ""), "a"), 40 * 80);
         // What the sweeps need is in a tile anyway, so this needs a value that they do not.
         let other = text("solver").replace("%divergence, %off", "%divergence, %a");
-        assert_eq!(reads(&plan_text(&other, target, ""), "a"), 40 * 80);
-        assert_eq!(reads(&plan_text(&other, target, "keep=0"), "a"), 2 * 40 * 80);
+        assert_eq!(reads(&plan_text(&other, machine, ""), "a"), 40 * 80);
+        assert_eq!(reads(&plan_text(&other, machine, "keep=0"), "a"), 2 * 40 * 80);
     }
 }
 
 #[test]
 fn columns_too_tall_for_shared_memory_still_take_one_launch() {
-    let plan = plan_text(&text("solver").replace("..80", "..20000"), Target::Gpu, "");
+    let plan = plan_text(&text("solver").replace("..80", "..20000"), &Machine::H100, "");
     assert_eq!(plan.kernels.len(), 1);
     assert!(plan.kernels[0].shape.spilled_tiles.is_some());
     assert!(plan.scratch_bytes >= 2 * 8 * 40 * 20000);
@@ -188,16 +189,16 @@ fn columns_too_tall_for_shared_memory_still_take_one_launch() {
 
 #[test]
 fn an_update_from_the_own_column_needs_no_scratch() {
-    for target in BOTH {
-        let plan = plan("vertical_update", target, "");
+    for machine in BOTH {
+        let plan = plan("vertical_update", machine, "");
         assert_eq!((plan.kernels.len(), plan.scratch_bytes), (1, 0));
     }
 }
 
 #[test]
 fn copies_that_are_never_alive_together_share_scratch() {
-    for target in BOTH {
-        let plan = plan("gathered_update", target, "");
+    for machine in BOTH {
+        let plan = plan("gathered_update", machine, "");
         assert_eq!((plan.kernels.len(), plan.scratch_bytes), (4, 8 * 64 * 12));
     }
 }
@@ -206,25 +207,25 @@ fn copies_that_are_never_alive_together_share_scratch() {
 fn large_light_regions_are_launched_apart_from_heavy_ones() {
     let large = text("light_and_heavy").replace("40", "400000").replace("480", "4800000");
     let points = |plan: Plan| plan.kernels.iter().map(|kernel| kernel.points()).collect::<Vec<_>>();
-    assert_eq!(points(plan_text(&large, Target::Gpu, "")), [800_000, 4_000_000]);
-    assert_eq!(points(plan_text(&large, Target::Gpu, "separate_light=0")), [4_800_000]);
-    assert_eq!(points(plan_text(&large, Target::Cpu, "")), [4_800_000]);
-    assert_eq!(points(plan("light_and_heavy", Target::Gpu, "")), [480]);
+    assert_eq!(points(plan_text(&large, &Machine::H100, "")), [800_000, 4_000_000]);
+    assert_eq!(points(plan_text(&large, &Machine::H100, "separate_light=0")), [4_800_000]);
+    assert_eq!(points(plan_text(&large, &Machine::X86, "")), [4_800_000]);
+    assert_eq!(points(plan("light_and_heavy", &Machine::H100, "")), [480]);
 }
 
 #[test]
 fn only_a_programs_later_gpu_kernels_start_early() {
     let early = |plan: Plan| plan.kernels.iter().map(|kernel| kernel.shape.starts_early).collect::<Vec<_>>();
-    assert_eq!(early(plan("two_statements", Target::Gpu, "fuse_statements=0")), [false, true]);
-    assert_eq!(early(plan("two_statements", Target::Gpu, "fuse_statements=0,overlap=0")), [false, false]);
-    assert_eq!(early(plan("two_statements", Target::Cpu, "fuse_statements=0")), [false, false]);
+    assert_eq!(early(plan("two_statements", &Machine::H100, "fuse_statements=0")), [false, true]);
+    assert_eq!(early(plan("two_statements", &Machine::H100, "fuse_statements=0,overlap=0")), [false, false]);
+    assert_eq!(early(plan("two_statements", &Machine::X86, "fuse_statements=0")), [false, false]);
 }
 
 #[test]
 fn a_kernel_that_starts_early_distrusts_what_shares_memory_with_earlier_outputs() {
     let shared = text("two_statements").replace("%a = load a", "overlap a b\n%a = load a");
-    let plan = plan_text(&shared, Target::Gpu, "fuse_statements=0");
-    let pending = plan.written_before(plan.kernels.len() - 1);
+    let plan = plan_text(&shared, &Machine::H100, "fuse_statements=0");
+    let pending = &plan.kernels[plan.kernels.len() - 1].awaited;
     let is_pending = |name| pending.iter().any(|&field| plan.program.field(field).name == name);
     assert_eq!(["a", "b", "c"].map(is_pending), [true, true, false]);
 }
@@ -233,8 +234,8 @@ fn a_kernel_that_starts_early_distrusts_what_shares_memory_with_earlier_outputs(
 fn heavy_kernels_get_long_runs_only_where_their_blocks_fill_the_waves() {
     let layers = |columns: i64, registers, multiprocessors, schedule| {
         let sized = text("two_statements").replace("0..40", &format!("0..{columns}")).replace("0..12", "0..80");
-        let plan = plan_text(&sized, Target::Gpu, schedule);
-        let shape = plan.kernels[0].tighter(registers, &plan.schedule, multiprocessors)?;
+        let plan = plan_text(&sized, &Machine::H100, schedule);
+        let shape = plan.kernels[0].tighter(registers, &Machine { multiprocessors, ..plan.machine }, &plan.schedule)?;
         shape.run.filter(|&run| run >= 20).map(|run| (80 + run - 1) / run)
     };
     assert_eq!(layers(60_000, 120, 132, ""), Some(1));
@@ -250,8 +251,9 @@ fn heavy_kernels_get_long_runs_only_where_their_blocks_fill_the_waves() {
 fn the_cpu_streams_large_outputs_that_it_does_not_read() {
     let streamed = |text: &str, cells: i64, schedule| {
         let sized = text.replace("Cell 0..40, K 0..12]\n", &format!("Cell 0..{cells} *80, K 0..80 *1]\n"));
-        let plan = plan_text(&sized.replace("0..40, K 0..12", &format!("0..{cells}, K 0..80")), Target::Cpu, schedule);
-        let outputs = plan.kernels[0].streamed(&plan, &plan.kernels[0].parts[0].main);
+        let plan =
+            plan_text(&sized.replace("0..40, K 0..12", &format!("0..{cells}, K 0..80")), &Machine::X86, schedule);
+        let outputs = &plan.kernels[0].parts[0].setups[1].streamed;
         outputs.iter().map(|output| plan.program.field(output.field).name.clone()).collect::<Vec<_>>()
     };
     let program = text("two_statements");
@@ -266,10 +268,10 @@ fn lines_that_two_warps_write_stay_in_the_cache() {
     let hints = |stride: i64| {
         let laid_out = format!("Cell 0..60000 *1, K 0..80 *{stride}]\n");
         let sized = text("two_statements").replace("Cell 0..40, K 0..12]\n", &laid_out);
-        let plan = plan_text(&sized.replace("0..40, K 0..12", "0..60000, K 0..80"), Target::Gpu, "");
+        let plan = plan_text(&sized.replace("0..40, K 0..12", "0..60000, K 0..80"), &Machine::H100, "");
         let hints = plan.kernels[0].shape.hints;
         let has_long_runs =
-            plan.kernels[0].tighter(120, &plan.schedule, 132).is_some_and(|shape| shape.run == Some(80));
+            plan.kernels[0].tighter(120, &plan.machine, &plan.schedule).is_some_and(|shape| shape.run == Some(80));
         [hints.last_use, hints.put_away, has_long_runs]
     };
     assert_eq!((hints(60_000), hints(60_001)), ([true; 3], [false; 3]));

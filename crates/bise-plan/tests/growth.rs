@@ -1,7 +1,7 @@
 //! Long chains of one kind of link: the planned code grows as the program does, or the program is refused at once.
 
 use bise_ir::Result;
-use bise_plan::{Schedule, Target};
+use bise_plan::{Machine, Schedule};
 
 const HEAD: &str = "program chain
 axis Cell
@@ -44,7 +44,8 @@ fn instructions(link: &str, links: usize) -> Result<usize> {
     let body: String = (0..links).map(|number| link.replace('@', &number.to_string()) + "%x = plus %a, %b\n").collect();
     let program = bise_ir::parse(&[HEAD, &body, STORE].concat())?;
     let thread = std::thread::Builder::new().stack_size(1 << 28);
-    let plan = thread.spawn(|| bise_plan::plan(program, Target::Gpu, Schedule::default())).unwrap().join().unwrap()?;
+    let plan =
+        thread.spawn(|| bise_plan::plan(program, &Machine::H100, Schedule::default())).unwrap().join().unwrap()?;
     Ok(plan.kernels.iter().flat_map(|kernel| kernel.pieces()).map(|(_, piece)| piece.body.insts.len()).sum())
 }
 

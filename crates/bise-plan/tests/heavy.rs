@@ -1,20 +1,20 @@
 //! Programs whose arithmetic counts: what is in which branch, the shape of their scans, and their floor.
 
 use bise_ir::{BinaryOp, UnaryOp};
-use bise_plan::{Arithmetic, Body, Inst, Listing, Plan, Schedule, Step, Target};
+use bise_plan::{Arithmetic, Body, Entry, Inst, Machine, Plan, Schedule};
 
 const NESTED: &str = include_str!("programs/nested_branches.ir");
 const SCAN: &str = include_str!("programs/heavy_scan.ir");
 
-fn plan(text: &str, target: Target, schedule: &str) -> Plan {
-    bise_plan::plan(bise_ir::parse(text).unwrap(), target, Schedule::default().changed(schedule).unwrap()).unwrap()
+fn plan(text: &str, machine: &Machine, schedule: &str) -> Plan {
+    bise_plan::plan(bise_ir::parse(text).unwrap(), machine, Schedule::default().changed(schedule).unwrap()).unwrap()
 }
 
 /// The routines and the fields that are loaded, sorted, with each branch in brackets.
-fn outline(plan: &Plan, body: &Body, steps: &[Step]) -> String {
-    let word = |step: &Step| match step {
-        Step::Branch(branch) => Some(format!("[{}]", outline(plan, body, &branch.steps))),
-        Step::Value(id) => match body[*id] {
+fn outline(plan: &Plan, body: &Body, steps: &[Entry]) -> String {
+    let word = |step: &Entry| match step {
+        Entry::Branch(branch) => Some(format!("[{}]", outline(plan, body, &branch.entries))),
+        Entry::Value(id) => match body[*id] {
             Inst::Load { field, .. } => Some(plan.program.field(field).name.clone()),
             Inst::Unary(op, _) if body[*id].is_slow() => Some(op.name().into()),
             Inst::Binary(op, ..) if body[*id].is_slow() => Some(op.name().into()),
@@ -29,36 +29,35 @@ fn outline(plan: &Plan, body: &Body, steps: &[Step]) -> String {
 /// That of the first piece of each stage that has one.
 fn outlines(plan: &Plan) -> Vec<String> {
     let [kernel] = &plan.kernels[..] else { panic!("more than one kernel:\n{plan}") };
-    let list = if plan.target == Target::Gpu { Listing::stepping } else { Listing::in_lanes };
-    let bodies = kernel.parts[0].stages().filter_map(|pieces| Some(&pieces.first()?.body));
-    bodies.map(|body| outline(plan, body, &list(body, kernel.level, &plan.schedule).each_level)).collect()
+    let pieces = kernel.parts[0].stages().filter_map(<[_]>::first);
+    pieces.map(|piece| outline(plan, &piece.body, &piece.runs.listing.each_level)).collect()
 }
 
 #[test]
 fn branches_nest_share_a_condition_and_cover_several_arms() {
-    for target in [Target::Cpu, Target::Gpu] {
-        assert_eq!(outlines(&plan(NESTED, target, "")), ["[[c mod] b floordiv] [fmod] a"]);
-        assert_eq!(outlines(&plan(NESTED, target, "lazy_loads=0")), ["a b c floordiv fmod mod"]);
+    for machine in [&Machine::X86, &Machine::H100] {
+        assert_eq!(outlines(&plan(NESTED, machine, "")), ["[[c mod] b floordiv] [fmod] a"]);
+        assert_eq!(outlines(&plan(NESTED, machine, "lazy_loads=0")), ["a b c floordiv fmod mod"]);
     }
 }
 
 #[test]
 fn a_kernel_without_levels_has_branches_too() {
     let flat = NESTED.replace(", K 0..12 *40", "").replace(", K 0..12", "");
-    assert_eq!(outlines(&plan(&flat, Target::Gpu, "")), ["[[c mod] b floordiv] [fmod] a"]);
+    assert_eq!(outlines(&plan(&flat, &Machine::H100, "")), ["[[c mod] b floordiv] [fmod] a"]);
 }
 
 #[test]
 fn a_heavy_scan_computes_each_routine_once_and_only_in_its_branch() {
-    for target in [Target::Cpu, Target::Gpu] {
-        assert_eq!(outlines(&plan(SCAN, target, "")), ["[mod] q t", "[depth floordiv fmod fmod mod mod]", ""]);
+    for machine in [&Machine::X86, &Machine::H100] {
+        assert_eq!(outlines(&plan(SCAN, machine, "")), ["[mod] q t", "[depth floordiv fmod fmod mod mod]", ""]);
     }
 }
 
 #[test]
 fn a_heavy_scan_rolls_on_a_gpu_and_a_light_one_takes_tiles() {
     let shape = |text, schedule| {
-        let kernel = &plan(text, Target::Gpu, schedule).kernels[0];
+        let kernel = &plan(text, &Machine::H100, schedule).kernels[0];
         (kernel.parts[0].rolling.clone().map(|rolling| rolling.leads), kernel.shape.rows, kernel.shape.tile_bytes > 0)
     };
     assert_eq!(shape(SCAN, ""), (Some(vec![1, 0, 0]), 1, false));
@@ -74,7 +73,7 @@ fn a_heavy_scan_rolls_on_a_gpu_and_a_light_one_takes_tiles() {
 #[test]
 fn heavy_scans_in_opposite_directions_roll_one_after_the_other() {
     let back = "%forth = state s0 0\n%sum2 = plus %falling, %forth\nscan s1 K 0..12 backward from %zero step %sum2\n%flux = state s1 0";
-    let plan = plan(&SCAN.replace("%flux = state s0 0", back), Target::Gpu, "");
+    let plan = plan(&SCAN.replace("%flux = state s0 0", back), &Machine::H100, "");
     assert!(plan.kernels[0].rolls() && plan.kernels.len() > 1, "{plan}");
 }
 
@@ -82,7 +81,7 @@ fn heavy_scans_in_opposite_directions_roll_one_after_the_other() {
 fn powers_of_one_base_share_its_logarithm() {
     let text = NESTED.replace("mod %c, %b", "power %a, %b").replace("floordiv %b, %a", "power %a, %c");
     let count = |schedule, test: fn(&Inst) -> bool| {
-        plan(&text, Target::Gpu, schedule).kernels[0].parts[0].main[0]
+        plan(&text, &Machine::H100, schedule).kernels[0].parts[0].main[0]
             .body
             .insts
             .iter()
@@ -108,7 +107,7 @@ fn a_dear_gathered_value_is_stored_and_a_cheap_one_is_not() {
     let line = cheap.lines().find(|line| line.contains("= multiplies")).unwrap();
     let (name, product) = line.split_once(" = ").unwrap();
     let dear = cheap.replace(line, &format!("%p = {product}\n%p1 = tanh %p\n%p2 = gamma %p1\n{name} = sin %p2"));
-    assert_eq!([cheap, dear].map(|text| plan(&text, Target::Gpu, "").kernels.len()), [1, 2]);
+    assert_eq!([cheap, dear].map(|text| plan(&text, &Machine::H100, "").kernels.len()), [1, 2]);
 }
 
 #[test]
@@ -122,5 +121,5 @@ fn neighbours_outside_a_computed_region_are_read_in_one_branch() {
          %out = at Cell %next, %sum\nstatement\nstore out [Cell 0..40, K 0..12] %out\n",
         fields.concat()
     );
-    assert_eq!(outlines(&plan(&text, Target::Gpu, "")), ["[old_a old_b] a b"]);
+    assert_eq!(outlines(&plan(&text, &Machine::H100, "")), ["[old_a old_b] a b"]);
 }

@@ -5,10 +5,10 @@ use crate::report::variant_name;
 use crate::step::Steps;
 use crate::{compile, raise};
 use bise_explain::step::StepExplanation;
-use bise_explain::{Explanation, Machine, SourceLines};
+use bise_explain::{Explanation, SourceLines};
 use bise_ir::error;
-use bise_plan::Target;
-use bise_runtime::{Engine, Nvrtc};
+use bise_plan::Machine;
+use bise_runtime::{Device, Engine, Nvrtc};
 use bise_step::{Event, Sequence};
 use pyo3::prelude::*;
 use std::collections::HashMap;
@@ -39,9 +39,17 @@ impl From<Explanation> for Explained {
     }
 }
 
-fn machine(gpu: Option<u32>, nvrtc: Option<PathBuf>) -> PyResult<Machine> {
-    let nvrtc = nvrtc.map(|path| Nvrtc::load(&path)).transpose().map_err(raise)?;
-    Ok(gpu.map_or(Machine::Cpu, |capability| Machine::Gpu(capability, nvrtc)))
+/// The machine with this name, or else the GPU with this number, or else an H100.
+fn machine(target: Option<&str>, device: Option<i32>) -> PyResult<Machine> {
+    match (target, device) {
+        (Some(name), _) => Machine::named(name).map_err(raise),
+        (None, Some(ordinal)) => Ok(Device::get(ordinal).map_err(raise)?.machine),
+        (None, None) => Ok(Machine::H100),
+    }
+}
+
+fn load(nvrtc: Option<PathBuf>) -> PyResult<Option<Arc<Nvrtc>>> {
+    nvrtc.map(|path| Nvrtc::load(&path)).transpose().map_err(raise)
 }
 
 #[pyfunction]
@@ -52,39 +60,39 @@ pub fn explain_stages() -> Vec<&'static str> {
 /// A GPU's compute capability, or nothing for the CPU.
 #[pyfunction]
 pub fn check_target(name: &str) -> PyResult<Option<u32>> {
-    let gpu = (!name.eq_ignore_ascii_case("cpu")).then(|| bise_diagnose::occupancy::Gpu::named(name));
-    Ok(gpu.transpose().map_err(raise)?.map(|gpu| gpu.capability))
+    Ok(machine(Some(name), None)?.capability)
 }
 
 #[pyfunction]
-#[pyo3(signature = (executable, given, offset_provider, *, gpu, nvrtc, lines))]
+#[pyo3(signature = (executable, given, offset_provider, *, target, device, nvrtc, lines))]
 pub fn explain(
     executable: &Executable,
     given: Vec<Bound<PyAny>>,
     offset_provider: &Bound<PyAny>,
-    gpu: Option<u32>,
+    target: Option<&str>,
+    device: Option<i32>,
     nvrtc: Option<PathBuf>,
     lines: HashMap<String, String>,
 ) -> PyResult<Explained> {
-    let machine = machine(gpu, nvrtc)?;
-    let target = machine.target();
+    let (machine, nvrtc) = (machine(target, device)?, load(nvrtc)?);
     let (source, arguments) = (executable.program.clone(), executable.arguments(&given, offset_provider)?);
     let (text, tuned) = (executable.schedule.clone(), executable.tuned.clone());
     compile(offset_provider.py(), move |cancel| {
         let named = |fault| error!("{}: {fault}", source.source.name);
         let mut program = bise_runtime::specialize(&source.source, &arguments).map_err(named)?.program;
-        if arguments.views.iter().any(|view| view.layout.device.is_some()) != (target == Target::Gpu) {
-            bise_explain::as_allocated(&mut program, target);
+        if arguments.views.iter().any(|view| view.layout.device.is_some()) != machine.is_gpu() {
+            bise_explain::as_allocated(&mut program, machine.target());
         }
         let schedule = schedule(text.as_deref(), tuned.get(&variant_name(&program)))?;
-        Ok(Explanation::new(program, SourceLines(lines), &machine, schedule, cancel).map_err(named)?.into())
+        Ok(Explanation::new(program, SourceLines(lines), &machine, nvrtc, schedule, cancel).map_err(named)?.into())
     })
 }
 
 #[pyclass(frozen, module = "bise._core")]
 pub struct ExplainedStep {
     found: StepExplanation,
-    machine: Arc<Machine>,
+    machine: Machine,
+    nvrtc: Option<Arc<Nvrtc>>,
 }
 
 #[pymethods]
@@ -103,9 +111,9 @@ impl ExplainedStep {
 
     fn explain(&self, py: Python, number: usize, lines: HashMap<String, String>) -> PyResult<Explained> {
         let unit = self.found.programs.get(number).ok_or_else(|| raise("there is no such program"))?.unit.clone();
-        let (program, machine) = ((*unit.program).clone(), self.machine.clone());
+        let (program, machine, nvrtc) = ((*unit.program).clone(), self.machine, self.nvrtc.clone());
         compile(py, move |cancel| {
-            Ok(Explanation::new(program, SourceLines(lines), &machine, unit.schedule, cancel)?.into())
+            Ok(Explanation::new(program, SourceLines(lines), &machine, nvrtc, unit.schedule, cancel)?.into())
         })
     }
 }
@@ -116,24 +124,25 @@ pub fn step_device(steps: &Steps) -> Option<i32> {
 }
 
 #[pyfunction]
-#[pyo3(signature = (steps, name, *, gpu, nvrtc, changes))]
+#[pyo3(signature = (steps, name, *, target, device, nvrtc, changes))]
 pub fn explain_step(
     py: Python,
     steps: &Steps,
     name: String,
-    gpu: Option<u32>,
+    target: Option<&str>,
+    device: Option<i32>,
     nvrtc: Option<PathBuf>,
     changes: Option<String>,
 ) -> PyResult<ExplainedStep> {
-    let (machine, recorded) = (Arc::new(machine(gpu, nvrtc)?), steps.0.recorded());
+    let (machine, nvrtc, recorded) = (machine(target, device)?, load(nvrtc)?, steps.0.recorded());
     compile(py, move |cancel| {
         let for_machine = |(sequence, engine, runs): (Arc<Sequence>, Engine, u64)| {
             let mut sequence = Arc::unwrap_or_clone(sequence);
-            let is_elsewhere = engine.device().map(|device| device.capability) != gpu;
+            let is_elsewhere = engine.driver().machine().capability != machine.capability;
             for event in &mut sequence.events {
                 let Event::Call(call) = event else { continue };
                 let call = Arc::make_mut(call);
-                if engine.device().is_some() != gpu.is_some() {
+                if engine.ordinal().is_some() != machine.is_gpu() {
                     bise_explain::as_allocated(Arc::make_mut(&mut call.program), machine.target());
                 }
                 // The call's own schedule may be tuned for the machine that it ran on.
@@ -144,6 +153,6 @@ pub fn explain_step(
             Ok((sequence, runs))
         };
         let recorded = recorded.into_iter().map(for_machine).collect::<bise_ir::Result<Vec<_>>>()?;
-        Ok(ExplainedStep { found: StepExplanation::new(&name, &recorded, &machine, cancel)?, machine })
+        Ok(ExplainedStep { found: StepExplanation::new(&name, &recorded, &machine, cancel)?, machine, nvrtc })
     })
 }

@@ -13,6 +13,7 @@ mod shortcut;
 mod step;
 mod trace;
 
+use bise_plan::Machine;
 use bise_runtime::{Cancel, Nvrtc, Toolchain, cache, statistics};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -41,7 +42,8 @@ fn compile<T: Send + 'static>(
 
 /// NVRTC at a path and for a compute capability, or else the C compiler.
 fn toolchain(cuda: Option<(PathBuf, u32)>) -> bise_ir::Result<Toolchain> {
-    cuda.map_or_else(Toolchain::c, |(path, capability)| Ok(Toolchain::Cuda(Nvrtc::load(&path)?, capability)))
+    let Some((path, capability)) = cuda else { return Toolchain::c() };
+    Ok(Toolchain::Cuda(Nvrtc::load(&path)?, Machine::of_capability(capability)))
 }
 
 #[pymodule(gil_used = true)]
@@ -119,7 +121,7 @@ mod _core {
 
     #[pyfunction]
     fn compute_capability(ordinal: i32) -> PyResult<u32> {
-        Ok(bise_runtime::Device::get(ordinal).map_err(raise)?.capability)
+        Ok(bise_runtime::Device::get(ordinal).map_err(raise)?.machine.capability.unwrap_or_default())
     }
 
     #[pyfunction]

@@ -141,7 +141,7 @@ impl RawRoutine {
         // SAFETY: the buffers hold their fields and are apart as declared. The caller vouches that they are memory of
         // the engine's, and that the indices in them lie in range.
         let run = || unsafe { self.routine.compiled()?.run(&addresses, &values, Stream(stream)) };
-        if self.routine.engine.device().is_some() { run() } else { py.detach(run) }.map_err(named)
+        if self.routine.engine.ordinal().is_some() { run() } else { py.detach(run) }.map_err(named)
     }
 }
 

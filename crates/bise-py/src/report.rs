@@ -3,7 +3,7 @@
 use crate::compile;
 use crate::executable::schedule;
 use bise_ir::{Program, demand};
-use bise_plan::Target;
+use bise_plan::{Machine, Target};
 use pyo3::prelude::*;
 use std::path::PathBuf;
 
@@ -64,34 +64,46 @@ impl Inspection {
 }
 
 #[pyfunction]
-#[pyo3(signature = (ir, *, gpu, schedule=None, cuda=None))]
+#[pyo3(signature = (ir, *, gpu, schedule=None, cuda=None, machine=None))]
 pub fn report_plan(
     py: Python,
     ir: String,
     gpu: bool,
     schedule: Option<String>,
     cuda: Option<(PathBuf, u32)>,
+    machine: Option<String>,
 ) -> PyResult<PlanReport> {
     compile(py, move |cancel| {
         let program = bise_ir::parse(&ir)?;
         bise_ir::verify(&program)?;
         let schedule = self::schedule(schedule.as_deref(), None)?;
-        let mut plan = bise_plan::plan(program, if gpu { Target::Gpu } else { Target::Cpu }, schedule)?;
-        let write = if gpu { bise_codegen::cuda } else { bise_codegen::c };
-        let built: Vec<_> = if gpu && cuda.is_some() {
-            let built = crate::toolchain(cuda)?.build_plan(&mut plan, cancel)?;
-            built.into_iter().map(|(code, binary)| (code, Some(binary))).collect()
-        } else {
-            (0..plan.kernels.len()).map(|number| (write(&plan, number), None)).collect()
+        let cuda = cuda.filter(|_| gpu);
+        let machine = match (machine, &cuda) {
+            (Some(name), _) => Machine::named(&name)?,
+            (None, Some((_, capability))) => Machine::of_capability(*capability),
+            (None, None) => {
+                if gpu {
+                    Machine::H100
+                } else {
+                    Machine::X86
+                }
+            }
         };
-        let kernels = built.into_iter().zip(&plan.kernels).map(|((code, binary), kernel)| KernelReport {
+        let mut plan = bise_plan::plan(program, &machine, schedule)?;
+        let built: Vec<_> = if cuda.is_some() {
+            let built = crate::toolchain(cuda)?.build_plan(&mut plan, cancel)?;
+            built.into_iter().map(|((code, _), usage)| (code, usage)).collect()
+        } else {
+            (0..plan.kernels.len()).map(|number| (bise_codegen::code(&plan, number), None)).collect()
+        };
+        let kernels = built.into_iter().zip(&plan.kernels).map(|((code, usage), kernel)| KernelReport {
             name: code.name,
             source: code.source,
             threads: kernel.shape.threads(),
             tile_bytes: kernel.shape.tile_bytes,
             tiles_spilled: kernel.shape.spilled_tiles.is_some(),
-            registers: binary.as_ref().and_then(|binary| binary.registers()),
-            spilled_bytes: binary.as_ref().and_then(|binary| binary.spilled_bytes()),
+            registers: usage.map(|usage| usage.registers),
+            spilled_bytes: usage.map(|usage| usage.spilled_bytes),
         });
         Ok(PlanReport { outline: plan.to_string(), kernels: kernels.collect(), scratch_bytes: plan.scratch_bytes })
     })

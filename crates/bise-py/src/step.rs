@@ -76,7 +76,7 @@ impl Recording {
         // SAFETY: the variant is for these arguments, and `held` keeps them alive until their sequence has ended.
         let mut record = || unsafe { recording.call(&call, || variant.run(&arguments, call.stream)) };
         // A launch is quicker than handing the interpreter's lock over.
-        let outcome = if variant.routine.engine.device().is_some() { record() } else { py.detach(record) };
+        let outcome = if variant.routine.engine.ordinal().is_some() { record() } else { py.detach(record) };
         outcome.map_err(|fault| raise(format!("{}: {fault}", variant.routine.program.name)))
     }
 

@@ -21,16 +21,17 @@ pub fn compile_ahead(
     schedule: impl FnOnce(&Program) -> Result<Schedule>,
     cancel: &Cancel,
 ) -> Result<()> {
-    let inputs = format!("{} {offsets:?} {tables:?} {sizes:?} {}", env!("CARGO_PKG_VERSION"), toolchain.identity());
+    let machine = toolchain.machine();
+    let version = env!("CARGO_PKG_VERSION");
+    let inputs = format!("{version} {offsets:?} {tables:?} {sizes:?} {machine:?} {}", toolchain.identity());
     let done = cache::key([b"ahead", fingerprint, inputs.as_bytes()]);
     if cache::get(&done).is_some() {
         return Ok(());
     }
-    let target = if matches!(toolchain, Toolchain::Cuda(..)) { Target::Gpu } else { Target::Cpu };
-    if let Some(program) = guess(source, offsets, tables, &sizes, target) {
+    if let Some(program) = guess(source, offsets, tables, &sizes, machine.target()) {
         let schedule = schedule(&program)?;
         // A fault may be the guess's, so reporting it is left to the call.
-        if let Ok(mut plan) = bise_plan::plan(program, target, schedule) {
+        if let Ok(mut plan) = bise_plan::plan(program, &machine, schedule) {
             toolchain.build_plan(&mut plan, cancel)?;
             cache::put(&done, &[]);
         }

@@ -1,7 +1,7 @@
 //! Runs a program that checks its indices, and reads what it found.
 
 use crate::memory::Space;
-use crate::{Device, Stream};
+use crate::{Driver, Stream};
 use bise_ir::{IndexCheck, Program, Result, refuse};
 use std::sync::Once;
 
@@ -31,23 +31,23 @@ pub struct Checked {
     pub mode: Mode,
     check: IndexCheck,
     name: String,
-    device: Option<&'static Device>,
+    driver: &'static dyn Driver,
     warning: Once,
 }
 
 impl Checked {
     /// Changes `program`, unless the mode is off.
-    pub fn new(mode: Mode, program: &mut Program, device: Option<&'static Device>) -> Result<Option<Self>> {
+    pub fn new(mode: Mode, program: &mut Program, driver: &'static dyn Driver) -> Result<Option<Self>> {
         if mode == Mode::Off {
             return Ok(None);
         }
         let check = IndexCheck::add_to(program)?;
-        Ok(Some(Self { mode, check, name: program.name.clone(), device, warning: Once::new() }))
+        Ok(Some(Self { mode, check, name: program.name.clone(), driver, warning: Once::new() }))
     }
 
     /// `run` runs the program, with its flag fields at the addresses that it is given. This waits for a GPU.
     pub fn run(&self, stream: Stream, run: impl FnOnce(Vec<u64>) -> Result<()>) -> Result<()> {
-        let (space, bytes) = (Space { device: self.device, stream }, self.check.sizes().sum::<usize>() * FLAG_BYTES);
+        let (space, bytes) = (Space { driver: self.driver, stream }, self.check.sizes().sum::<usize>() * FLAG_BYTES);
         let memory = (bytes > 0).then(|| space.allocate(bytes + FLAG_BYTES)).transpose()?;
         let start = memory.as_ref().map_or(0, |memory| memory.address.next_multiple_of(FLAG_BYTES as u64));
         let mut next = start;

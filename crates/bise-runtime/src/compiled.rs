@@ -1,47 +1,25 @@
 //! A program for fixed layouts, ready to run.
 
-use crate::device::Function;
-use crate::host::{self, HostKernel};
+use crate::driver::{Launch, Loaded};
 use crate::statistics::LAUNCHES;
-use crate::{Cancel, Device, Nvrtc, Stream, Toolchain};
+use crate::{Cancel, Driver, Engine, Stream, Toolchain};
 use bise_codegen::Argument;
 use bise_ir::{FieldId, Program, Result, Uniforms, Value, error, interpret};
-use bise_plan::{Plan, Schedule, Target};
-use std::sync::Arc;
-
-/// What runs a program.
-#[derive(Clone)]
-pub enum Engine {
-    Cpu,
-    Gpu(Arc<Nvrtc>, &'static Device),
-    /// The reference interpreter.
-    Interpreter,
-    /// The CUDA kernels, compiled as C and run on the host.
-    EmulatedGpu,
-}
+use bise_plan::{Plan, Schedule};
 
 pub struct Compiled(Form);
 
 enum Form {
     Interpreted(Box<Program>),
-    Kernels { launches: Vec<Launch>, uniforms: Uniforms, scratch_bytes: usize, device: Option<&'static Device> },
+    Kernels { kernels: Vec<Ready>, uniforms: Uniforms, scratch_bytes: usize, driver: &'static dyn Driver },
 }
 
-struct Launch {
-    kernel: Loaded,
+struct Ready {
+    launch: Launch,
+    _loaded: Loaded,
     /// The program, the kernel and its region, for a profiler.
     label: String,
     slots: Vec<Slot>,
-    blocks: i64,
-    points: i64,
-    threads: u32,
-    tile_bytes: usize,
-    starts_early: bool,
-}
-
-enum Loaded {
-    Host(HostKernel),
-    Device(Function),
 }
 
 /// Where a kernel's argument comes from.
@@ -52,56 +30,22 @@ enum Slot {
     Scratch { offset: u64 },
 }
 
-impl Engine {
-    /// The GPU that the fields must be on.
-    pub fn device(&self) -> Option<&'static Device> {
-        if let Self::Gpu(_, device) = self { Some(device) } else { None }
-    }
-
-    pub fn ordinal(&self) -> Option<i32> {
-        self.device().map(|device| device.ordinal)
-    }
-
-    pub fn target(&self) -> Target {
-        if matches!(self, Self::Cpu | Self::Interpreter) { Target::Cpu } else { Target::Gpu }
-    }
-
-    /// It is the same for engines that can run each other's programs.
-    pub(crate) fn identity(&self) -> (u8, i32) {
-        match self {
-            Self::Cpu => (0, 0),
-            Self::Gpu(_, device) => (1, device.ordinal),
-            Self::Interpreter => (2, 0),
-            Self::EmulatedGpu => (3, 0),
-        }
-    }
-}
-
-impl Launch {
-    fn shape(&self) -> [u32; 3] {
-        [self.blocks as u32, self.threads, self.tile_bytes as u32]
-    }
-}
-
 impl Compiled {
     /// `program` is verified, and passes the range check.
-    pub fn new(program: Program, engine: &Engine, mut schedule: Schedule, cancel: &Cancel) -> Result<Self> {
+    pub fn new(program: Program, engine: &Engine, schedule: Schedule, cancel: &Cancel) -> Result<Self> {
         let toolchain = match engine {
             Engine::Interpreter => {
                 return Ok(Self(Form::Interpreted(Box::new(bise_plan::as_rounded(program, &schedule)))));
             }
             Engine::Cpu | Engine::EmulatedGpu => Toolchain::c()?,
-            Engine::Gpu(nvrtc, device) => {
-                schedule.shared = schedule.shared.min(device.shared_bytes / 1024);
-                Toolchain::Cuda(nvrtc.clone(), device.capability)
-            }
+            Engine::Gpu(nvrtc, device) => Toolchain::Cuda(nvrtc.clone(), device.machine),
         };
-        let mut plan = bise_plan::plan(program, engine.target(), schedule)?;
-        plan.multiprocessors = engine.device().map(|device| device.multiprocessors);
+        let driver = engine.driver();
+        let mut plan = bise_plan::plan(program, &engine.machine(), schedule)?;
         let built = toolchain.build_plan(&mut plan, cancel)?;
 
-        let (mut launches, mut uniforms) = (Vec::new(), Vec::new());
-        for (number, (kernel, (code, binary))) in plan.kernels.iter().zip(&built).enumerate() {
+        let (mut kernels, mut uniforms) = (Vec::new(), Vec::new());
+        for (number, (kernel, ((code, binary), _))) in plan.kernels.iter().zip(&built).enumerate() {
             let slot = |argument: &Argument| match *argument {
                 Argument::Integer(value) => Slot::Fixed(value as u64),
                 Argument::Field(field) => field_slot(&plan, field),
@@ -110,23 +54,24 @@ impl Compiled {
                     Slot::Uniform(uniforms.len() - 1)
                 }
             };
-            let shape = kernel.shape;
-            launches.push(Launch {
-                kernel: match engine.device() {
-                    Some(device) => Loaded::Device(device.load(&code.name, binary)?),
-                    None => Loaded::Host(HostKernel::load(binary)?),
-                },
-                label: format!("{} k{number} {}", plan.program.name, plan.region(kernel)),
-                slots: code.arguments.iter().map(slot).collect(),
-                blocks: kernel.total_blocks(),
+            let loaded = driver.load(&code.name, binary)?;
+            let launch = Launch {
+                function: loaded.function,
+                blocks: kernel.total_blocks() as u32,
+                threads: kernel.shape.threads() as u32,
                 points: kernel.points(),
-                threads: shape.threads() as u32,
-                starts_early: shape.starts_early && engine.device().is_some_and(Device::can_overlap),
-                tile_bytes: if engine.device().is_some() { shape.shared_bytes() } else { shape.tile_bytes },
-            });
+                tile_bytes: if engine.ordinal().is_some() {
+                    kernel.shape.shared_bytes()
+                } else {
+                    kernel.shape.tile_bytes
+                },
+                starts_early: kernel.shape.starts_early,
+            };
+            let label = format!("{} k{number} {}", plan.program.name, plan.region(kernel));
+            kernels.push(Ready { launch, _loaded: loaded, label, slots: code.arguments.iter().map(slot).collect() });
         }
         let uniforms = Uniforms::new(&plan.program.graph, &uniforms);
-        Ok(Self(Form::Kernels { launches, uniforms, scratch_bytes: plan.scratch_bytes, device: engine.device() }))
+        Ok(Self(Form::Kernels { kernels, uniforms, scratch_bytes: plan.scratch_bytes, driver }))
     }
 
     /// On a GPU this returns once the kernels are queued on `stream`.
@@ -135,38 +80,28 @@ impl Compiled {
     /// Each of the program's fields has its first point at its address, with its declared layout, in the engine's
     /// memory. Fields that the program writes are writable, and share memory only as it declares.
     pub unsafe fn run(&self, addresses: &[u64], scalars: &[Value], stream: Stream) -> Result<()> {
-        let (launches, scratch_bytes, device) = match &self.0 {
-            Form::Kernels { launches, scratch_bytes, device, .. } => (launches, *scratch_bytes, device),
+        let (kernels, scratch_bytes, driver) = match &self.0 {
+            Form::Kernels { kernels, scratch_bytes, driver, .. } => (kernels, *scratch_bytes, driver),
             Form::Interpreted(program) => {
                 interpret::run(program, scalars, &mut RawMemory { program, addresses });
                 return Ok(());
             }
         };
-        let launch_all = |scratch: u64| {
-            for (launch, mut arguments) in launches.iter().zip(self.arguments(addresses, scalars, scratch)?) {
-                let Launch { blocks, points, tile_bytes, starts_early, .. } = *launch;
+        driver.with_scratch(stream, scratch_bytes, &mut |scratch| {
+            for (kernel, mut arguments) in kernels.iter().zip(self.arguments(addresses, scalars, scratch)?) {
                 // SAFETY: the values are the plan's, and the caller vouches for the addresses.
-                crate::nvtx::within(&launch.label, || unsafe {
-                    match &launch.kernel {
-                        Loaded::Host(kernel) => kernel.run(&arguments, blocks, points, tile_bytes),
-                        Loaded::Device(function) => {
-                            function.launch(&mut arguments, launch.shape(), starts_early, stream)
-                        }
-                    }
+                crate::nvtx::within(&kernel.label, || unsafe {
+                    driver.launch(&kernel.launch, &mut arguments, stream)
                 })?;
                 LAUNCHES.add(1);
             }
             Ok(())
-        };
-        match device {
-            Some(device) => device.with_scratch(stream, scratch_bytes, launch_all),
-            None => host::with_scratch(scratch_bytes, launch_all),
-        }
+        })
     }
 
     /// Each kernel's arguments.
     pub(crate) fn arguments(&self, addresses: &[u64], scalars: &[Value], scratch: u64) -> Result<Vec<Vec<u64>>> {
-        let Form::Kernels { launches, uniforms, .. } = &self.0 else { return Ok(Vec::new()) };
+        let Form::Kernels { kernels, uniforms, .. } = &self.0 else { return Ok(Vec::new()) };
         let uniforms = uniforms.evaluate(|scalar| scalars.get(scalar.index()).copied());
         let uniforms = uniforms.ok_or_else(|| error!("a scalar argument is missing"))?;
         let value = |slot: &Slot| match *slot {
@@ -175,20 +110,15 @@ impl Compiled {
             Slot::Field { field, offset } => addresses[field].wrapping_add(offset),
             Slot::Scratch { offset } => scratch.wrapping_add(offset),
         };
-        Ok(launches.iter().map(|launch| launch.slots.iter().map(value).collect()).collect())
+        Ok(kernels.iter().map(|kernel| kernel.slots.iter().map(value).collect()).collect())
     }
 
     pub(crate) fn scratch_bytes(&self) -> usize {
         if let Form::Kernels { scratch_bytes, .. } = self.0 { scratch_bytes } else { 0 }
     }
 
-    /// Each GPU kernel with its blocks, threads and shared memory, and whether it starts early.
-    pub(crate) fn device_kernels(&self) -> impl Iterator<Item = (Function, [u32; 3], bool)> {
-        let launches = if let Form::Kernels { launches, .. } = &self.0 { &launches[..] } else { &[] };
-        launches.iter().filter_map(|launch| match launch.kernel {
-            Loaded::Device(function) => Some((function, launch.shape(), launch.starts_early)),
-            Loaded::Host(_) => None,
-        })
+    pub(crate) fn launches(&self) -> impl Iterator<Item = Launch> {
+        if let Form::Kernels { kernels, .. } = &self.0 { &kernels[..] } else { &[] }.iter().map(|kernel| kernel.launch)
     }
 }
 

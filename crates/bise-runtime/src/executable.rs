@@ -102,7 +102,7 @@ impl Executable {
         let Specialized { mut program, guards } = specialize(&self.source, arguments)?;
         check_access(&program, arguments, engine)?;
         let plain = Arc::new(program.clone());
-        let checked = Checked::new(Mode::current()?, &mut program, engine.device())?;
+        let checked = Checked::new(Mode::current()?, &mut program, engine.driver())?;
         let ((nodes, guarded), schedule): ((Vec<_>, _), _) = (guards.into_iter().unzip(), schedule(&program)?);
         let (guards, routine) = (Uniforms::new(&program.graph, &nodes), Routine::new(plain, engine.clone(), schedule));
         let checked = match checked {

@@ -1,12 +1,15 @@
 //! Loads and runs kernels on the CPU, and keeps their scratch memory.
 
+use crate::driver::{Driver, Launch, Loaded, Stream};
 use crate::statistics::SCRATCH_BYTES;
 use crate::{Binary, cache, pool};
 use bise_codegen::HOST_ENTRY;
-use bise_ir::{Result, error};
+use bise_ir::{Result, error, refuse};
+use bise_plan::Machine;
 use libloading::Library;
 use std::cell::RefCell;
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -15,21 +18,22 @@ const POINTS_FOR_A_THREAD: i64 = 8192;
 
 type Entry = unsafe extern "C" fn(*const u64, i64, i64, *mut u8);
 
-pub struct HostKernel {
-    entry: Entry,
-    _library: Library,
-}
+pub struct Host;
 
-impl HostKernel {
+impl Driver for Host {
+    fn machine(&self) -> Machine {
+        Machine::HOST
+    }
+
     /// Loads a private copy, so that nothing that happens to the cache can reach running code.
-    pub fn load(binary: &Binary) -> Result<Self> {
-        let load_in = |folder: &Path| -> std::result::Result<Self, Box<dyn std::error::Error>> {
+    fn load(&self, _name: &str, binary: &Binary) -> Result<Loaded> {
+        let load_in = |folder: &Path| -> std::result::Result<Loaded, Box<dyn std::error::Error>> {
             let mut file = tempfile::Builder::new().prefix("bise-").rand_bytes(16).suffix(".so").tempfile_in(folder)?;
             file.write_all(&binary.image)?;
             // SAFETY: the image is Bise's generated C, which has no initialiser and exports an `Entry`.
             unsafe {
                 let library = Library::new(file.path())?;
-                Ok(Self { entry: *library.get(HOST_ENTRY)?, _library: library })
+                Ok(Loaded { function: *library.get::<Entry>(HOST_ENTRY)? as usize, _library: Some(library) })
             }
         };
         let temporary = std::env::temp_dir();
@@ -40,20 +44,52 @@ impl HostKernel {
         })
     }
 
-    /// # Safety
-    /// `arguments`, `blocks` and `tile_bytes` are those of the kernel's plan, and the fields' memory is valid.
-    pub unsafe fn run(&self, arguments: &[u64], blocks: i64, points: i64, tile_bytes: usize) -> Result<()> {
+    /// Each thread that calls programs keeps its own.
+    fn with_scratch(&self, _: Stream, bytes: usize, work: &mut dyn FnMut(u64) -> Result<()>) -> Result<()> {
+        thread_local!(static SCRATCH: RefCell<Buffer> = RefCell::default());
+        SCRATCH.with_borrow_mut(|scratch| work(scratch.reserve(bytes)? as u64))
+    }
+
+    unsafe fn launch(&self, launch: &Launch, arguments: &mut [u64], _: Stream) -> Result<()> {
+        let Launch { function, points, tile_bytes, .. } = *launch;
+        let blocks = i64::from(launch.blocks);
+        // SAFETY: `load` made it of an `Entry`.
+        let entry = unsafe { std::mem::transmute::<usize, Entry>(function) };
         thread_local!(static TILES: RefCell<Buffer> = RefCell::default());
         let grain = (POINTS_FOR_A_THREAD.saturating_mul(blocks) / points.max(1)).max(1);
         let fault = Mutex::new(Ok(()));
         pool::for_each(blocks, grain, |blocks| {
             TILES.with_borrow_mut(|tiles| match tiles.reserve(tile_bytes) {
                 // SAFETY: the caller vouches for the arguments, and different blocks write different points.
-                Ok(tiles) => unsafe { (self.entry)(arguments.as_ptr(), blocks.start, blocks.end, tiles) },
+                Ok(tiles) => unsafe { entry(arguments.as_ptr(), blocks.start, blocks.end, tiles) },
                 Err(cause) => *crate::lock(&fault) = Err(cause),
             });
         })?;
         crate::lock(&fault).clone()
+    }
+
+    fn allocate(&self, bytes: usize, _: Stream) -> Result<u64> {
+        // SAFETY: it only allocates.
+        match unsafe { libc::calloc(bytes.max(1), 1) } as u64 {
+            0 => refuse!("out of memory: BISE_CHECK needs {bytes} more bytes"),
+            address => Ok(address),
+        }
+    }
+
+    unsafe fn free(&self, address: u64, _: Stream) {
+        // SAFETY: the address is from `calloc`.
+        unsafe { libc::free(address as *mut libc::c_void) }
+    }
+
+    unsafe fn copy(&self, from: Range<u64>, to: u64, _: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the places.
+        unsafe { (to as *mut u8).copy_from_nonoverlapping(from.start as *const u8, (from.end - from.start) as usize) };
+        Ok(())
+    }
+
+    unsafe fn read(&self, from: u64, to: &mut [u8], stream: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the span.
+        unsafe { self.copy(from..from + to.len() as u64, to.as_mut_ptr() as u64, stream) }
     }
 }
 
@@ -85,10 +121,4 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         SCRATCH_BYTES.subtract(self.bytes() as u64);
     }
-}
-
-/// Lends `work` the address of scratch memory. Each thread that calls programs keeps its own.
-pub fn with_scratch(bytes: usize, work: impl FnOnce(u64) -> Result<()>) -> Result<()> {
-    thread_local!(static SCRATCH: RefCell<Buffer> = RefCell::default());
-    SCRATCH.with_borrow_mut(|scratch| work(scratch.reserve(bytes)? as u64))
 }

@@ -7,14 +7,13 @@ use crate::statistics::{KERNELS_COMPILED, KERNELS_FROM_CACHE};
 use crate::{Cancel, cache};
 use bise_codegen::Code;
 use bise_ir::Result;
-use bise_plan::{Kernel, Plan, Target};
+use bise_plan::{Machine, Plan, Usage};
 use std::sync::Arc;
 
 #[derive(Clone)]
 pub enum Toolchain {
     C(Arc<Cc>),
-    /// With a compute capability such as 90.
-    Cuda(Arc<Nvrtc>, u32),
+    Cuda(Arc<Nvrtc>, Machine),
 }
 
 pub struct Binary {
@@ -24,18 +23,16 @@ pub struct Binary {
     pub report: String,
 }
 
+type Built = (Code, Binary);
+
 impl Binary {
     /// The number before `words` in the report.
     fn reported(&self, words: &str) -> Option<u32> {
         self.report[..self.report.find(words)?].split_whitespace().next_back()?.parse().ok()
     }
 
-    pub fn registers(&self) -> Option<u32> {
-        self.reported(" registers")
-    }
-
-    pub fn spilled_bytes(&self) -> Option<u32> {
-        self.reported(" bytes spill stores")
+    fn usage(&self) -> Option<Usage> {
+        Some(Usage { registers: self.reported(" registers")?, spilled_bytes: self.reported(" bytes spill stores")? })
     }
 }
 
@@ -54,11 +51,16 @@ impl Toolchain {
         }
     }
 
-    /// Everything besides the source that decides the machine code.
+    pub fn machine(&self) -> Machine {
+        if let Self::Cuda(_, machine) = self { *machine } else { Machine::HOST }
+    }
+
+    /// Everything besides the source that decides the machine code. The rest of the machine shows in the source.
     pub fn identity(&self) -> String {
         match self {
             Self::C(cc) => cc.identity.clone(),
-            Self::Cuda(nvrtc, capability) => {
+            Self::Cuda(nvrtc, machine) => {
+                let capability = machine.capability.unwrap_or_default();
                 format!("{} {} sm_{capability} {}", self.describe(), nvrtc.file_size, nvrtc::FLAGS.join(" "))
             }
         }
@@ -80,7 +82,9 @@ impl Toolchain {
     fn compile(&self, code: &Code) -> Result<Binary> {
         let (image, report) = match self {
             Self::C(cc) => (cc.compile(&code.name, &code.source)?, String::new()),
-            Self::Cuda(nvrtc, capability) => nvrtc.compile(&code.name, &code.source, *capability)?,
+            Self::Cuda(nvrtc, machine) => {
+                nvrtc.compile(&code.name, &code.source, machine.capability.unwrap_or_default())?
+            }
         };
         let key = self.key(code);
         cache::put(&key, &[report.replace('\0', "").as_bytes(), &[0], &image].concat());
@@ -88,41 +92,20 @@ impl Toolchain {
         Ok(Binary { key, image, report })
     }
 
-    /// Writes and compiles a plan's kernels, and settles their register limits.
-    pub fn build_plan(&self, plan: &mut Plan, cancel: &Cancel) -> Result<Vec<(Code, Binary)>> {
-        let write = match (self, plan.target) {
-            (Self::Cuda(..), _) => bise_codegen::cuda,
-            (Self::C(_), Target::Gpu) => bise_codegen::emulated_cuda,
-            (Self::C(_), Target::Cpu) => bise_codegen::c,
-        };
-        let codes: Vec<_> = (0..plan.kernels.len()).map(|number| write(plan, number)).collect();
-        let binaries = self.build(&codes, cancel)?;
-        let mut built: Vec<_> = codes.into_iter().zip(binaries).collect();
-
-        // An A100's or an H100's. A wrong guess costs one more compilation at the first call.
-        let multiprocessors = plan.multiprocessors.unwrap_or(if matches!(self, Self::Cuda(_, 80)) { 108 } else { 132 });
-        let (mut retried, mut codes) = (Vec::new(), Vec::new());
-        for (number, (_, binary)) in built.iter().enumerate() {
-            let kernel = &mut plan.kernels[number];
-            let tighter = |registers| kernel.tighter(registers, &plan.schedule, multiprocessors);
-            if let Some(shape) = binary.registers().and_then(tighter) {
-                retried.push((number, std::mem::replace(&mut kernel.shape, shape)));
-                codes.push(write(plan, number));
-            }
-        }
-        for ((number, before), (binary, code)) in
-            retried.into_iter().zip(self.build(&codes, cancel)?.into_iter().zip(codes))
-        {
-            match binary.spilled_bytes().is_some_and(Kernel::tolerates) {
-                true => built[number] = (code, binary),
-                false => plan.kernels[number].shape = before,
-            }
-        }
-        Ok(built)
+    /// Writes and compiles a plan's kernels, as often as the planner asks in settling their register limits.
+    pub fn build_plan(&self, plan: &mut Plan, cancel: &Cancel) -> Result<Vec<(Built, Option<Usage>)>> {
+        let is_emulated = matches!(self, Self::C(_)) && plan.machine.is_gpu();
+        let write = if is_emulated { bise_codegen::emulated_cuda } else { bise_codegen::code };
+        bise_plan::settle(plan, |plan, numbers| {
+            let codes: Vec<_> = numbers.iter().map(|&number| write(plan, number)).collect();
+            let binaries = self.build(&codes, cancel)?;
+            let usages: Vec<_> = binaries.iter().map(Binary::usage).collect();
+            Ok(codes.into_iter().zip(binaries).zip(usages).collect())
+        })
     }
 
     /// Compiles those that the cache lacks, side by side.
-    pub fn build(&self, codes: &[Code], cancel: &Cancel) -> Result<Vec<Binary>> {
+    fn build(&self, codes: &[Code], cancel: &Cancel) -> Result<Vec<Binary>> {
         let mut binaries: Vec<_> = codes.iter().map(|code| self.cached(code)).collect();
         let missing: Vec<_> = (0..codes.len()).filter(|&number| binaries[number].is_none()).collect();
         if !missing.is_empty() {

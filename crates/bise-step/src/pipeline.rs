@@ -6,15 +6,15 @@ use crate::price::Pricer;
 use crate::task::Task;
 use crate::{Decision, Planned, Prices, Sequence, drop_dead, fuse, recompute, stages};
 use bise_ir::{Result, error, verify};
-use bise_plan::Target;
+use bise_plan::Machine;
 
 /// No stage is launched before the event `earliest`, and there is no look before it.
-pub fn plan(sequence: &Sequence, target: Target, earliest: usize, prices: &mut Prices) -> Result<Planned> {
+pub fn plan(sequence: &Sequence, machine: &Machine, earliest: usize, prices: &mut Prices) -> Result<Planned> {
     let Some(mut joint) = Joint::new(sequence) else {
         return Ok(Planned { stages: stages::plain(sequence), decisions: Vec::new() });
     };
     let (mut tasks, mut decisions, pricer) =
-        (joint.recorded.clone(), Vec::new(), &mut Pricer { known: prices, target });
+        (joint.recorded.clone(), Vec::new(), &mut Pricer { known: prices, machine: *machine });
     // First, so that no dead store weighs on a price or keeps two statements apart.
     drop_dead::run(&joint, &mut tasks);
     fuse::run(&mut joint, &mut tasks, pricer);
@@ -25,7 +25,7 @@ pub fn plan(sequence: &Sequence, target: Target, earliest: usize, prices: &mut P
     // After fusion, which does the same for less where it can.
     recompute::run(&mut joint, &mut tasks, pricer, &mut decisions);
 
-    let stages = stages::run(&joint, &tasks, target, earliest);
+    let stages = stages::run(&joint, &tasks, machine, earliest);
     for unit in stages.iter().flat_map(|stage| stage.units.iter().chain(&stage.owed)) {
         verify(&unit.program)
             .map_err(|fault| error!("internal error in the plan for {}: {fault}", unit.program.name))?;

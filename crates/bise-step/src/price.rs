@@ -2,12 +2,12 @@
 
 use crate::joint::Joint;
 use crate::task::Task;
-use bise_plan::{Price, Schedule, Target};
+use bise_plan::{Machine, Price, Schedule};
 use rustc_hash::FxHashMap;
 
 /// Sequences share most of their statements, and pricing one means lowering it several times.
 #[derive(Default)]
-pub struct Prices(FxHashMap<(String, Schedule, Target), Option<Price>>);
+pub struct Prices(FxHashMap<(String, Schedule, Machine), Option<Price>>);
 
 const REMEMBERED: usize = 1024;
 /// Beyond these, code from several calls takes long to compile, and may have more arguments than a GPU kernel can.
@@ -16,7 +16,7 @@ const MOST_ARGUMENTS: usize = 160;
 
 pub struct Pricer<'a> {
     pub known: &'a mut Prices,
-    pub target: Target,
+    pub machine: Machine,
 }
 
 impl Pricer<'_> {
@@ -30,9 +30,9 @@ impl Pricer<'_> {
         if known.len() >= REMEMBERED {
             known.clear();
         }
-        let key = (unit.program.to_string(), unit.schedule, self.target);
+        let key = (unit.program.to_string(), unit.schedule, self.machine);
         *known.entry(key).or_insert_with(|| {
-            let price = bise_plan::price((*unit.program).clone(), self.target, unit.schedule).ok()?;
+            let price = bise_plan::price((*unit.program).clone(), &self.machine, unit.schedule).ok()?;
             Some(Price { cost: price.cost + task.footprint.bytes(&joint.program) as f64, ..price })
         })
     }

@@ -5,15 +5,13 @@
 use crate::joint::Joint;
 use crate::task::Task;
 use crate::{Event, Sequence, Stage, Unit, owed};
-use bise_plan::Target;
+use bise_plan::Machine;
 
-/// Two statements that each move more bytes fill a GPU by themselves, and would only evict each other's data.
-const LARGE_BYTES: u64 = 32 << 20;
 /// A look is followed by work on the host, which takes about as long as so many calls.
 const CALLS_IN_A_LOOK: u64 = 2;
 
 /// No stage is launched before the event `earliest`.
-pub fn run(joint: &Joint, tasks: &[Task], target: Target, earliest: usize) -> Vec<Stage> {
+pub fn run(joint: &Joint, tasks: &[Task], machine: &Machine, earliest: usize) -> Vec<Stage> {
     let events = &joint.sequence.events;
     let bytes = |tasks: &[Task]| -> u64 {
         tasks.iter().filter(|task| !task.is_look()).map(|task| task.footprint.bytes(&joint.program)).sum()
@@ -31,24 +29,25 @@ pub fn run(joint: &Joint, tasks: &[Task], target: Target, earliest: usize) -> Ve
                 // The events until more is ready. There are none if a look or the return comes next.
                 let wait = tasks.get(end).map_or(0, |next| (next.ready() - usize::from(next.is_look()) - after) as u64);
                 let runs_dry = wait > 0 && ready > pace && (pace == 0 || backlog < (wait + 1) * pace);
-                target == Target::Gpu && after >= earliest && runs_dry
+                machine.is_gpu() && after >= earliest && runs_dry
             }
         };
         if let Some(owed) = is_due.then(|| owed::after(joint, &tasks[..end], after)).flatten() {
-            stages.push(stage(joint, &tasks[start..end], after, &owed));
+            stages.push(stage(joint, machine, &tasks[start..end], after, &owed));
             (start, backlog) = (end, backlog + ready);
         }
         if matches!(event, Event::Look(_)) {
             backlog = backlog.saturating_sub(CALLS_IN_A_LOOK * pace);
         }
     }
-    stages.push(stage(joint, &tasks[start..], events.len(), &[]));
+    stages.push(stage(joint, machine, &tasks[start..], events.len(), &[]));
     stages
 }
 
-fn stage(joint: &Joint, tasks: &[Task], after: usize, owed: &[Task]) -> Stage {
+fn stage(joint: &Joint, machine: &Machine, tasks: &[Task], after: usize, owed: &[Task]) -> Stage {
     let groups = groups(joint, tasks);
-    let is_large = |task: &Task| task.footprint.bytes(&joint.program) > LARGE_BYTES;
+    // Two statements that each move more bytes fill a GPU by themselves, and would only evict each other's data.
+    let is_large = |task: &Task| task.footprint.bytes(&joint.program) > machine.cache_bytes * 16 / 25;
     let large: Vec<_> = groups.iter().map(|(_, tasks)| tasks.iter().any(is_large)).collect();
     let conflict = |a: &[Task], b: &[Task]| {
         a.iter().any(|a| b.iter().any(|b| a.footprint.conflicts(&b.footprint, &joint.program)))

@@ -2,7 +2,7 @@
 
 mod support;
 
-use bise_plan::Target;
+use bise_plan::Machine;
 use bise_step::{Decision, Sequence};
 use support::*;
 
@@ -11,8 +11,8 @@ const EAGER: &str = "fuse_calls=2,recompute=2";
 
 #[test]
 fn a_consumer_joins_its_producer_on_each_target() {
-    for target in [Target::Cpu, Target::Gpu] {
-        let plan = |settings| planned_for(target, sequence(&[negate("a", "b"), negate("b", "c")], &[]), settings, 0);
+    for machine in [&Machine::X86, &Machine::H100] {
+        let plan = |settings| planned_for(machine, sequence(&[negate("a", "b"), negate("b", "c")], &[]), settings, 0);
         assert_eq!(launched(&plan("")), ["b c < a"]);
         assert!(matches!(&plan("").decisions[..], [Decision::Fused { calls }] if calls.len() == 2));
         assert_eq!(launched(&plan(APART)), ["b < a", "c < b"]);
@@ -93,7 +93,7 @@ fn a_constant_does_not_reach_a_library_function() {
 fn a_slice_counts_as_its_field_but_another_view_does_not() {
     let (events, pair) = ([negate("a", "b"), store("c", "0..10", "%out = neg %low")], (buffer("b"), buffer("low")));
     let plan = |aligned| {
-        planned_for(Target::Gpu, Sequence { overlaps: vec![pair], aligned, ..sequence(&events, &["b"]) }, EAGER, 0)
+        planned_for(&Machine::H100, Sequence { overlaps: vec![pair], aligned, ..sequence(&events, &["b"]) }, EAGER, 0)
     };
     assert_eq!(launched(&plan(vec![pair])), ["c < a"]);
     assert_eq!(launched(&plan(Vec::new())), ["b < a", "c < low"]);

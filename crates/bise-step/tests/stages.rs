@@ -2,7 +2,7 @@
 
 mod support;
 
-use bise_plan::Target;
+use bise_plan::Machine;
 use bise_step::Planned;
 use support::*;
 
@@ -39,14 +39,14 @@ fn a_store_that_could_not_be_made_later_is_not_dropped() {
 #[test]
 fn a_gpu_gets_a_head_start_but_not_before_the_earliest_event() {
     let events = [gather("a", "b"), gather("b", "c"), gather("c", "d")];
-    let launches = |target, settings, earliest| {
-        let plan = planned_for(target, sequence(&events, &[]), settings, earliest);
+    let launches = |machine, settings, earliest| {
+        let plan = planned_for(machine, sequence(&events, &[]), settings, earliest);
         plan.stages.iter().map(|stage| (stage.after, stage.units.len())).collect::<Vec<_>>()
     };
-    assert_eq!(launches(Target::Gpu, "head_start=0", 0), [(0, 1), (1, 1), (3, 1)]);
-    assert_eq!(launches(Target::Gpu, "head_start=0", 1), [(1, 2), (3, 1)]);
-    assert_eq!(launches(Target::Gpu, "head_start=1000", 0), [(3, 3)]);
-    assert_eq!(launches(Target::Cpu, "head_start=0", 0), [(3, 3)]);
+    assert_eq!(launches(&Machine::H100, "head_start=0", 0), [(0, 1), (1, 1), (3, 1)]);
+    assert_eq!(launches(&Machine::H100, "head_start=0", 1), [(1, 2), (3, 1)]);
+    assert_eq!(launches(&Machine::H100, "head_start=1000", 0), [(3, 3)]);
+    assert_eq!(launches(&Machine::X86, "head_start=0", 0), [(3, 3)]);
 }
 
 #[test]

@@ -167,9 +167,17 @@ class PlanReport:
     scratch_bytes: int
 
 def report_plan(
-    ir: str, *, gpu: bool, schedule: str | None = None, cuda: _Cuda | None = None
+    ir: str,
+    *,
+    gpu: bool,
+    schedule: str | None = None,
+    cuda: _Cuda | None = None,
+    machine: str | None = None,
 ) -> PlanReport:
-    """With `cuda` the kernels are compiled, which gives their registers and spills."""
+    """With `cuda` the kernels are compiled, which gives their registers and spills.
+
+    `machine` names a stored one, in place of an H100, an x86 server or the GPU of `cuda`.
+    """
 
 @final
 class Explained:
@@ -189,7 +197,8 @@ def explain(
     given: Sequence[Any],
     offset_provider: Mapping[str, Any],
     *,
-    gpu: int | None,
+    target: str | None,
+    device: int | None,
     nvrtc: str | None,
     lines: dict[str, str],
 ) -> Explained:
@@ -208,7 +217,13 @@ def step_device(steps: Steps) -> int | None:
     """The GPU that they ran on."""
 
 def explain_step(
-    steps: Steps, name: str, *, gpu: int | None, nvrtc: str | None, changes: str | None
+    steps: Steps,
+    name: str,
+    *,
+    target: str | None,
+    device: int | None,
+    nvrtc: str | None,
+    changes: str | None,
 ) -> ExplainedStep:
     """`changes` is a schedule in place of the calls' own."""
 

@@ -4,35 +4,33 @@
 //! of the column that comes next.
 
 use super::lanes::Lanes;
-use super::{vector_loop, width};
+use super::{spelled, vector_loop};
 use crate::signature::stored_type;
 use crate::writer::Writer;
-use bise_plan::{Body, ColumnValues, Inst, Listing, Piece, Place, Schedule, Step};
+use bise_plan::{Body, Entry, Form, Inst, Listing, Piece, Place, ValueId};
 
-pub fn piece(w: &mut Writer, Piece { levels, body }: &Piece, values: &ColumnValues) {
+pub fn piece(w: &mut Writer, piece: &Piece) {
+    let Piece { levels, body, runs } = piece;
     let (level, [start, end]) = (w.kernel.level, w.bounds("level", *levels));
-    let chunk = width(body, level, levels.len());
-    let (plain, lanes) = (Listing::plain(body, level), Lanes::of(w, body, level, chunk.unwrap_or("1")));
-    let whole = lanes.as_ref().map_or(&plain, |lanes| &lanes.listing);
+    let whole = &runs.listing;
     let scalar_loop = |w: &mut Writer, start: &str| {
         w.block(w.level_loop(start, &end, true), |w| {
-            w.steps(body, &whole.each_level);
+            w.entries(body, &whole.each_level);
             w.writes(body);
         });
     };
-    let Some(chunk) = chunk else {
-        w.known = values.find(body);
-        w.values(body, whole.once.iter().copied());
-        return scalar_loop(w, &start);
+    let (width, can_repeat, usual) = match runs.form {
+        Form::Lanes { width, repeats } => (width, repeats, whole),
+        Form::Chunks { width, repeats, ref hopeful } => (width, repeats, hopeful),
+        _ => {
+            w.known.clone_from(&runs.known);
+            w.values(body, whole.once.iter().copied());
+            return scalar_loop(w, &start);
+        }
     };
-    let is_written = |field| body.writes.iter().any(|write| matches!(write.place, Place::Field(to, _) if to == field));
-    let can_repeat = !body.insts.iter().any(|inst| matches!(*inst, Inst::Load { field, .. } if is_written(field)));
-    let lazy_loads = w.plan.schedule.lazy_loads * u32::from(can_repeat);
-    let hopeful = Listing::stepping(body, level, &Schedule { lazy_loads, early_loads: 0, ..w.plan.schedule });
-    let usual = if lanes.is_some() { whole } else { &hopeful };
-
-    let rows = if w.kernel.shape.prefetch { coming_rows(w, body, usual, &start) } else { 0 };
-    w.known = values.find(body);
+    let chunk = spelled(width);
+    let rows = runs.prefetched.as_ref().map_or(0, |loads| coming_rows(w, body, loads, &start));
+    w.known.clone_from(&runs.known);
     let point = format!("const long long {} = from + step;", w.level());
     let chunks = |w: &mut Writer, rows: usize, inside: &dyn Fn(&mut Writer)| {
         let more = if can_repeat { format!("done < {end}") } else { format!("done + {chunk} <= {end}") };
@@ -59,7 +57,8 @@ pub fn piece(w: &mut Writer, Piece { levels, body }: &Piece, values: &ColumnValu
     };
     w.line("long long done;");
     w.values(body, usual.once.iter().copied());
-    if let Some(lanes) = &lanes {
+    if let Form::Lanes { .. } = runs.form {
+        let lanes = Lanes::new(piece, level, width);
         chunks(w, rows, &|w| lanes.write(w, &point));
     } else {
         if usual.has_branches() {
@@ -71,8 +70,8 @@ pub fn piece(w: &mut Writer, Piece { levels, body }: &Piece, values: &ColumnValu
         if usual.has_branches() {
             w.line(format!("for (int step = 1; step < {chunk}; ++step) rare[0] |= rare[step];"));
             w.block("if (rare[0])", |w| {
-                w.values(body, plain.once.iter().copied());
-                chunks(w, 0, &|w| straight(w, &plain, &|w| w.steps(body, &plain.each_level)));
+                w.values(body, whole.once.iter().copied());
+                chunks(w, 0, &|w| straight(w, whole, &|w| w.entries(body, &whole.each_level)));
             });
         }
     }
@@ -82,10 +81,10 @@ pub fn piece(w: &mut Writer, Piece { levels, body }: &Piece, values: &ColumnValu
 }
 
 /// Takes a branch not to run, and notes in `rare` if it should.
-fn without_branch(w: &mut Writer, body: &Body, step: &Step) {
-    match step {
-        Step::Value(id) => w.value(body, *id),
-        Step::Branch(branch) => {
+fn without_branch(w: &mut Writer, body: &Body, entry: &Entry) {
+    match entry {
+        Entry::Value(id) => w.value(body, *id),
+        Entry::Branch(branch) => {
             let tests = w.tests(body, &branch.tests);
             w.line(format!("rare[step] = {tests} ? 1 : rare[step];"));
             w.declare_results(body, branch, &branch.merges);
@@ -94,10 +93,9 @@ fn without_branch(w: &mut Writer, body: &Body, step: &Step) {
 }
 
 /// Declares pointers to what the piece reads and writes in the column `coming`, and returns their number.
-fn coming_rows(w: &mut Writer, body: &Body, listing: &Listing, start: &str) -> usize {
+fn coming_rows(w: &mut Writer, body: &Body, loads: &[ValueId], start: &str) -> usize {
     let (program, mut rows) = (&w.plan.program, Vec::new());
-    let loads = w.kernel.worth_prefetching(program, body, listing);
-    for &load in &loads {
+    for &load in loads {
         let Inst::Load { field, slot, ref coords } = body[load] else { continue };
         rows.push((field, slot, coords.iter().map(|&coord| w.operand(body, coord)).collect::<Vec<_>>()));
     }

@@ -3,37 +3,33 @@
 //! The straight stretches between those are vector loops, and a value that outlives its stretch is an array. A branch
 //! runs for all lanes if any lane takes it.
 
-use super::{library, vector_loop};
+use super::vector_loop;
+use crate::library;
 use crate::signature::c_type;
 use crate::writer::Writer;
 use bise_ir::{Axis, Ty};
-use bise_plan::{Body, Branch, Listing, Step, ValueId};
+use bise_plan::{Body, Branch, Entry, Listing, Piece, ValueId, Width};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Lanes<'a> {
-    pub body: &'a Body,
-    pub listing: Listing,
+    body: &'a Body,
+    listing: &'a Listing,
     axis: Option<Axis>,
     /// The number of lanes, as a constant expression.
-    pub width: &'static str,
+    width: &'static str,
     /// The type of a truth value in an array. It is as wide as the other values, so that it fills the same vector.
     mask: &'static str,
     lasting: BTreeSet<ValueId>,
 }
 
 impl<'a> Lanes<'a> {
-    /// `None` if one plain vector loop does as well.
-    pub fn of(w: &Writer, body: &'a Body, axis: Option<Axis>, width: &'static str) -> Option<Self> {
-        let listing = Listing::in_lanes(body, axis, &w.plan.schedule);
-        let is_call = |step: &Step| matches!(*step, Step::Value(id) if library::function(body, id).is_some());
-        if axis.is_none() || !(listing.has_branches() || listing.each_level.iter().any(is_call)) {
-            return None;
-        }
+    pub fn new(piece: &'a Piece, axis: Option<Axis>, width: Width) -> Self {
+        let (body, listing) = (&piece.body, &piece.runs.listing);
         let mask = if body.is_narrow(axis) { "int" } else { "long long" };
         let mut stretches = Stretches { body, current: 0, made_in: BTreeMap::new(), lasting: BTreeSet::new() };
         stretches.walk(&listing.each_level);
         body.writes.iter().for_each(|write| stretches.uses(write.value));
-        Some(Self { body, listing, axis, width, mask, lasting: stretches.lasting })
+        Self { body, listing, axis, width: super::spelled(width), mask, lasting: stretches.lasting }
     }
 
     /// `point` declares the coordinates of the lane `step`.
@@ -42,20 +38,20 @@ impl<'a> Lanes<'a> {
             let ty = if self.body.ty(id) == Ty::Bool { self.mask } else { c_type(self.body.ty(id)) };
             w.line(format!("{ty} lanes{}[{}];", id.0, self.width));
         }
-        self.steps(w, point, &self.listing.each_level, 0, &|w| w.writes(self.body));
+        self.entries(w, point, &self.listing.each_level, 0, &|w| w.writes(self.body));
         w.spelled.clear();
     }
 
     /// The lanes that take the enclosing branch are in `taken` with its `depth`. `last` ends the last stretch.
-    fn steps(&self, w: &mut Writer, point: &str, steps: &[Step], depth: usize, last: &dyn Fn(&mut Writer)) {
+    fn entries(&self, w: &mut Writer, point: &str, entries: &[Entry], depth: usize, last: &dyn Fn(&mut Writer)) {
         let mut values = Vec::new();
-        for step in steps {
-            match *step {
-                Step::Value(id) => match library::function(self.body, id) {
+        for entry in entries {
+            match *entry {
+                Entry::Value(id) => match library::function(self.body, id) {
                     Some(name) => self.call(w, point, &std::mem::take(&mut values), (id, &name), depth),
                     None => values.push(id),
                 },
-                Step::Branch(ref branch) => self.branch(w, point, &std::mem::take(&mut values), branch, depth),
+                Entry::Branch(ref branch) => self.branch(w, point, &std::mem::take(&mut values), branch, depth),
             }
         }
         if !values.is_empty() || depth == 0 {
@@ -113,7 +109,7 @@ impl<'a> Lanes<'a> {
             });
             w.line("#pragma omp simd reduction(|:any)");
             w.line(format!("for (int step = 0; step < {width}; ++step) any |= {taken}[step];"));
-            w.block("if (any)", |w| self.steps(w, point, &branch.steps, depth + 1, &|_| ()));
+            w.block("if (any)", |w| self.entries(w, point, &branch.entries, depth + 1, &|_| ()));
             w.block("else", |w| {
                 self.stretch(w, point, &[], &|w| {
                     for &id in &branch.results {
@@ -141,19 +137,19 @@ impl Stretches<'_> {
         }
     }
 
-    fn walk(&mut self, steps: &[Step]) {
-        for step in steps {
-            match *step {
-                Step::Value(id) if self.body[id].is_free() => {}
-                Step::Value(id) => {
+    fn walk(&mut self, entries: &[Entry]) {
+        for entry in entries {
+            match *entry {
+                Entry::Value(id) if self.body[id].is_free() => {}
+                Entry::Value(id) => {
                     self.body[id].operands().into_iter().for_each(|operand| self.uses(operand));
                     self.made_in.insert(id, self.current);
-                    self.current += usize::from(library::function(self.body, id).is_some());
+                    self.current += usize::from(self.body.is_vector_call(id));
                 }
-                Step::Branch(ref branch) => {
+                Entry::Branch(ref branch) => {
                     branch.tests.iter().for_each(|test| self.uses(test.condition));
                     self.current += 1;
-                    self.walk(&branch.steps);
+                    self.walk(&branch.entries);
                     self.current += 1;
                 }
             }

@@ -2,14 +2,13 @@
 
 mod column;
 mod lanes;
-pub mod library;
 mod streaming;
 
 use crate::signature::stored_type;
 use crate::writer::Writer;
 use crate::{Code, HOST_ENTRY};
 use bise_ir::{Axis, Ty};
-use bise_plan::{Body, ColumnValues, Inst, Listing, Part, Piece, Plan, Sweep, ValueId};
+use bise_plan::{Body, Form, Part, Piece, Plan, Setup, Sweep, ValueId, Width};
 use lanes::Lanes;
 use std::collections::BTreeSet;
 
@@ -38,7 +37,7 @@ pub fn c(plan: &Plan, number: usize) -> Code {
         w.parts(part);
     });
     let mut definitions = w.definitions();
-    if kernel.parts.iter().any(|part| !kernel.streamed(plan, &part.main).is_empty()) {
+    if kernel.parts.iter().flat_map(|part| &part.setups).any(|setup| !setup.streamed.is_empty()) {
         w.line("BISE_FENCE();");
         definitions += streaming::DEFINITIONS;
     }
@@ -59,9 +58,9 @@ fn part(w: &mut Writer, part: &Part) {
     w.line(format!("const int origin = {first} + strip * {columns}, base = {base};"));
     w.line(format!("const int left = BISE_MAX({start} - origin, 0), right = BISE_MIN({end} - origin, {columns});"));
     w.declare_tiles(part, "(unsigned long long *)memory", "size");
-    stage(w, part, &part.prologue);
+    stage(w, part, &part.setups[0], &part.prologue);
     part.sweeps.iter().for_each(|s| w.block("", |w| sweep(w, s)));
-    stage(w, part, &part.main);
+    stage(w, part, &part.setups[part.sweeps.len() + 1], &part.main);
 }
 
 fn each_column(w: &mut Writer, inside: impl FnOnce(&mut Writer)) {
@@ -71,7 +70,7 @@ fn each_column(w: &mut Writer, inside: impl FnOnce(&mut Writer)) {
     });
 }
 
-fn stage(w: &mut Writer, part: &Part, pieces: &[Piece]) {
+fn stage(w: &mut Writer, part: &Part, setup: &Setup, pieces: &[Piece]) {
     if !w.kernel.shape.levels_inside {
         pieces.iter().for_each(|piece| across_columns(w, piece, true));
     } else if !pieces.is_empty() {
@@ -80,27 +79,21 @@ fn stage(w: &mut Writer, part: &Part, pieces: &[Piece]) {
                 let [_, end] = w.bounds("lane", w.kernel.lanes(part));
                 w.line(format!("const int coming = BISE_MIN(origin + column + 1, {end} - 1);"));
             }
-            let values = w.column_values(ColumnValues::of_pieces(pieces.iter(), w.kernel.level, &w.plan.schedule));
+            w.column_values(setup);
             if w.kernel.shape.prefetch {
-                w.block("", |w| prefetch_column_values(w, &values.body));
+                w.block("", |w| {
+                    w.line(format!("const int {} = coming;", w.lane()));
+                    w.prefetch(&setup.column, &setup.prefetched, "__builtin_prefetch(&");
+                });
             }
-            streaming::around(w, pieces, |w| {
+            streaming::around(w, &setup.streamed, |w| {
                 for piece in pieces {
-                    w.block("", |w| column::piece(w, piece, &values));
+                    w.block("", |w| column::piece(w, piece));
                     w.known.clear();
                 }
             });
         });
     }
-}
-
-/// Starts to fetch the coefficients of the column `coming`.
-fn prefetch_column_values(w: &mut Writer, body: &Body) {
-    let mut seen = BTreeSet::new();
-    let is_new = |id: &ValueId| matches!(body[*id], Inst::Load { field, ref coords, .. } if seen.insert((field, coords.clone())));
-    let loads: Vec<_> = body.values().filter(is_new).collect();
-    w.line(format!("const int {} = coming;", w.lane()));
-    w.prefetch(body, &loads, "__builtin_prefetch(&");
 }
 
 /// A loop along `axis` that the compiler must vectorise. `counter` is its variable.
@@ -138,38 +131,37 @@ fn vector_loop(
     }
 }
 
-/// The points in a vector, as a constant expression, if `count` fill one.
-fn width(body: &Body, axis: Option<Axis>, count: i64) -> Option<&'static str> {
-    let widths = [(16, "(2 * BISE_LANES)"), (8, "BISE_LANES"), (4, "4")];
-    let mut widths = widths.into_iter().skip(usize::from(!body.is_narrow(axis)));
-    widths.find(|&(most, _)| most <= count).map(|(_, width)| width)
+/// As a constant expression.
+fn spelled(width: Width) -> &'static str {
+    match width {
+        Width::Four => "4",
+        Width::Float64 => "BISE_LANES",
+        Width::Float32 => "(2 * BISE_LANES)",
+    }
 }
 
-fn across_columns(w: &mut Writer, Piece { levels, body }: &Piece, forward: bool) {
-    let (lane, [start, end]) = (w.kernel.lane, w.bounds("level", *levels));
-    let lanes = Lanes::of(w, body, lane, width(body, lane, w.kernel.shape.columns).unwrap_or("4"));
-    let plain = Listing::plain(body, lane);
-    let listing = lanes.as_ref().map_or(&plain, |lanes| &lanes.listing);
+fn across_columns(w: &mut Writer, piece: &Piece, forward: bool) {
+    let (body, listing) = (&piece.body, &piece.runs.listing);
+    let (lane, [start, end]) = (w.kernel.lane, w.bounds("level", piece.levels));
     let coordinate = format!("const int {} = origin + column;", w.lane());
     let point = |w: &mut Writer| {
         w.line(&coordinate);
-        w.steps(body, &listing.each_level);
+        w.entries(body, &listing.each_level);
         w.writes(body);
     };
-    // Vector code for each boundary level would take most of the time to compile.
-    let is_vector = levels.len() > 1 || w.kernel.pieces().all(|(_, piece)| piece.levels.len() == 1);
     w.block(w.level_loop(&start, &end, forward), |w| {
         w.values(body, listing.once.iter().copied());
-        match &lanes {
-            _ if !is_vector => w.block(EACH_COLUMN, point),
-            None => vector_loop(w, (body, &listing.once), lane, EACH_COLUMN, "column", point),
-            Some(lanes) => {
+        match piece.runs.form {
+            Form::Simd => vector_loop(w, (body, &listing.once), lane, EACH_COLUMN, "column", point),
+            Form::Lanes { width, .. } => {
+                let lanes = Lanes::new(piece, lane, width);
                 w.line("long long from = left;");
-                w.block(format!("for (; from + {0} <= right; from += {0})", lanes.width), |w| {
+                w.block(format!("for (; from + {0} <= right; from += {0})", spelled(width)), |w| {
                     lanes.write(w, &format!("const long long column = from + step, {} = origin + column;", w.lane()));
                 });
                 w.block("for (int column = from; column < right; ++column)", point);
             }
+            _ => w.block(EACH_COLUMN, point),
         }
     });
 }

@@ -5,7 +5,7 @@
 
 use crate::signature::stored_type;
 use crate::writer::Writer;
-use bise_plan::{MOST_STREAMED_LEVELS, Piece};
+use bise_plan::{MOST_STREAMED_LEVELS, Streamed};
 
 /// Arm's cores notice whole lines by themselves.
 pub const DEFINITIONS: &str = r#"#ifdef __AVX__
@@ -28,9 +28,8 @@ static void bise_stream(void *target, const void *source, unsigned long bytes)
 #endif
 "#;
 
-/// Writes `column`, whose stores go to the stack where that pays, and then copies those out.
-pub fn around(w: &mut Writer, pieces: &[Piece], column: impl FnOnce(&mut Writer)) {
-    let streamed = w.kernel.streamed(w.plan, pieces);
+/// Writes `column`, whose stores to these outputs go to the stack, and then copies those out.
+pub fn around(w: &mut Writer, streamed: &[Streamed], column: impl FnOnce(&mut Writer)) {
     for (number, output) in streamed.iter().enumerate() {
         let ty = stored_type(w.plan.program.field(output.field).ty);
         // The odd length keeps equal levels of different outputs out of one cache set.

@@ -1,12 +1,11 @@
 //! A part whose stages take turns level by level, in one thread for each column.
 
-use super::walk;
 use crate::signature::c_type;
 use crate::writer::Writer;
-use bise_plan::{Body, ColumnValues, Listing, Part, Piece, Rolling};
+use bise_plan::{Form, Part, Piece, Rolling};
 
 pub fn roll<'a>(w: &mut Writer<'a>, part: &Part, rolling: &'a Rolling) {
-    let values = w.column_values(ColumnValues::of(part, w.kernel.level, &w.plan.schedule));
+    w.column_values(&part.setups[0]);
     for (number, (&ty, window)) in part.tiles.iter().zip(&rolling.windows).enumerate() {
         let places: Vec<_> = (0..window.depth).map(|place| format!("tile{number}at{place} = 0")).collect();
         w.line(format!("{} {};", c_type(ty), places.join(", ")));
@@ -27,14 +26,14 @@ pub fn roll<'a>(w: &mut Writer<'a>, part: &Part, rolling: &'a Rolling) {
                 false => format!("{end} - 1 - done - {}", rolling.leads[stage]),
             };
             (w.rolling, w.carry_suffix) = (Some((rolling, stage)), format!("of{stage}"));
-            walk::hint(w, part, stage);
+            w.hints.clone_from(&part.setups[stage].hints);
             w.block("", |w| {
                 w.line(format!("const int {} = {level};", w.level()));
-                for (number, Piece { levels, body }) in pieces.iter().enumerate() {
-                    let ([first, end], k) = (w.bounds("level", *levels), w.level());
+                for (number, piece) in pieces.iter().enumerate() {
+                    let ([first, end], k) = (w.bounds("level", piece.levels), w.level());
                     let head = format!("{}if ({k} >= {first} && {k} < {end})", if number > 0 { "else " } else { "" });
-                    w.known = values.find(body);
-                    w.block(head, |w| piece(w, body, (levels.len() > 1).then_some([&first, &end]), rolling.forward));
+                    w.known.clone_from(&piece.runs.known);
+                    w.block(head, |w| turn(w, piece, [&first, &end], rolling.forward));
                 }
             });
         }
@@ -45,15 +44,16 @@ pub fn roll<'a>(w: &mut Writer<'a>, part: &Part, rolling: &'a Rolling) {
         }
     });
     w.known.clear();
-    w.wrapped_loads.clear();
+    w.hints.clear();
     w.rolling = None;
 }
 
-/// `bounds` are those of the piece's levels, if it has several.
-fn piece(w: &mut Writer, body: &Body, bounds: Option<[&String; 2]>, forward: bool) {
-    let listing = Listing::stepping(body, w.kernel.level, &w.plan.schedule);
+/// `first` and `end` bound the piece's levels.
+fn turn(w: &mut Writer, Piece { body, runs, .. }: &Piece, [first, end]: [&str; 2], forward: bool) {
+    let Form::Turn { fetches_ahead, speculates } = runs.form else { unreachable!("stages take turns here") };
+    let listing = &runs.listing;
     w.values(body, listing.once.iter().copied());
-    if let Some([first, end]) = bounds.filter(|_| w.kernel.shape.prefetch && body.loads() > 0) {
+    if fetches_ahead {
         let ahead = w.kernel.shape.ahead;
         w.line(format!(
             "const int next = BISE_CLAMP({} {} {ahead}, {first}, {end} - 1);",
@@ -63,17 +63,17 @@ fn piece(w: &mut Writer, body: &Body, bounds: Option<[&String; 2]>, forward: boo
         w.fetches_next = true;
     }
     let exact = |w: &mut Writer| {
-        w.steps(body, &listing.each_level);
+        w.entries(body, &listing.each_level);
         w.fetches_next = false;
         w.writes(body);
     };
-    if !(w.kernel.shape.speculates && bounds.is_some() && body.is_heavy()) {
+    if !speculates {
         return exact(w);
     }
     w.line("bool doubt = false;");
     w.block("", |w| {
         w.speculates = true;
-        w.steps(body, &listing.each_level);
+        w.entries(body, &listing.each_level);
         (w.speculates, w.fetches_next) = (false, false);
         w.block("if (!doubt)", |w| w.writes(body));
     });

@@ -2,10 +2,7 @@
 
 use crate::signature::c_type;
 use crate::writer::Writer;
-use bise_plan::{Inst, Listing, Piece, Sweep, ValueId};
-
-/// How many values a sweep holds in registers ahead of their use.
-const SWEEP_INPUTS: usize = 16;
+use bise_plan::{Form, Piece, Sweep};
 
 pub fn sweep(w: &mut Writer, sweep: &Sweep) {
     for (component, &init) in sweep.inits.iter().enumerate() {
@@ -15,32 +12,24 @@ pub fn sweep(w: &mut Writer, sweep: &Sweep) {
     sweep.in_order().into_iter().for_each(|piece| w.block("", |w| sweep_piece(w, piece, sweep.forward)));
 }
 
-/// Each step waits for the one before, so a few steps' inputs are read together first.
-fn sweep_piece(w: &mut Writer, Piece { levels, body }: &Piece, forward: bool) {
-    let lazy = Some(Listing::stepping(body, w.kernel.level, &w.plan.schedule)).filter(Listing::has_branches);
-    let is_batched = levels.len() > 1 && lazy.is_none();
-    let listing = lazy.unwrap_or_else(|| Listing::plain(body, w.kernel.level));
+fn sweep_piece(w: &mut Writer, Piece { levels, body, runs }: &Piece, forward: bool) {
+    let listing = &runs.listing;
     let [start, end] = w.bounds("level", *levels);
-    let (varying, serial) = (body.varying(w.kernel.level), body.tainted(|inst| matches!(inst, Inst::Carry(_))));
-    let is_input = |id: &ValueId| {
-        matches!(body[*id], Inst::Tile { .. } | Inst::Load { .. }) && varying[id.index()] && !serial[id.index()]
-    };
-    let inputs: Vec<_> = body.values().filter(is_input).collect();
-    let batch = if is_batched { (SWEEP_INPUTS / inputs.len().max(1)).clamp(1, 8) } else { 1 };
     let at_step = |w: &mut Writer, step: &str| {
         let level = if forward { format!("{start} + {step}") } else { format!("{end} - 1 - ({step})") };
         w.line(format!("const int {} = {level};", w.level()));
     };
-    let each_step = |w: &mut Writer, inside: &dyn Fn(&mut Writer)| {
-        w.line("#pragma unroll");
-        w.block(format!("for (int step = 0; step < {batch}; ++step)"), |w| {
-            at_step(w, "done + step");
-            inside(w);
-        });
-    };
     w.values(body, listing.once.iter().copied());
     w.line("int done = 0;");
-    if batch > 1 {
+    if let Form::Batches { inputs, steps: batch } = &runs.form {
+        let varying = body.varying(w.kernel.level);
+        let each_step = |w: &mut Writer, inside: &dyn Fn(&mut Writer)| {
+            w.line("#pragma unroll");
+            w.block(format!("for (int step = 0; step < {batch}; ++step)"), |w| {
+                at_step(w, "done + step");
+                inside(w);
+            });
+        };
         w.line("#pragma unroll 1");
         w.block(format!("for (; done + {batch} <= {end} - {start}; done += {batch})"), |w| {
             inputs.iter().for_each(|id| w.line(format!("{} input{}[{batch}];", c_type(body.ty(*id)), id.0)));
@@ -52,7 +41,7 @@ fn sweep_piece(w: &mut Writer, Piece { levels, body }: &Piece, forward: bool) {
                 inputs
                     .iter()
                     .for_each(|id| w.line(format!("const {} v{1} = input{1}[step];", c_type(body.ty(*id)), id.0)));
-                w.values(body, body.values().filter(|id| varying[id.index()] && !is_input(id)));
+                w.values(body, body.values().filter(|id| varying[id.index()] && !inputs.contains(id)));
                 w.writes(body);
             });
         });
@@ -60,7 +49,7 @@ fn sweep_piece(w: &mut Writer, Piece { levels, body }: &Piece, forward: bool) {
     w.line("#pragma unroll 1");
     w.block(format!("for (; done < {end} - {start}; ++done)"), |w| {
         at_step(w, "done");
-        w.steps(body, &listing.each_level);
+        w.entries(body, &listing.each_level);
         w.writes(body);
     });
 }

@@ -5,8 +5,9 @@
 mod fields;
 mod text;
 
-use crate::{Machine, Traffic};
+use crate::Traffic;
 use bise_ir::Result;
+use bise_plan::Machine;
 use bise_runtime::Cancel;
 use bise_step::{Decision, Event, Prices, Sequence, Unit};
 use fields::Names;
@@ -89,8 +90,7 @@ impl Counter<'_> {
     fn kernels(&mut self, unit: &Unit) -> Result<Rc<[Traffic]>> {
         let key = identity(unit);
         if !self.known.contains_key(&key) {
-            let schedule = self.machine.fitted(unit.schedule)?;
-            let plan = bise_plan::plan((*unit.program).clone(), self.machine.target(), schedule)?;
+            let plan = bise_plan::plan((*unit.program).clone(), self.machine, unit.schedule)?;
             self.known.insert(key.clone(), plan.kernels.iter().map(|kernel| Traffic::of(&plan, kernel)).collect());
         }
         Ok(self.known[&key].clone())
@@ -107,14 +107,14 @@ impl StepExplanation {
         let (mut counter, mut prices) = (Counter { machine, known: HashMap::new() }, Prices::default());
         let mut found = Self {
             name: name.into(),
-            machine: crate::text::machine(machine.capability()),
+            machine: crate::text::machine(machine.capability),
             sequences: vec![],
             programs: vec![],
         };
         let mut listed = HashSet::new();
         for (number, (sequence, runs)) in (1..).zip(recorded) {
             cancel.check()?;
-            let planned = bise_step::plan(sequence, machine.target(), 0, &mut prices)?;
+            let planned = bise_step::plan(sequence, machine, 0, &mut prices)?;
             let units: Vec<_> = planned.stages.into_iter().flat_map(|stage| stage.units).collect();
             found.sequences.push(compare(sequence, *runs, &units, planned.decisions, &mut counter)?);
             for unit in units.into_iter().filter(|unit| listed.insert(identity(unit))) {

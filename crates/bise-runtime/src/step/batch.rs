@@ -1,8 +1,8 @@
 //! The programs that a plan launches at one time.
 
-use super::graph::{Graphs, Outline};
+use crate::driver::Replay;
 use crate::statistics::LAUNCHES;
-use crate::{Device, Engine, Routine, Stream, lock, nvtx};
+use crate::{Driver, Engine, Routine, Stream, lock, nvtx};
 use bise_ir::{Result, Value, error};
 use std::sync::{Arc, Mutex};
 
@@ -24,15 +24,15 @@ pub struct Given<'a> {
 
 pub struct Batch {
     members: Vec<Bound>,
-    replay: Option<Replay>,
+    replay: Option<Replayed>,
 }
 
-struct Replay {
-    device: &'static Device,
+struct Replayed {
+    driver: &'static dyn Driver,
     /// Where each member's scratch memory starts.
     scratch_offsets: Vec<usize>,
     scratch_bytes: usize,
-    graphs: Mutex<Graphs>,
+    launches: Mutex<Box<dyn Replay>>,
 }
 
 impl Bound {
@@ -70,11 +70,10 @@ impl Batch {
             let members = latest_first(dependencies).into_iter().map(|number| members[number].clone()).collect();
             return Ok(Self { members, replay: None });
         }
-        let Some(device) = engine.device().filter(|_| members.iter().all(|member| member.routine.schedule.graphs != 0))
-        else {
+        if members.iter().any(|member| member.routine.schedule.graphs == 0) {
             return Ok(Self { members, replay: None });
-        };
-        let (mut outlines, mut last_kernels) = (Vec::new(), Vec::<Vec<usize>>::new());
+        }
+        let (mut launches, mut last_kernels) = (Vec::new(), Vec::<Vec<usize>>::new());
         let (mut ancestors, mut scratch) = (Vec::<Vec<usize>>::new(), Vec::<std::ops::Range<usize>>::new());
         for (number, (member, needs)) in members.iter().zip(dependencies).enumerate() {
             let compiled = member.routine.compiled()?;
@@ -83,9 +82,8 @@ impl Batch {
             let mut after: Vec<_> = direct.flat_map(|&need| last_kernels[need].iter().copied()).collect();
             after.sort_unstable();
             after.dedup();
-            for (function, shape, starts_early) in compiled.device_kernels() {
-                let after = std::mem::replace(&mut after, vec![outlines.len()]);
-                outlines.push(Outline { function, shape, after, starts_early });
+            for launch in compiled.launches() {
+                launches.push((launch, std::mem::replace(&mut after, vec![launches.len()])));
             }
             last_kernels.push(after);
             indirect.extend(needs);
@@ -98,11 +96,11 @@ impl Batch {
             scratch.push(if bytes == 0 { 0..0 } else { start..start + bytes });
             ancestors.push(indirect);
         }
-        let replay = (outlines.len() > 1).then(|| Replay {
-            device,
+        let replay = engine.driver().replay(launches).map(|launches| Replayed {
+            driver: engine.driver(),
             scratch_offsets: scratch.iter().map(|range| range.start).collect(),
             scratch_bytes: scratch.iter().map(|range| range.end).max().unwrap_or(0),
-            graphs: Mutex::new(Graphs::new(outlines)),
+            launches: Mutex::new(launches),
         });
         Ok(Self { members, replay })
     }
@@ -114,7 +112,7 @@ impl Batch {
             // SAFETY: the caller vouches for the arguments.
             return self.members.iter().try_for_each(|member| unsafe { member.run(given) });
         };
-        replay.device.with_scratch(given.stream, replay.scratch_bytes, |scratch| {
+        replay.driver.with_scratch(given.stream, replay.scratch_bytes, &mut |scratch| {
             let (mut arguments, mut places) = (Vec::new(), vec![scratch]);
             for (member, &offset) in self.members.iter().zip(&replay.scratch_offsets) {
                 let (addresses, scalars) = member.arguments(given);
@@ -127,7 +125,7 @@ impl Batch {
             }
             let count = arguments.len() as u64;
             // SAFETY: the values are the plans', and the caller vouches for the addresses.
-            nvtx::within("whole step", || unsafe { lock(&replay.graphs).launch(places, arguments, given.stream) })?;
+            nvtx::within("whole step", || unsafe { lock(&replay.launches).launch(places, arguments, given.stream) })?;
             LAUNCHES.add(count);
             Ok(())
         })

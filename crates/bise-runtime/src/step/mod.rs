@@ -3,7 +3,6 @@
 mod batch;
 mod buffers;
 pub mod counts;
-mod graph;
 mod plans;
 mod recording;
 mod run;

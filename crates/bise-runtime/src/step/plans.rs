@@ -8,7 +8,7 @@ use super::buffers::Overlap;
 use super::counts;
 use crate::background::side_by_side;
 use crate::statistics::Counter;
-use crate::{Cancel, Engine, Routine, lock};
+use crate::{Cancel, Engine, Routine, engine, lock};
 use bise_ir::Result;
 use bise_plan::Schedule;
 use bise_step::{Event, Prices, Sequence, Unit};
@@ -68,7 +68,7 @@ struct Tree {
     /// Each with its engine and its last node.
     sequences: Vec<(Arc<Sequence>, Engine, Arc<Node>)>,
     /// Sequences share most of their changed programs. The key is the text, the schedule and the engine.
-    routines: FxHashMap<(String, Schedule, (u8, i32)), Arc<Routine>>,
+    routines: FxHashMap<(String, Schedule, engine::Identity), Arc<Routine>>,
     strangers: VecDeque<u64>,
 }
 
@@ -177,7 +177,7 @@ impl Steps {
         let shared = |edge: &Arc<Edge>| edge.events.iter().zip(after).take_while(|(a, b)| a == b).count();
         let earliest = node.owed.len() + lock(&node.edges).iter().map(shared).max().unwrap_or(0);
         let mut prices = std::mem::take(&mut *lock(&self.prices));
-        let planned = bise_step::plan(&own, engine.target(), earliest, &mut prices)?;
+        let planned = bise_step::plan(&own, &engine.machine(), earliest, &mut prices)?;
         *lock(&self.prices) = prices;
 
         let calls = bound(&all).into_iter().flatten().chain(node.owed.iter().cloned());

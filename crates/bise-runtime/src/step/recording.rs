@@ -5,7 +5,7 @@ use super::plans::{Branch, Seen};
 use super::run::Run;
 use crate::arguments::spans_meet;
 use crate::checked::Mode;
-use crate::{Cancel, Routine, Stream, View, device, in_background};
+use crate::{Cancel, Routine, Stream, View, in_background};
 use bise_ir::{Result, Value, refuse};
 use std::ops::Range;
 use std::sync::Arc;
@@ -71,7 +71,7 @@ impl Recording {
     /// The views have the layouts of the routine's fields, and share memory only as it declares. Their memory stays
     /// alive until the sequence ends.
     pub unsafe fn call(&mut self, call: &Call, plain: impl FnOnce() -> Result<()>) -> Result<()> {
-        if call.routine.engine.device().map_or(Ok(false), |device| device.is_capturing(call.stream))? {
+        if call.routine.engine.driver().is_capturing(call.stream)? {
             // The capture may end before the step does.
             self.finish(Ending::Exception, call.stream)?;
             return plain();
@@ -116,7 +116,7 @@ impl Recording {
     fn access(&mut self, spans: &[(Range<u64>, bool)], stream: Stream) -> Result<()> {
         let Some(run) = self.run.as_mut().filter(|_| !spans.is_empty()) else { return Ok(()) };
         if spans.iter().any(|(span, _)| run.buffers.is_pending(span)) {
-            device::require_no_capture(stream, run.engine.device(), run.stream)?;
+            run.engine.driver().require_no_capture(stream, run.stream)?;
         }
         let mut seen: Vec<_> =
             spans.iter().flat_map(|(span, may_write)| run.buffers.take_pending(span, *may_write)).collect();
@@ -124,7 +124,7 @@ impl Recording {
             seen.sort_unstable();
             run.events.push(Seen::Look(seen));
             // SAFETY: the callers of `call` vouch for the memory.
-            device::on_behalf_of(stream, run.engine.device(), run.stream, || unsafe {
+            run.engine.driver().on_behalf_of(stream, run.stream, &mut || unsafe {
                 if run.advance()? { Ok(()) } else { run.catch_up() }
             })?;
         }
@@ -159,7 +159,7 @@ impl Recording {
 
     fn close(&mut self, ending: Ending, stream: Stream, may_plan: bool) -> Result<Option<Unplanned>> {
         if let Some(run) = &self.run {
-            device::require_no_capture(stream, run.engine.device(), run.stream)?;
+            run.engine.driver().require_no_capture(stream, run.stream)?;
         }
         let Some(mut run) = self.run.take() else { return Ok(None) };
         let scratch = if let Ending::Return(scratch) = ending { scratch } else { &[] };
@@ -168,11 +168,11 @@ impl Recording {
         let plans = |events: &[Seen]| may_plan && self.steps.admits(events, matches!(ending, Ending::Cut));
         let mut branch = None;
         // SAFETY: the callers of `call` vouch for the memory.
-        device::on_behalf_of(stream, run.engine.device(), run.stream, || unsafe {
+        run.engine.driver().on_behalf_of(stream, run.stream, &mut || unsafe {
             if run.end_as_planned(dead.clone())? {
                 return Ok(());
             }
-            branch = run.branch(dead, plans);
+            branch = run.branch(dead.clone(), plans);
             if branch.is_none() || run.is_astray() { run.catch_up() } else { Ok(()) }
         })?;
         if let Some(branch) = branch {

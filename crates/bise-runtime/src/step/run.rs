@@ -31,7 +31,7 @@ pub struct Run {
 impl Run {
     pub fn new(steps: &Steps, engine: Engine, stream: Stream, is_checked: bool) -> Self {
         let (buffers, events, scalars) = Default::default();
-        let shadow = is_checked.then(|| Shadow::new(engine.device(), stream));
+        let shadow = is_checked.then(|| Shadow::new(engine.driver(), stream));
         Self {
             engine,
             stream,

@@ -7,7 +7,7 @@ use super::buffers::Buffers;
 use super::recording::Call;
 use crate::arguments::spans_meet;
 use crate::memory::{Allocation, Space};
-use crate::{Device, Stream};
+use crate::{Driver, Stream};
 use bise_ir::{Result, Ty, Value};
 use std::ops::Range;
 
@@ -46,8 +46,8 @@ impl Copy {
 }
 
 impl Shadow {
-    pub fn new(device: Option<&'static Device>, stream: Stream) -> Self {
-        Self { space: Space { device, stream }, copies: Vec::new(), stale: Vec::new(), names: Vec::new() }
+    pub fn new(driver: &'static dyn Driver, stream: Stream) -> Self {
+        Self { space: Space { driver, stream }, copies: Vec::new(), stale: Vec::new(), names: Vec::new() }
     }
 
     /// Brings the copies of a call's buffers up to date, before the call runs.

@@ -3,7 +3,7 @@
 #![allow(dead_code, reason = "each test file uses a part")]
 
 use bise_ir::{FieldId, demand};
-use bise_plan::{Schedule, Target};
+use bise_plan::{Machine, Schedule};
 use bise_step::{Decision, Event, Planned, Prices, Sequence, Unit, plan};
 use std::sync::Arc;
 
@@ -51,18 +51,18 @@ pub fn sequence(events: &[Event], scratch: &[&str]) -> Sequence {
     Sequence { events: events.to_vec(), dead: scratch.iter().copied().map(buffer).collect(), ..Sequence::default() }
 }
 
-pub fn planned_for(target: Target, mut sequence: Sequence, settings: &str, earliest: usize) -> Planned {
+pub fn planned_for(machine: &Machine, mut sequence: Sequence, settings: &str, earliest: usize) -> Planned {
     for event in &mut sequence.events {
         if let Event::Call(unit) = event {
             Arc::make_mut(unit).schedule = Schedule::default().changed(settings).unwrap();
         }
     }
-    plan(&sequence, target, earliest, &mut Prices::default()).unwrap()
+    plan(&sequence, machine, earliest, &mut Prices::default()).unwrap()
 }
 
 /// For a GPU.
 pub fn planned(events: &[Event], scratch: &[&str], settings: &str) -> Planned {
-    planned_for(Target::Gpu, sequence(events, scratch), settings, 0)
+    planned_for(&Machine::H100, sequence(events, scratch), settings, 0)
 }
 
 /// Each unit as the fields that it writes, then those that it only reads: `b c < a`.

@@ -3,8 +3,9 @@
 //! Time levels swap in short cycles, so each set of addresses gets an instance of its own, up to a limit. A replay then
 //! updates only the kernels whose scalars have changed.
 
-use crate::Stream;
-use crate::device::{Function, check, pointers_to};
+use super::pointers_to;
+use super::status::check;
+use crate::driver::{Launch, Ordered, Replay, Stream};
 use bise_cuda::{self as sys, CUgraph, CUgraphExec, CUgraphNode};
 use bise_ir::Result;
 use std::ffi::c_void;
@@ -12,18 +13,8 @@ use std::ptr::null_mut;
 
 const INSTANCES: usize = 8;
 
-pub struct Outline {
-    pub function: Function,
-    /// Blocks, threads, and bytes of shared memory.
-    pub shape: [u32; 3],
-    /// The kernels that it follows.
-    pub after: Vec<usize>,
-    /// Whether it waits for the one kernel that it follows itself.
-    pub starts_early: bool,
-}
-
 pub struct Graphs {
-    outlines: Vec<Outline>,
+    launches: Vec<Ordered>,
     /// The one that was used last comes last.
     instances: Vec<Instance>,
 }
@@ -41,12 +32,13 @@ struct Instance {
 /// From the port that `griddepcontrol.launch_dependents` triggers, with the programmatic type.
 const EARLY_EDGE: sys::EdgeData = [1, 0, 1, 0, 0, 0, 0, 0];
 
-impl Outline {
+impl Launch {
     fn parameters(&self, pointers: &mut [*mut c_void]) -> sys::CUDA_KERNEL_NODE_PARAMS {
         // SAFETY: these are plain numbers and pointers, for which zero is valid.
         let mut parameters: sys::CUDA_KERNEL_NODE_PARAMS = unsafe { std::mem::zeroed() };
-        parameters.func = self.function.handle();
-        [parameters.gridDimX, parameters.blockDimX, parameters.sharedMemBytes] = self.shape;
+        parameters.func = self.function as sys::CUfunction;
+        [parameters.gridDimX, parameters.blockDimX, parameters.sharedMemBytes] =
+            [self.blocks, self.threads, self.tile_bytes as u32];
         [parameters.gridDimY, parameters.gridDimZ, parameters.blockDimY, parameters.blockDimZ] = [1; 4];
         parameters.kernelParams = pointers.as_mut_ptr();
         parameters
@@ -54,26 +46,24 @@ impl Outline {
 }
 
 impl Graphs {
-    pub fn new(outlines: Vec<Outline>) -> Self {
-        Self { outlines, instances: Vec::new() }
+    pub fn new(launches: Vec<Ordered>) -> Self {
+        Self { launches, instances: Vec::new() }
     }
+}
 
-    /// `places` are the addresses among the arguments.
-    ///
-    /// # Safety
-    /// Each kernel's arguments are those of its plan, and the fields' memory stays valid until it has run.
-    pub unsafe fn launch(&mut self, places: Vec<u64>, mut arguments: Vec<Vec<u64>>, stream: Stream) -> Result<()> {
+impl Replay for Graphs {
+    unsafe fn launch(&mut self, places: Vec<u64>, mut arguments: Vec<Vec<u64>>, stream: Stream) -> Result<()> {
         let known = self.instances.iter().position(|instance| instance.places == places);
         let mut instance = match known.or((self.instances.len() == INSTANCES).then_some(0)) {
             Some(position) => self.instances.remove(position),
-            None => Instance::new(&self.outlines, &mut arguments)?,
+            None => Instance::new(&self.launches, &mut arguments)?,
         };
         let executable = instance.executable as CUgraphExec;
         for (number, new) in
             arguments.iter_mut().enumerate().filter(|(number, new)| instance.arguments[*number] != **new)
         {
             let (mut pointers, node) = (pointers_to(new), instance.nodes[number] as CUgraphNode);
-            let parameters = self.outlines[number].parameters(&mut pointers);
+            let parameters = self.launches[number].0.parameters(&mut pointers);
             // SAFETY: the driver copies the arguments, and launches that are under way keep theirs.
             check(unsafe { sys::cuGraphExecKernelNodeSetParams_v2(executable, node, &parameters) }, "update a graph")?;
         }
@@ -85,7 +75,7 @@ impl Graphs {
 }
 
 impl Instance {
-    fn new(outlines: &[Outline], arguments: &mut [Vec<u64>]) -> Result<Self> {
+    fn new(launches: &[Ordered], arguments: &mut [Vec<u64>]) -> Result<Self> {
         let (doing, mut graph, mut executable) = ("build a graph", null_mut(), null_mut());
         // SAFETY: `graph` is a valid place for the result.
         check(unsafe { sys::cuGraphCreate(&mut graph, 0) }, doing)?;
@@ -93,11 +83,11 @@ impl Instance {
         let mut new =
             Self { graph: graph as usize, executable: 0, nodes, places, arguments: arguments.to_vec(), process };
         let has_early_edges = sys::has("cuGraphAddDependencies_v2");
-        for (outline, arguments) in outlines.iter().zip(arguments) {
-            let after: Vec<_> = outline.after.iter().map(|&earlier| new.nodes[earlier] as CUgraphNode).collect();
+        for ((launch, after), arguments) in launches.iter().zip(arguments) {
+            let after: Vec<_> = after.iter().map(|&earlier| new.nodes[earlier] as CUgraphNode).collect();
             let (mut node, mut pointers) = (null_mut(), pointers_to(arguments));
-            let parameters = outline.parameters(&mut pointers);
-            let is_early = has_early_edges && outline.starts_early && after.len() == 1;
+            let parameters = launch.parameters(&mut pointers);
+            let is_early = has_early_edges && launch.starts_early && after.len() == 1;
             let count = if is_early { 0 } else { after.len() };
             let first = if count == 0 { std::ptr::null() } else { after.as_ptr() };
             // SAFETY: the nodes are this graph's, and the driver copies all that it is given.

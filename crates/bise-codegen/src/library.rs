@@ -4,7 +4,7 @@
 //! on which loop computes it.
 
 use crate::signature::c_type;
-use bise_ir::{BinaryOp, Ty, UnaryOp};
+use bise_ir::Ty;
 use bise_plan::{Body, Inst, ValueId};
 
 const VECTORS: &str = r#"#if defined __x86_64__ && defined __GNUC__ && defined __GLIBC__ && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 22)
@@ -26,13 +26,8 @@ const VECTORS: &str = r#"#if defined __x86_64__ && defined __GNUC__ && defined _
 
 /// The function that computes a value, if it is one of the three.
 pub fn function(body: &Body, id: ValueId) -> Option<String> {
-    let name = match body[id] {
-        Inst::Unary(UnaryOp::Exp, _) => "exp",
-        Inst::Unary(UnaryOp::Log, _) => "log",
-        Inst::Binary(BinaryOp::Pow, ..) if body.ty(id).is_float() => "pow",
-        _ => return None,
-    };
-    Some(format!("{name}{}", if body.ty(id) == Ty::F32 { "f" } else { "" }))
+    let name = if let Inst::Unary(op, _) = body[id] { op.name() } else { "pow" };
+    body.is_vector_call(id).then(|| format!("{name}{}", if body.ty(id) == Ty::F32 { "f" } else { "" }))
 }
 
 /// `bise_NAME(x...)` for one value, and `bise_NAME_lanes(count, out, x...)` for an array.
