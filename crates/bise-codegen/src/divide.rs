@@ -1,6 +1,7 @@
 //! A float64 quotient in a heavy GPU kernel.
 
-use crate::expression::{Helpers, constant};
+use crate::expression::Helpers;
+use crate::literal::constant;
 use bise_ir::Value;
 use bise_plan::Inst;
 

@@ -2,6 +2,7 @@
 //!
 //! An operand may be written more than once, so it must be a name or a constant.
 
+use crate::literal::{constant, suffix};
 use crate::power;
 use crate::signature::c_type;
 use bise_ir::{BinaryOp, Ty, UnaryOp, Value};
@@ -10,28 +11,9 @@ use std::collections::BTreeSet;
 /// The definitions of the functions that expressions call.
 pub type Helpers = BTreeSet<String>;
 
-/// The suffix of the C library's functions for this type.
-fn suffix(ty: Ty) -> &'static str {
-    if ty == Ty::F32 { "f" } else { "" }
-}
-
 /// The type in which integer arithmetic wraps.
 fn wrapping(ty: Ty) -> &'static str {
     c_type(if ty.bytes() == 8 { Ty::U64 } else { Ty::U32 })
-}
-
-pub fn constant(value: Value) -> String {
-    let (ty, float) = (value.ty(), value.float());
-    let f = suffix(ty);
-    let text = match ty {
-        Ty::F32 | Ty::F64 if float.is_nan() => return format!("(0.0{f} / 0.0{f})"),
-        Ty::F32 | Ty::F64 if float.is_infinite() => return format!("({:?}{f} / 0.0{f})", float.signum()),
-        Ty::F32 => format!("{:?}f", float as f32),
-        Ty::F64 | Ty::Bool => value.to_string(),
-        Ty::I32 if value.int() != i32::MIN.into() => value.to_string(),
-        _ => return format!("(({}){:#x}ull)", c_type(ty), value.bits()),
-    };
-    if text.starts_with('-') { format!("({text})") } else { text }
 }
 
 pub fn unary(op: UnaryOp, ty: Ty, a: &str, helpers: &mut Helpers) -> String {

@@ -8,6 +8,7 @@ mod divide;
 mod emulation;
 mod expression;
 mod library;
+mod literal;
 mod power;
 mod signature;
 mod statements;

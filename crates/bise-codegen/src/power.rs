@@ -1,6 +1,6 @@
 //! The operations of [`bise_ir::power`] as C functions that give the same bits.
 
-use crate::expression::constant;
+use crate::literal::constant;
 use bise_ir::power::{EXP2_SERIES, LARGEST_BINADE, LOG2_SERIES, ROUNDER, STEP_BITS, TABLE};
 use bise_ir::{Ty, Value};
 use std::sync::LazyLock;

@@ -2,7 +2,7 @@
 
 use crate::signature::{Argument, c_type};
 use crate::writer::{Writer, comment};
-use crate::{divide, expression, library};
+use crate::{divide, expression, library, literal};
 use bise_ir::{BinaryOp, FieldId, Node, NodeId, Range, Ty};
 use bise_plan::{Body, Branch, Entry, Hint, Inst, Merge, Place, Setup, Test, ValueId};
 
@@ -10,7 +10,7 @@ impl Writer<'_> {
     pub fn uniform(&mut self, node: NodeId) -> String {
         let program = &self.plan.program;
         let role = match program.graph[node] {
-            Node::Const(value) => return expression::constant(value),
+            Node::Const(value) => return literal::constant(value),
             Node::Scalar(scalar, _) => &program.scalars[scalar.index()].name,
             _ => "uniform",
         };
@@ -21,7 +21,7 @@ impl Writer<'_> {
     pub fn operand(&mut self, body: &Body, id: ValueId) -> String {
         match body[id] {
             _ if self.spelled.contains_key(&id) => self.spelled[&id].clone(),
-            Inst::Const(value) => expression::constant(value),
+            Inst::Const(value) => literal::constant(value),
             Inst::Uniform(node) => self.uniform(node),
             Inst::Bound(bound) => self.signature.integer("bound", bound),
             Inst::Coord { axis, offset: 0 } => self.coord(Some(axis), ""),

@@ -6,19 +6,18 @@ mod layout;
 mod lines;
 pub mod step;
 mod text;
-mod traffic;
 mod values;
 
 use bise_codegen::Code;
-use bise_ir::{Program, Result, demand};
+use bise_ir::{Program, Result, bytes};
 use bise_machine::occupancy::{Occupancy, occupancy};
 use bise_plan::{Arithmetic, Machine, Plan, Schedule, Usage};
 use bise_runtime::{Cancel, Nvrtc, Toolchain};
 use std::sync::Arc;
 
+pub use bise_plan::{Flow, Traffic};
 pub use layout::as_allocated;
 pub use lines::SourceLines;
-pub use traffic::{Flow, Traffic};
 
 pub struct Explanation {
     plan: Plan,
@@ -47,7 +46,7 @@ impl Explanation {
         schedule: Schedule,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let (floor, mut stages) = (demand::traffic(&program), vec![("ir", program.to_string())]);
+        let (floor, mut stages) = (bytes::floor(&program), vec![("ir", program.to_string())]);
         let arithmetic = Arithmetic::of(&program);
         let mut plan =
             bise_plan::plan_watched(program, machine, schedule, |pass, after| stages.push((pass, after.to_string())))?;
@@ -65,7 +64,7 @@ impl Explanation {
                 occupancy(capability, threads, usage.registers, shared).map(|occupancy| (usage, occupancy))
             };
             let resources = usage.zip(machine.capability).map(resources).transpose()?;
-            kernels.push(Explained { code, traffic: Traffic::of(&plan, kernel), resources });
+            kernels.push(Explained { code, traffic: plan.traffic(kernel), resources });
         }
         stages.push(("plan", plan.to_string()));
         stages.push(("source", kernels.iter().map(|kernel| &kernel.code.source[..]).collect::<Vec<_>>().join("\n")));

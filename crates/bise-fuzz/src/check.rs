@@ -66,6 +66,13 @@ fn run(engine: &Engine, case: &Case, image: &Image) -> Result<Vec<u8>> {
     memory.read()
 }
 
+/// Where the interpreter leaves something else for `other`, which has the same fields, than for `case`.
+pub fn interpreted(case: &Case, other: &Case) -> Result<Option<String>> {
+    let image = Image::new(case);
+    let [expected, found] = [case, other].map(|case| run(&Engine::Interpreter, case, &image));
+    Ok(image.difference(&case.program, &expected?, &found?))
+}
+
 fn compile_cuda(nvrtc: &Nvrtc, case: &Case) -> Result<()> {
     let capability = if case.data.is_multiple_of(2) { 90 } else { 80 };
     let plan = bise_plan::plan(case.program.clone(), &Machine::of_capability(capability), case.schedule)?;

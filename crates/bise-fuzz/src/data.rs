@@ -1,9 +1,16 @@
 //! Random contents for fields and scalars. They depend on the name alone, so shrinking a case changes little of them.
 
-use crate::expressions::{chance, pick};
 use bise_ir::{FieldId, Node, Program, Range, Ty, Value};
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
+
+pub fn chance(rng: &mut Rng, percent: u32) -> bool {
+    rng.u32(0..100) < percent
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(0..choices.len())]
+}
 
 /// The random numbers for whatever has this name.
 pub fn source(seed: u64, name: &str) -> Rng {

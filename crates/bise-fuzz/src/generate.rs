@@ -2,7 +2,8 @@
 //!
 //! Fields get their ranges last, from what is read and written of them, so that most have no room to spare.
 
-use crate::expressions::{Builder, chance, pick};
+use crate::data::{chance, pick};
+use crate::expressions::Builder;
 use crate::{Case, layouts};
 use bise_ir::{Axis, AxisDecl, AxisSet, BinaryOp, Domain, FieldId, Node, Program, Range, Store, Ty, demand};
 use bise_plan::Schedule;

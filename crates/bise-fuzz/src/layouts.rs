@@ -1,6 +1,6 @@
 //! Gives a random program's fields their ranges and strides, and lets some of them overlap.
 
-use crate::expressions::{chance, pick};
+use crate::data::{chance, pick};
 use bise_ir::{Field, FieldId, Program, Range, demand};
 use fastrand::Rng;
 

@@ -16,7 +16,7 @@ mod sequences;
 mod shrink;
 
 pub use case::Case;
-pub use check::{Outcome, Runner, check};
+pub use check::{Outcome, Runner, check, interpreted};
 pub use data::percent_extreme;
 pub use foreign::Foreign;
 pub use generate::{Size, generate};

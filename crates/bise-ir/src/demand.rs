@@ -1,5 +1,4 @@
-//! Where each node is needed. This gives scans their ranges, finds fields that are too small, and counts the bytes
-//! that a program must move.
+//! Where each node is needed. This gives scans their ranges, and finds fields that are too small.
 
 use crate::{Axis, BinaryOp, Domain, FieldId, Graph, Node, NodeId, Program, Range, Result, Store, refuse};
 use rustc_hash::FxHashMap;
@@ -210,43 +209,7 @@ pub fn used_fields(program: &Program) -> BTreeSet<FieldId> {
     read.map(|(field, ..)| field).chain(program.stores().map(|store| store.field)).collect()
 }
 
-/// The bytes that a program must move: each needed input read once, each output written once.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Traffic {
-    pub read: u64,
-    pub written: u64,
-}
-
-pub fn traffic(program: &Program) -> Traffic {
-    type Boxes = FxHashMap<(FieldId, u32), Vec<Domain>>;
-    let (mut touched, mut written) = (Boxes::default(), Boxes::default());
-    let mut traffic = Traffic::default();
-    let count = |boxes: &mut Boxes, field: FieldId, slot: u32, domain: &Domain| {
-        program.field(field).count_new(domain, boxes.entry((field, slot)).or_default())
-    };
-    for stores in &program.statements {
-        let is_copy = |store: &Store| matches!(program.graph[store.value], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot));
-        let stores: Vec<_> = stores.iter().filter(|store| !is_copy(store)).cloned().collect();
-        for (field, slot, domain) in loads(&program.graph, &stores, GuardedShifts::Estimate) {
-            traffic.read += count(&mut touched, field, slot, &domain);
-        }
-        for store in &stores {
-            traffic.written += count(&mut written, store.field, store.slot, &store.domain);
-            count(&mut touched, store.field, store.slot, &store.domain);
-        }
-    }
-    traffic
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_computed_offset_moves_as_many_levels_as_are_stored() {
-        let text = "program p\naxis K vertical\nfield a float64 [K 0..80 *1]\nfield by int32 [K 0..80 *1]\n\
-                    field out float64 [K 0..80 *1]\n%0 = load a\n%1 = load by\n%2 = index K\n%3 = plus %2, %1\n\
-                    %4 = at K %3, %0\nstatement\nstore out [K 78..80] %4\n";
-        assert_eq!(traffic(&crate::parse(text).unwrap()), Traffic { read: 2 * (8 + 4), written: 2 * 8 });
-    }
+/// What a statement reads, if a computed offset stays near its point.
+pub(crate) fn estimated_reads(program: &Program, stores: &[Store]) -> Vec<(FieldId, u32, Domain)> {
+    loads(&program.graph, stores, GuardedShifts::Estimate)
 }

@@ -2,9 +2,11 @@
 //!
 //! Every bound, range and stride in a [`Program`] is a concrete number: a program is built for one call.
 
+pub mod bytes;
 pub mod demand;
 mod domain;
 mod error;
+pub mod footprint;
 mod graph;
 mod index_check;
 pub mod interpret;
@@ -19,6 +21,7 @@ mod verify;
 
 pub use domain::{Axis, AxisSet, Domain, MAX_AXES, Range};
 pub use error::{Error, Result};
+pub use footprint::{Footprint, Patch};
 pub use graph::{Graph, Node, NodeId, Scan, ScanId};
 pub use index_check::IndexCheck;
 pub use ops::{BinaryOp, UnaryOp};

@@ -75,15 +75,6 @@ impl Field {
         self.dims.iter().map(|dim| (dim.axis, dim.range)).collect()
     }
 
-    /// The bytes of one slot that lie in `domain` and in none of the `known` boxes, which they then join.
-    pub fn count_new(&self, domain: &Domain, known: &mut Vec<Domain>) -> u64 {
-        let inside: Domain = self.dims.iter().map(|d| (d.axis, d.range.intersect(domain.range(d.axis)))).collect();
-        let new = inside.outside(known.iter());
-        let points: i64 = new.iter().map(Domain::volume).sum();
-        known.extend(new);
-        points as u64 * self.ty.bytes() as u64
-    }
-
     /// How many elements the point with all coordinates zero lies before the first point.
     pub fn origin_offset(&self) -> i64 {
         self.dims.iter().fold(0, |sum, dim| sum.wrapping_add(dim.range.start.wrapping_mul(dim.stride)))
@@ -109,6 +100,13 @@ impl Program {
 
     pub fn stores(&self) -> impl Iterator<Item = &Store> {
         self.statements.iter().flatten()
+    }
+
+    /// Gives each store the value that [`Graph::rewrite`] makes of its own.
+    pub fn rewrite(&mut self, rewrite: impl FnMut(&mut Graph, NodeId) -> NodeId) {
+        let values: Vec<_> = self.stores().map(|store| store.value).collect();
+        let values = self.graph.rewrite(&values, rewrite);
+        self.statements.iter_mut().flatten().zip(values).for_each(|(store, value)| store.value = value);
     }
 
     /// Whether two different fields may share memory.

@@ -1,6 +1,6 @@
 //! The arithmetic that a program asks for, whatever runs it: with its bytes, that gives its floor.
 
-use crate::{Schedule, drop_unread_state, guards};
+use crate::{Schedule, guards};
 use bise_ir::{Axis, BinaryOp, Domain, Node, NodeId, Program, Range, Store, Ty, UnaryOp, demand};
 use rustc_hash::FxHashMap;
 
@@ -16,7 +16,7 @@ pub struct Arithmetic {
 impl Arithmetic {
     pub fn of(program: &Program) -> Self {
         let mut program = program.clone();
-        drop_unread_state::run(&mut program, &Schedule::default());
+        bise_opt::drop_unread_state::run(&mut program, &Schedule::default());
         let mut total = Self::default();
         program.statements.iter().for_each(|stores| total.add(&program, stores));
         total

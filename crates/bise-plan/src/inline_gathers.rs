@@ -28,7 +28,7 @@ pub fn cheapest(context: Context) -> Result<(Phase, Vec<Gathered>)> {
     let candidates = candidates(context, &nodes);
     let mut stored: BTreeSet<NodeId> = candidates.keys().copied().collect();
     let mut best = phase::lower(context, stored.clone())?;
-    let mut lowest = cost::of_phase(&best, context.machine);
+    let mut lowest = cost::of_phase(&best, context).cost;
 
     // Values that are gathered in the same way often share their inputs, and pay only if they are inlined together.
     let mut siblings: BTreeMap<_, BTreeSet<NodeId>> = BTreeMap::new();
@@ -47,7 +47,7 @@ pub fn cheapest(context: Context) -> Result<(Phase, Vec<Gathered>)> {
         if !stored.is_disjoint(inlined) {
             budget -= 1;
             let Ok(trial) = phase::lower(context, &stored - inlined) else { continue };
-            let cost = cost::of_phase(&trial, context.machine);
+            let cost = cost::of_phase(&trial, context).cost;
             ratios.extend(inlined.intersection(&stored).map(|&id| (id, cost.max(lowest) / cost.min(lowest))));
             if cost <= lowest {
                 (stored, best, lowest, failed_in_a_row) = (&stored - inlined, trial, cost, 0);

@@ -1,53 +1,39 @@
 //! The planner's passes, in order.
 
 use crate::context::Context;
-use crate::{Machine, Part, Plan, Price, Schedule};
-use crate::{
-    cheap_powers, choose_loops, cost, cover_arms, drop_unchanged, drop_unread_state, fuse_statements, inline_gathers,
-    scratch, separate_light, shape, unused_loads,
-};
-use bise_ir::{FieldId, Program, Result, demand, error, verify};
+use crate::phase::Phase;
+use crate::{Gathered, choose_loops, cost, cover_arms, inline_gathers, scratch, separate_light, shape};
+use crate::{Machine, Part, Plan, Schedule};
+use bise_ir::{FieldId, Footprint, Program, Result, Store};
+use bise_opt::{Planned, Price, Pricer, Prices, Sequence};
 use std::collections::BTreeMap;
 
-type Pass = fn(&mut Program, &Schedule);
-
-/// Passes from program to program.
-const GRAPH_PASSES: &[(&str, Pass)] = &[
-    // Before any pass that could make an exponent constant, so that no other option changes its bits.
-    ("cheap_powers", cheap_powers::run),
-    ("drop_unread_state", drop_unread_state::run),
-    // Early, so that fusion does not forward, or stop at, a store that changes nothing.
-    ("drop_unchanged", drop_unchanged::run),
-    // Afterwards each statement is a phase: its stores are disjoint, and it is planned as a whole.
-    ("fuse_statements", fuse_statements::run),
-];
-
-pub fn graph_passes() -> impl Iterator<Item = &'static str> {
-    GRAPH_PASSES.iter().map(|&(name, _)| name)
+/// Optimises a sequence by this planner's prices. Each unit of the result is then planned as a call.
+pub fn plan_sequence(sequence: &Sequence, machine: &Machine, earliest: usize, known: &mut Prices) -> Result<Planned> {
+    bise_opt::optimise_sequence(sequence, earliest, &mut Pricer { machine: *machine, estimate: price, known })
 }
 
-/// The program whose bits a plan with this schedule gives.
-pub fn as_rounded(mut program: Program, schedule: &Schedule) -> Program {
-    cheap_powers::run(&mut program, schedule);
-    program
+/// What a verified program costs.
+fn price(mut program: Program, machine: &Machine, schedule: Schedule) -> Result<Price> {
+    bise_opt::optimise_call(&mut program, &schedule, |_, _| ())?;
+    program.statements.iter().try_fold(Price::default(), |total, stores| {
+        let (.., price) = cheapest(&program, stores, machine, schedule)?;
+        Ok(Price { cost: total.cost + price.cost, loads: total.loads.max(price.loads) })
+    })
 }
 
-/// Runs the passes on the graph that change no bit. The result can still be planned.
-pub fn into_phases(program: &mut Program, schedule: &Schedule) {
-    GRAPH_PASSES[1..].iter().for_each(|(_, pass)| pass(program, schedule));
-}
-
-/// What a verified program costs, besides the bytes of its arguments.
-pub fn price(program: Program, machine: &Machine, schedule: Schedule) -> Result<Price> {
-    let mut program = as_rounded(program, &schedule);
-    into_phases(&mut program, &schedule);
-    let mut total = Price::default();
-    for stores in &program.statements {
-        let context = Context { program: &program, supports: &Default::default(), stores, machine, schedule };
-        let price = cost::beyond_arguments(&inline_gathers::cheapest(context)?.0, machine);
-        total = Price { cost: total.cost + price.cost, loads: total.loads.max(price.loads) };
-    }
-    Ok(total)
+/// Lowers a statement several times, since what is worth storing shows only in the lowered code.
+fn cheapest(
+    program: &Program,
+    stores: &[Store],
+    machine: &Machine,
+    schedule: Schedule,
+) -> Result<(Phase, Vec<Gathered>, Price)> {
+    let needed = &Footprint::of(program, stores).reads;
+    let context = Context { program, supports: &Default::default(), stores, needed, machine, schedule };
+    let (phase, decisions) = inline_gathers::cheapest(context)?;
+    let price = cost::of_phase(&phase, context);
+    Ok((phase, decisions, price))
 }
 
 /// Plans a verified program.
@@ -60,27 +46,19 @@ pub fn plan_watched(
     mut program: Program,
     machine: &Machine,
     schedule: Schedule,
-    mut watch: impl FnMut(&'static str, &Program),
+    watch: impl FnMut(&'static str, &Program),
 ) -> Result<Plan> {
-    let used = demand::used_fields(&program);
-    for (name, pass) in GRAPH_PASSES {
-        pass(&mut program, &schedule);
-        verify(&program).map_err(|fault| error!("internal error after the pass '{name}': {fault}"))?;
-        watch(name, &program);
-    }
+    bise_opt::optimise_call(&mut program, &schedule, watch)?;
     let first_scratch = FieldId::new(program.fields.len());
     let (mut kernels, mut stored, mut gathered) = (Vec::new(), BTreeMap::new(), Vec::new());
     for stores in program.statements.clone() {
-        // Lowers the phase several times, since what is worth storing shows only in the lowered code.
-        let context = Context { program: &program, supports: &Default::default(), stores: &stores, machine, schedule };
-        let (phase, decisions) = inline_gathers::cheapest(context)?;
+        let (phase, decisions, _) = cheapest(&program, &stores, machine, schedule)?;
         program.fields = phase.fields;
         kernels.extend(phase.kernels);
         stored.extend(phase.scratch.into_iter().map(|(node, field)| (field, node)));
         gathered.extend(decisions);
     }
     for kernel in &mut kernels {
-        unused_loads::run(kernel, |field| field < first_scratch && !used.contains(&field));
         for piece in kernel.parts.iter_mut().flat_map(Part::pieces_mut).filter(|_| schedule.lazy_loads != 0) {
             piece.body = cover_arms::run(std::mem::take(&mut piece.body));
         }

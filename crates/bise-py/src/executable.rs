@@ -1,11 +1,10 @@
 //! The callable that GT4Py gets for a compiled program.
 
 use crate::arguments::{Reader, view_of};
-use crate::report::{Inspection, variant_name};
+use crate::report::{Inspection, schedule, variant_name};
 use crate::{compile, raise};
 use bise_gtir::{Extent, Source};
 use bise_ir::{Program, error};
-use bise_plan::Schedule;
 use bise_runtime::{Arguments, Device, Engine, Nvrtc, Stream, Variant, nvtx};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -34,16 +33,6 @@ enum Choice {
 
 fn decode(source: &[u8]) -> PyResult<Source> {
     postcard::from_bytes(source).map_err(|fault| raise(format!("the stored program is damaged: {fault}")))
-}
-
-/// The default schedule with the changes in `text`, or else with the tuned ones and then those in `BISE_SCHEDULE`.
-pub fn schedule(text: Option<&str>, tuned: Option<&String>) -> bise_ir::Result<Schedule> {
-    match text {
-        Some(text) => Schedule::default().changed(text),
-        None => (Schedule::default().changed(tuned.map_or("", String::as_str))?)
-            .changed(&std::env::var("BISE_SCHEDULE").unwrap_or_default())
-            .map_err(|fault| error!("BISE_SCHEDULE: {fault}")),
-    }
 }
 
 #[pymethods]

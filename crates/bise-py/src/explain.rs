@@ -1,15 +1,15 @@
 //! What the compiler did with a call, or with a whole step.
 
-use crate::executable::{Executable, schedule};
-use crate::report::variant_name;
+use crate::executable::Executable;
+use crate::report::{schedule, variant_name};
 use crate::step::Steps;
 use crate::{compile, raise};
 use bise_explain::step::StepExplanation;
 use bise_explain::{Explanation, SourceLines};
 use bise_ir::error;
+use bise_opt::{Event, Sequence};
 use bise_plan::Machine;
 use bise_runtime::{Device, Engine, Nvrtc};
-use bise_step::{Event, Sequence};
 use pyo3::prelude::*;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -54,7 +54,7 @@ fn load(nvrtc: Option<PathBuf>) -> PyResult<Option<Arc<Nvrtc>>> {
 
 #[pyfunction]
 pub fn explain_stages() -> Vec<&'static str> {
-    ["gtir", "ir"].into_iter().chain(bise_plan::graph_passes()).chain(["plan", "source"]).collect()
+    ["gtir", "ir"].into_iter().chain(bise_opt::call_passes()).chain(["plan", "source"]).collect()
 }
 
 /// A GPU's compute capability, or nothing for the CPU.

@@ -1,7 +1,7 @@
 //! A program from its IR text, on raw memory. A call can be replayed with it where GT4Py is not imported.
 
 use crate::arguments::scalar;
-use crate::executable::schedule;
+use crate::report::schedule;
 use crate::{compile, raise};
 use bise_ir::{Field, FieldId, Program, Result, demand, error, refuse};
 use bise_plan::Target;

@@ -1,9 +1,8 @@
 //! What the compiler makes of a call, for people and tests.
 
 use crate::compile;
-use crate::executable::schedule;
-use bise_ir::{Program, demand};
-use bise_plan::{Machine, Target};
+use bise_ir::{Program, bytes, error};
+use bise_plan::{Machine, Schedule, Target};
 use pyo3::prelude::*;
 use std::path::PathBuf;
 
@@ -40,6 +39,16 @@ pub fn variant_name(program: &Program) -> String {
     blake3::hash(program.to_string().as_bytes()).to_hex()[..16].to_owned()
 }
 
+/// The default schedule with the changes in `text`, or else with the tuned ones and then those in `BISE_SCHEDULE`.
+pub fn schedule(text: Option<&str>, tuned: Option<&String>) -> bise_ir::Result<Schedule> {
+    match text {
+        Some(text) => Schedule::default().changed(text),
+        None => (Schedule::default().changed(tuned.map_or("", String::as_str))?)
+            .changed(&std::env::var("BISE_SCHEDULE").unwrap_or_default())
+            .map_err(|fault| error!("BISE_SCHEDULE: {fault}")),
+    }
+}
+
 #[pyfunction]
 pub fn normal_schedule(text: &str) -> PyResult<String> {
     Ok(schedule(Some(text), None).map_err(crate::raise)?.to_string())
@@ -52,7 +61,7 @@ pub fn schedule_alternatives(gpu: bool) -> Vec<Vec<String>> {
 
 impl Inspection {
     pub fn new(program: &Program) -> Self {
-        let traffic = demand::traffic(program);
+        let traffic = bytes::floor(program);
         Self {
             ir: program.to_string(),
             variant: variant_name(program),

@@ -35,7 +35,7 @@ impl Compiled {
     pub fn new(program: Program, engine: &Engine, schedule: Schedule, cancel: &Cancel) -> Result<Self> {
         let toolchain = match engine {
             Engine::Interpreter => {
-                return Ok(Self(Form::Interpreted(Box::new(bise_plan::as_rounded(program, &schedule)))));
+                return Ok(Self(Form::Interpreted(Box::new(bise_opt::as_rounded(program, &schedule)))));
             }
             Engine::Cpu | Engine::EmulatedGpu => Toolchain::c()?,
             Engine::Gpu(nvrtc, device) => Toolchain::Cuda(nvrtc.clone(), device.machine),

@@ -2,7 +2,7 @@
 
 use super::Sides;
 use crate::Traffic;
-use bise_step::{Sequence, Unit};
+use bise_opt::{Sequence, Unit};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -7,9 +7,9 @@ mod text;
 
 use crate::Traffic;
 use bise_ir::Result;
+use bise_opt::{Decision, Event, Prices, Sequence, Unit};
 use bise_plan::Machine;
 use bise_runtime::Cancel;
-use bise_step::{Decision, Event, Prices, Sequence, Unit};
 use fields::Names;
 use serde::Serialize;
 use std::collections::{HashMap, HashSet};
@@ -91,7 +91,7 @@ impl Counter<'_> {
         let key = identity(unit);
         if !self.known.contains_key(&key) {
             let plan = bise_plan::plan((*unit.program).clone(), self.machine, unit.schedule)?;
-            self.known.insert(key.clone(), plan.kernels.iter().map(|kernel| Traffic::of(&plan, kernel)).collect());
+            self.known.insert(key.clone(), plan.kernels.iter().map(|kernel| plan.traffic(kernel)).collect());
         }
         Ok(self.known[&key].clone())
     }
@@ -114,7 +114,7 @@ impl StepExplanation {
         let mut listed = HashSet::new();
         for (number, (sequence, runs)) in (1..).zip(recorded) {
             cancel.check()?;
-            let planned = bise_step::plan(sequence, machine, 0, &mut prices)?;
+            let planned = bise_plan::plan_sequence(sequence, machine, 0, &mut prices)?;
             let units: Vec<_> = planned.stages.into_iter().flat_map(|stage| stage.units).collect();
             found.sequences.push(compare(sequence, *runs, &units, planned.decisions, &mut counter)?);
             for unit in units.into_iter().filter(|unit| listed.insert(identity(unit))) {

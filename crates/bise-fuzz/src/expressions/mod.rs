@@ -5,6 +5,7 @@
 
 mod dear;
 
+use crate::data::{self, chance, pick};
 use bise_ir::{
     Axis, AxisSet, BinaryOp, Dim, Field, FieldId, Node, NodeId, Program, Range, ScalarDecl, ScalarId, Scan, Slots, Ty,
     UnaryOp, Value,
@@ -15,14 +16,6 @@ const EXACT_UNARY: &[UnaryOp] = {
     use UnaryOp::*;
     &[Neg, Not, Abs, Floor, Ceil, Trunc, Sqrt]
 };
-
-pub fn chance(rng: &mut Rng, percent: u32) -> bool {
-    rng.u32(0..100) < percent
-}
-
-pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(0..choices.len())]
-}
 
 pub struct Builder {
     pub rng: Rng,
@@ -180,7 +173,7 @@ impl Builder {
 
     pub fn uniform(&mut self, ty: Ty) -> NodeId {
         if self.rng.bool() {
-            let value = crate::data::value(&mut self.rng, ty, 15);
+            let value = data::value(&mut self.rng, ty, 15);
             // The text form keeps neither the sign nor the payload of a NaN.
             let value = if value.float().is_nan() { Value::from_float(ty, f64::NAN) } else { value };
             return self.add(Node::Const(value));

@@ -4,7 +4,8 @@
 
 use super::script::Script;
 use super::steps;
-use crate::expressions::{Builder, chance, pick};
+use crate::data::{chance, pick};
+use crate::expressions::Builder;
 use crate::generate::{self, LARGEST, Size};
 use crate::{Case, layouts};
 use bise_ir::{Domain, Field, FieldId, Node, Program, Range, Store, demand};

@@ -5,7 +5,7 @@
 use super::script::{Call, Event, Look, Part};
 use super::views::array_of;
 use crate::Case;
-use crate::expressions::{chance, pick};
+use crate::data::{chance, pick};
 use bise_ir::{Field, FieldId, Program, Range};
 use fastrand::Rng;
 

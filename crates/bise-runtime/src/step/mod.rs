@@ -9,4 +9,16 @@ mod run;
 mod shadow;
 
 pub use plans::Steps;
-pub use recording::{Call, Ending, Recording, Unplanned};
+pub use recording::{Ending, Recording, Unplanned};
+
+use crate::{Routine, Stream, View};
+use bise_ir::Value;
+use std::sync::Arc;
+
+/// The views follow the routine's fields, and the scalars its scalars.
+pub struct Call<'a> {
+    pub routine: &'a Arc<Routine>,
+    pub views: &'a [View],
+    pub scalars: &'a [Value],
+    pub stream: Stream,
+}

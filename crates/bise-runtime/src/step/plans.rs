@@ -5,13 +5,13 @@
 
 use super::batch::{Batch, Bound};
 use super::buffers::Overlap;
-use super::counts;
+use super::counts::{BRANCHES, DROPPED, FUSED, HEAD_STARTS, OWED, RECOMPUTED};
 use crate::background::side_by_side;
 use crate::statistics::Counter;
 use crate::{Cancel, Engine, Routine, engine, lock};
 use bise_ir::Result;
+use bise_opt::{Decision, Event, Prices, Sequence, Unit};
 use bise_plan::Schedule;
-use bise_step::{Event, Prices, Sequence, Unit};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -177,7 +177,7 @@ impl Steps {
         let shared = |edge: &Arc<Edge>| edge.events.iter().zip(after).take_while(|(a, b)| a == b).count();
         let earliest = node.owed.len() + lock(&node.edges).iter().map(shared).max().unwrap_or(0);
         let mut prices = std::mem::take(&mut *lock(&self.prices));
-        let planned = bise_step::plan(&own, &engine.machine(), earliest, &mut prices)?;
+        let planned = bise_plan::plan_sequence(&own, &engine.machine(), earliest, &mut prices)?;
         *lock(&self.prices) = prices;
 
         let calls = bound(&all).into_iter().flatten().chain(node.owed.iter().cloned());
@@ -198,7 +198,7 @@ impl Steps {
             let end = stage.after + 1 - node.owed.len();
             let next = Arc::new(Node { owed: stage.owed.iter().map(bind).collect(), ..Node::default() });
             let batch = Batch::new(members, &stage.dependencies, engine)?;
-            let counters = counts::of_edge(branch, start..end, &planned.decisions);
+            let counters = counters_of(branch, start..end, &planned.decisions);
             edges.push(Arc::new(Edge { events: after[start..end].to_vec(), batch, next, counters }));
             start = end;
         }
@@ -215,4 +215,22 @@ impl Steps {
         let new = || Routine::new(unit.program.clone(), engine.clone(), unit.schedule);
         lock(&self.tree).routines.entry(key).or_insert_with(new).clone()
     }
+}
+
+/// What goes up by one when the edge for these of a branch's events is followed.
+fn counters_of(branch: &Branch, events: std::ops::Range<usize>, decisions: &[Decision]) -> Vec<&'static Counter> {
+    let mut counters = Vec::new();
+    if events.start == 0 && !branch.before.is_empty() {
+        counters.extend(branch.node.owed.iter().map(|_| &OWED).chain([&BRANCHES]));
+    }
+    match branch.after[events.end - 1] {
+        Seen::Call { .. } => counters.push(&HEAD_STARTS),
+        Seen::Look(_) => {}
+        Seen::End(_) => counters.extend(decisions.iter().map(|decision| match decision {
+            Decision::Fused { .. } => &FUSED,
+            Decision::Recomputed { .. } => &RECOMPUTED,
+            Decision::Dropped { .. } => &DROPPED,
+        })),
+    }
+    counters
 }

@@ -1,12 +1,12 @@
 //! One call of a whole step: takes its program calls and looks, and cuts them into sequences.
 
-use super::Steps;
 use super::plans::{Branch, Seen};
 use super::run::Run;
+use super::{Call, Steps};
 use crate::arguments::spans_meet;
 use crate::checked::Mode;
-use crate::{Cancel, Routine, Stream, View, in_background};
-use bise_ir::{Result, Value, refuse};
+use crate::{Cancel, Stream, View, in_background};
+use bise_ir::{Result, refuse};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,14 +19,6 @@ pub struct Recording {
     /// Memory whose arrays have been handed out. Its holder may use it at any time.
     escaped: Vec<Range<u64>>,
     run: Option<Run>,
-}
-
-/// The views follow the routine's fields, and the scalars its scalars.
-pub struct Call<'a> {
-    pub routine: &'a Arc<Routine>,
-    pub views: &'a [View],
-    pub scalars: &'a [Value],
-    pub stream: Stream,
 }
 
 #[derive(Clone, Copy)]

@@ -1,11 +1,11 @@
 //! One sequence under way: follows the plans while it can, and runs calls as they are when it cannot.
 
+use super::Call;
 use super::Steps;
 use super::batch::Given;
 use super::buffers::Buffers;
 use super::counts;
 use super::plans::{self, Branch, Identity, Node, Seen};
-use super::recording::Call;
 use super::shadow::Shadow;
 use crate::{Engine, Stream};
 use bise_ir::{Result, Value};

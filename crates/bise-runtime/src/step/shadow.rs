@@ -3,8 +3,8 @@
 //! Memory is compared when something looks at it. It is *stale* from then on, since the look may write, and is copied
 //! again when a call next uses it.
 
+use super::Call;
 use super::buffers::Buffers;
-use super::recording::Call;
 use crate::arguments::spans_meet;
 use crate::memory::{Allocation, Space};
 use crate::{Driver, Stream};

@@ -2,12 +2,10 @@
 //!
 //! The later one then takes the earlier one's values from registers, and what both read is read once.
 
-use crate::footprint::outside;
 use crate::joint::Joint;
 use crate::price::{self, Pricer};
 use crate::task::Task;
-use crate::{forward, owed};
-use bise_ir::Store;
+use crate::{forward, fuse_statements, owed};
 
 /// A statement looks for a partner among so many before it.
 const REACH: usize = 12;
@@ -41,7 +39,7 @@ fn trial(
     }
     let eagerness = joint.schedule(first).fuse_calls.min(joint.schedule(second).fuse_calls);
     let passes = |task: &Task| between.iter().all(|other| !task.footprint.conflicts(&other.footprint, &joint.program));
-    if eagerness == 0 || !bise_plan::can_join(&joint.program, &first.stores, &second.stores) {
+    if eagerness == 0 || !fuse_statements::can_join(&joint.program, &first.stores, &second.stores) {
         return None;
     }
     // A call that comes after a look is not known before it.
@@ -55,7 +53,8 @@ fn trial(
     }
     let apart = [pricer.of(joint, first)?, pricer.of(joint, second)?];
     let (heavy, light) = if apart[0].cost >= apart[1].cost { (first, second) } else { (second, first) };
-    let stores = joined(joint, first, second);
+    let stores =
+        fuse_statements::join(&mut joint.program, first.with_origins().collect(), second.with_origins().collect());
     let fused = heavy.changed(&joint.program, stores, &light.events)?;
     let together = pricer.of(joint, &fused)?;
     let gain = apart[0].cost + apart[1].cost - together.cost;
@@ -66,12 +65,4 @@ fn trial(
     trial.insert(position, fused);
     let waits = if position == early { second.ready().saturating_sub(first.ready()) as f64 } else { 0.0 };
     owed::is_recoverable(joint, &trial).then_some((gain - WAITING * waits, trial, position))
-}
-
-fn joined(joint: &mut Joint, first: &Task, second: &Task) -> Vec<(Store, usize)> {
-    let mut later: Vec<_> = second.with_origins().collect();
-    forward::run(&mut joint.program, &first.stores, &mut later);
-    let mut stores = first.cut(|store| outside(store, &second.footprint.writes));
-    stores.extend(later);
-    stores
 }

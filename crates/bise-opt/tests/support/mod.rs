@@ -3,8 +3,8 @@
 #![allow(dead_code, reason = "each test file uses a part")]
 
 use bise_ir::{FieldId, demand};
+use bise_opt::{Decision, Event, Planned, Prices, Sequence, Unit};
 use bise_plan::{Machine, Schedule};
-use bise_step::{Decision, Event, Planned, Prices, Sequence, Unit, plan};
 use std::sync::Arc;
 
 /// Their positions are their buffers. `low` has the first 10 levels, and `near` is a neighbour table.
@@ -57,7 +57,7 @@ pub fn planned_for(machine: &Machine, mut sequence: Sequence, settings: &str, ea
             Arc::make_mut(unit).schedule = Schedule::default().changed(settings).unwrap();
         }
     }
-    plan(&sequence, machine, earliest, &mut Prices::default()).unwrap()
+    bise_plan::plan_sequence(&sequence, machine, earliest, &mut Prices::default()).unwrap()
 }
 
 /// For a GPU.

@@ -4,7 +4,7 @@ use bise_ir::{BinaryOp, Graph, Node, NodeId, Program, Range, Store, demand};
 use rustc_hash::FxHashSet;
 
 /// Outside the boxes of `stored`, the readers still read the field.
-pub fn run(program: &mut Program, stored: &[Store], readers: &mut [(Store, usize)]) {
+pub fn run<T>(program: &mut Program, stored: &[Store], readers: &mut [(Store, T)]) {
     // At a field's edge, a value that repeats itself beyond it needs no bound, since the field does the same.
     let reach = |store: &Store| -> Vec<_> {
         let dims = program.field(store.field).dims.iter();

@@ -2,9 +2,8 @@
 
 use crate::copy::Numbering;
 use crate::task::Task;
-use crate::{Event, Sequence, Unit, windows};
-use bise_ir::{Axis, AxisSet, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, Value, demand};
-use bise_plan::Schedule;
+use crate::{Event, Schedule, Sequence, Unit, windows};
+use bise_ir::{Axis, AxisSet, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -25,8 +24,8 @@ pub struct Joint<'a> {
 }
 
 impl<'a> Joint<'a> {
-    /// There is none if the calls have too many axes between them.
-    pub fn new(sequence: &'a Sequence) -> Option<Self> {
+    /// There is none if the calls have too many axes between them. `prepare` changes a copy of each call's program.
+    pub fn new(sequence: &'a Sequence, prepare: impl Fn(&mut Program, &Schedule)) -> Option<Self> {
         let (program, recorded, dead, fields, numberings) = Default::default();
         let mut joint = Self { sequence, program, recorded, dead, fields, numberings, slices: windows::find(sequence) };
         // All fields first, since a slice may come before the buffer that gives the field its ranges.
@@ -35,7 +34,11 @@ impl<'a> Joint<'a> {
         }
         for (number, event) in sequence.events.iter().enumerate() {
             match event {
-                Event::Call(unit) => joint.add(unit, number),
+                Event::Call(unit) => {
+                    let mut own = (*unit.program).clone();
+                    prepare(&mut own, &unit.schedule);
+                    joint.add(&own, number);
+                }
                 Event::Look(buffers) => {
                     let fields = buffers.iter().filter_map(|buffer| joint.fields.get(buffer)).copied();
                     joint.recorded.push(Task::look(&joint.program, fields, number));
@@ -58,7 +61,6 @@ impl<'a> Joint<'a> {
             numbering.axes.insert(Axis::new(number), (position < MAX_AXES).then(|| Axis::new(position))?);
         }
         for (number, field) in own.fields.iter().enumerate() {
-            // A field that the call does not use may still appear in its graph, where no point needs it.
             let mut declare = || {
                 program.fields.push(numbering.field(field));
                 FieldId::new(program.fields.len() - 1)
@@ -84,11 +86,10 @@ impl<'a> Joint<'a> {
         Some(())
     }
 
-    fn add(&mut self, unit: &Unit, event: usize) {
-        let (mut own, numbering, program) = ((*unit.program).clone(), &self.numberings[&event], &mut self.program);
-        bise_plan::into_phases(&mut own, &unit.schedule);
+    fn add(&mut self, own: &Program, event: usize) {
+        let (numbering, program) = (&self.numberings[&event], &mut self.program);
         for stores in own.statements.iter().filter(|stores| !stores.is_empty()) {
-            let stores = numbering.stores(&own, stores, program);
+            let stores = numbering.stores(own, stores, program);
             self.recorded.push(Task::statement(program, stores, self.recorded.len(), event));
         }
     }
@@ -166,7 +167,6 @@ impl<'a> Joint<'a> {
         own.overlaps = overlaps.filter_map(|(a, b)| field(a).zip(field(b))).collect();
         let stores = numbering.stores(&self.program, &task.stores, &mut own);
         own.statements.push(stores);
-        without_absent_fields(&mut own, &buffers);
         let used = demand::used_fields(&own);
         let buffers = (0..).zip(buffers).map(|(id, buffer)| buffer.filter(|_| used.contains(&FieldId(id)))).collect();
         // The bits of `flip` stand for the gathered values of the call as it was.
@@ -189,21 +189,6 @@ impl<'a> Joint<'a> {
         }
         (fields, scalars, axes)
     }
-}
-
-/// No point needs a field that has no buffer, but the box around the points of several calls may seem to.
-fn without_absent_fields(own: &mut Program, buffers: &[Option<usize>]) {
-    if demand::used_fields(own).iter().all(|field| buffers[field.index()].is_some()) {
-        return;
-    }
-    let values: Vec<_> = own.stores().map(|store| store.value).collect();
-    let values = own.graph.rewrite(&values, |graph, id| match graph[id] {
-        Node::Load { field, ty, .. } if buffers[field.index()].is_none() => {
-            graph.add(Node::Const(Value::from_bits(ty, 0)))
-        }
-        _ => id,
-    });
-    own.statements.iter_mut().flatten().zip(values).for_each(|(store, value)| store.value = value);
 }
 
 fn unique<'a>(name: &str, taken: impl Iterator<Item = &'a String> + Clone) -> String {

@@ -1,6 +1,6 @@
 //! The memory that stores read and write, as boxes. A box may be too large, but never too small.
 
-use bise_ir::{Domain, FieldId, Node, NodeId, Program, Store, demand};
+use crate::{Domain, FieldId, Node, NodeId, Program, Store, demand};
 use rustc_hash::FxHashMap;
 
 /// A node that is needed in more boxes counts as needed in the one around them.
@@ -52,15 +52,6 @@ pub fn outside(store: &Store, patches: &[Patch]) -> Vec<Domain> {
     store.domain.outside(holes.map(|patch| &patch.domain))
 }
 
-/// Each element counts once.
-pub fn bytes(program: &Program, patches: &[Patch]) -> u64 {
-    let mut seen: FxHashMap<_, Vec<Domain>> = FxHashMap::default();
-    let count = |patch: &Patch| {
-        program.field(patch.field).count_new(&patch.domain, seen.entry((patch.field, patch.slot)).or_default())
-    };
-    patches.iter().map(count).sum()
-}
-
 impl Footprint {
     pub fn of(program: &Program, stores: &[Store]) -> Self {
         Self { reads: reads(program, stores), writes: stores.iter().map(Patch::of).collect() }
@@ -72,20 +63,21 @@ impl Footprint {
             || meet(program, &self.writes, &other.writes)
             || meet(program, &self.reads, &other.writes)
     }
-
-    pub fn bytes(&self, program: &Program) -> u64 {
-        bytes(program, &self.reads) + bytes(program, &self.writes)
-    }
 }
 
-fn join(boxes: &mut Vec<Domain>, mut more: Domain) {
-    if more.is_empty() {
-        return;
-    }
-    // Two boxes become one if no point is added by that.
+/// The box around `more` and those of the `boxes` that it can take in without gaining a point, which are removed.
+pub(crate) fn absorbing(boxes: &mut Vec<Domain>, mut more: Domain) -> Domain {
     while let Some(position) = boxes.iter().position(|known| known.hull(&more).outside([known, &more]).is_empty()) {
         more = more.hull(&boxes.swap_remove(position));
     }
+    more
+}
+
+fn join(boxes: &mut Vec<Domain>, more: Domain) {
+    if more.is_empty() {
+        return;
+    }
+    let mut more = absorbing(boxes, more);
     if boxes.len() == MOST_BOXES {
         more = boxes.drain(..).fold(more, |hull, known| hull.hull(&known));
     }

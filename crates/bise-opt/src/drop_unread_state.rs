@@ -5,8 +5,8 @@ use bise_ir::{Graph, Node, NodeId, Program, Scan, ScanId};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub fn run(program: &mut Program, _: &Schedule) {
-    let values: Vec<_> = program.stores().map(|store| store.value).collect();
-    let old: Vec<_> = program.graph.reachable(values.clone()).into_iter().map(|id| program.graph[id]).collect();
+    let values = program.stores().map(|store| store.value);
+    let old: Vec<_> = program.graph.reachable(values).into_iter().map(|id| program.graph[id]).collect();
     let mut read: BTreeMap<ScanId, BTreeSet<u32>> = BTreeMap::new();
     for node in &old {
         if let Node::Scan(scan, component) = *node {
@@ -16,14 +16,13 @@ pub fn run(program: &mut Program, _: &Schedule) {
     let mut emptied: BTreeMap<ScanId, ScanId> = BTreeMap::new();
     // The rewrite meets the nodes in the same order.
     let mut old = old.into_iter();
-    let values = program.graph.rewrite(&values, |graph, id| match (old.next(), graph[id]) {
+    program.rewrite(|graph, id| match (old.next(), graph[id]) {
         (Some(Node::Scan(before, _)), Node::Scan(scan, component)) => {
             let scan = *emptied.entry(scan).or_insert_with(|| with_only(graph, scan, read[&before].clone()));
             graph.add(Node::Scan(scan, component))
         }
         _ => id,
     });
-    program.statements.iter_mut().flatten().zip(values).for_each(|(store, value)| store.value = value);
 }
 
 /// The scan in which only these components change, and those that they depend on.

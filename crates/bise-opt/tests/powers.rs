@@ -2,7 +2,7 @@
 
 use astro_float::{BigFloat, Consts, RoundingMode::ToEven};
 use bise_ir::{Program, Ty, Value, interpret};
-use bise_plan::Schedule;
+use bise_opt::Schedule;
 use proptest::prelude::*;
 use std::cell::RefCell;
 
@@ -39,7 +39,7 @@ fn rewritten(ty: Ty, x: f64, y: f64, known: Known) -> Program {
     let text = format!(
         "program p\naxis I\n{fields}%x = {base}\n%y = {exponent}\n%z = power %x, %y\nstatement\nstore z [I 0..1] %z\n"
     );
-    bise_plan::as_rounded(bise_ir::parse(&text).unwrap(), &Schedule::default())
+    bise_opt::as_rounded(bise_ir::parse(&text).unwrap(), &Schedule::default())
 }
 
 /// How far a power is from its exact value, in units of its last place. Anything but a number must be the library's.

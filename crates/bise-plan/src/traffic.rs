@@ -1,8 +1,8 @@
 //! The bytes that a kernel moves, field by field. Each element counts once for reading and once for writing.
 
-use bise_ir::{Domain, FieldId};
-use bise_plan::{Access, Kernel, Plan};
-use bise_step::Footprint;
+use crate::{Access, Kernel, Plan};
+use bise_ir::bytes::Counted;
+use bise_ir::{FieldId, Footprint, Patch, Program};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Default)]
@@ -17,13 +17,19 @@ pub struct Traffic {
     pub writes: BTreeMap<FieldId, Flow>,
 }
 
+impl Plan {
+    pub fn traffic(&self, kernel: &Kernel) -> Traffic {
+        let needed = self.program.statements.iter().flat_map(|stores| Footprint::of(&self.program, stores).reads);
+        Traffic::of(&self.program, &needed.collect::<Vec<_>>(), self.first_scratch, kernel)
+    }
+}
+
 impl Traffic {
-    pub fn of(plan: &Plan, kernel: &Kernel) -> Self {
-        let footprint = |stores: &Vec<_>| Footprint::of(&plan.program, stores).reads;
-        let (needed, mut reads): (Vec<_>, _) =
-            (plan.program.statements.iter().flat_map(footprint).collect(), Vec::new());
+    /// `needed` is what the kernel's statement reads of the fields before `first_scratch`.
+    pub(crate) fn of(program: &Program, needed: &[Patch], first_scratch: FieldId, kernel: &Kernel) -> Self {
+        let mut reads = Vec::new();
         for (part, piece) in kernel.pieces() {
-            for mut read in kernel.reads(&plan.program, part, piece) {
+            for mut read in kernel.reads(program, part, piece) {
                 // As in the floor, a read at a computed offset counts as one at the point's own level.
                 let is_wider = |&level: &_| {
                     read.domain.axes().contains(level) && read.domain.range(level).len() > piece.levels.len()
@@ -31,7 +37,7 @@ impl Traffic {
                 if let Some(level) = kernel.level.filter(is_wider) {
                     read.domain = read.domain.with(level, piece.levels);
                 }
-                if read.own_column || read.field >= plan.first_scratch {
+                if read.own_column || read.field >= first_scratch {
                     reads.push(read);
                     continue;
                 }
@@ -41,7 +47,7 @@ impl Traffic {
                 reads.extend(boxes.map(|domain| Access { domain, ..read }));
             }
         }
-        Self { reads: flows(plan, reads), writes: flows(plan, kernel.all_writes()) }
+        Self { reads: flows(program, reads), writes: flows(program, kernel.all_writes()) }
     }
 
     pub fn flows(&self) -> impl Iterator<Item = (&FieldId, &Flow)> {
@@ -53,11 +59,11 @@ impl Traffic {
     }
 }
 
-fn flows(plan: &Plan, accesses: Vec<Access>) -> BTreeMap<FieldId, Flow> {
-    let (mut flows, mut seen) = (BTreeMap::<_, Flow>::new(), BTreeMap::<_, Vec<Domain>>::new());
-    for Access { field: id, slot, domain, own_column, .. } in accesses {
-        let (field, flow) = (plan.program.field(id), flows.entry(id).or_default());
-        flow.bytes += field.count_new(&domain, seen.entry((id, slot)).or_default());
+fn flows(program: &Program, accesses: Vec<Access>) -> BTreeMap<FieldId, Flow> {
+    let (mut flows, mut counted) = (BTreeMap::<_, Flow>::new(), Counted::default());
+    for Access { field, slot, domain, own_column, .. } in accesses {
+        let flow = flows.entry(field).or_default();
+        flow.bytes += counted.add(program, field, slot, &domain);
         flow.is_gathered |= !own_column;
     }
     flows

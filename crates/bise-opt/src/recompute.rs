@@ -2,12 +2,12 @@
 //!
 //! This reaches readers that cannot be joined with the writer: those that gather, and those far behind it.
 
-use crate::footprint::{self, Footprint, Patch, meet};
 use crate::joint::Joint;
-use crate::price::{self, Pricer};
+use crate::price::{self, Price, Pricer};
 use crate::task::Task;
 use crate::{Decision, drop_dead, forward};
-use bise_ir::{Domain, FieldId, Node, NodeId, Program, Store};
+use bise_ir::footprint::{self, Footprint, Patch, meet};
+use bise_ir::{Domain, FieldId, Node, NodeId, Program, Store, bytes};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -42,7 +42,7 @@ pub fn run(joint: &mut Joint, tasks: &mut Vec<Task>, pricer: &mut Pricer, decisi
 
 fn stored_bytes(joint: &Joint, tasks: &[Task], field: FieldId) -> u64 {
     let writes = tasks.iter().flat_map(|task| &task.footprint.writes).filter(|write| write.field == field);
-    writes.map(|write| footprint::bytes(&joint.program, std::slice::from_ref(write))).sum()
+    writes.map(|write| bytes::of(&joint.program, [write])).sum()
 }
 
 fn gain(joint: &Joint, old: &[Task], new: &[Task], pricer: &mut Pricer) -> Option<f64> {
@@ -52,7 +52,7 @@ fn gain(joint: &Joint, old: &[Task], new: &[Task], pricer: &mut Pricer) -> Optio
     };
     let (old, new) = (prices(old, new)?, prices(new, old)?);
     let before = |lead: usize| old.iter().filter(move |(known, _)| *known == lead).map(|&(_, price)| price);
-    let total = |prices: &[(usize, bise_plan::Price)]| prices.iter().map(|(_, price)| price.cost).sum::<f64>();
+    let total = |prices: &[(usize, Price)]| prices.iter().map(|(_, price)| price.cost).sum::<f64>();
     new.iter().all(|&(lead, price)| price::is_bearable(price, before(lead))).then(|| total(&old) - total(&new))
 }
 

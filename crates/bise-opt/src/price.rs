@@ -1,9 +1,18 @@
 //! What a task costs, in the unit of the planner's cost model: one byte to or from main memory.
 
+use crate::Schedule;
 use crate::joint::Joint;
 use crate::task::Task;
-use bise_plan::{Machine, Price, Schedule};
+use bise_ir::{Program, Result};
+use bise_machine::Machine;
 use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Price {
+    pub cost: f64,
+    /// The most loads for one point, not counting GPU kernels that are one wave whatever they load.
+    pub loads: usize,
+}
 
 /// Sequences share most of their statements, and pricing one means lowering it several times.
 #[derive(Default)]
@@ -17,11 +26,13 @@ const MOST_ARGUMENTS: usize = 160;
 pub struct Pricer<'a> {
     pub known: &'a mut Prices,
     pub machine: Machine,
+    /// The planner's price of a verified program.
+    pub estimate: fn(Program, &Machine, Schedule) -> Result<Price>,
 }
 
 impl Pricer<'_> {
     /// There is none for a statement that is too large, or that the planner refuses.
-    pub fn of(&mut self, joint: &Joint, task: &Task) -> Option<Price> {
+    pub(crate) fn of(&mut self, joint: &Joint, task: &Task) -> Option<Price> {
         let (unit, known) = (joint.unit(task), &mut self.known.0);
         let arguments = unit.buffers.len() + unit.scalars.len();
         if task.events.len() > MOST_CALLS || (task.events.len() > 1 && arguments > MOST_ARGUMENTS) {
@@ -31,10 +42,7 @@ impl Pricer<'_> {
             known.clear();
         }
         let key = (unit.program.to_string(), unit.schedule, self.machine);
-        *known.entry(key).or_insert_with(|| {
-            let price = bise_plan::price((*unit.program).clone(), &self.machine, unit.schedule).ok()?;
-            Some(Price { cost: price.cost + task.footprint.bytes(&joint.program) as f64, ..price })
-        })
+        *known.entry(key).or_insert_with(|| (self.estimate)((*unit.program).clone(), &self.machine, unit.schedule).ok())
     }
 }
 

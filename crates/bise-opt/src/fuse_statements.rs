@@ -3,27 +3,31 @@
 //! Statements stay apart if one gathers what the other writes: the kernel boundary between them costs less than the
 //! copy or the recomputation would. In the result, no two stores of a statement write the same element of a field.
 
-use crate::Schedule;
+use crate::{Schedule, forward};
+use bise_ir::footprint::{Patch, outside};
 use bise_ir::{FieldId, Node, Program, Store, demand};
 
 pub fn run(program: &mut Program, schedule: &Schedule) {
     let mut phases: Vec<Vec<Store>> = Vec::new();
-    for mut stores in std::mem::take(&mut program.statements).into_iter().filter(|stores| !stores.is_empty()) {
-        let mut phase = match phases.pop_if(|phase| schedule.fuse_statements != 0 && can_join(program, phase, &stores))
-        {
-            Some(phase) => {
-                forward(program, &phase, &mut stores);
-                phase
-            }
-            None => Vec::new(),
-        };
-        for store in stores {
-            phase = phase.into_iter().flat_map(|earlier| surviving(earlier, &store)).collect();
-            phase.push(store);
-        }
-        phases.push(phase);
+    let untagged = |stores: Vec<Store>| stores.into_iter().map(|store| (store, ())).collect();
+    for stores in std::mem::take(&mut program.statements).into_iter().filter(|stores| !stores.is_empty()) {
+        let phase = phases.pop_if(|phase| schedule.fuse_statements != 0 && can_join(program, phase, &stores));
+        let both = join(program, untagged(phase.unwrap_or_default()), untagged(stores));
+        phases.push(both.into_iter().map(|(store, ())| store).collect());
     }
     program.statements = phases;
+}
+
+/// The disjoint stores that do what `first`, whose stores are disjoint, and then `next` do. Each keeps its tag.
+pub fn join<T: Copy>(program: &mut Program, first: Vec<(Store, T)>, mut next: Vec<(Store, T)>) -> Vec<(Store, T)> {
+    forward::run(program, &first.iter().map(|(store, _)| store.clone()).collect::<Vec<_>>(), &mut next);
+    next.into_iter().fold(first, |earlier, later| {
+        let hole = [Patch::of(&later.0)];
+        let surviving = |(store, tag): (Store, T)| {
+            outside(&store, &hole).into_iter().map(move |domain| (Store { domain, ..store }, tag))
+        };
+        earlier.into_iter().flat_map(surviving).chain([later]).collect()
+    })
 }
 
 /// Whether `next` can become part of the statement before it.
@@ -53,25 +57,4 @@ fn gathered_fields(program: &Program, stores: &[Store]) -> Vec<FieldId> {
         });
     let field = |id| if let Node::Load { field, .. } = graph[id] { Some(field) } else { None };
     graph.reachable(operands).into_iter().filter_map(field).collect()
-}
-
-fn forward(program: &mut Program, phase: &[Store], stores: &mut [Store]) {
-    let Program { graph, fields, .. } = program;
-    let values: Vec<_> = stores.iter().map(|store| store.value).collect();
-    let values = graph.rewrite(&values, |graph, id| {
-        let Node::Load { field, slot, .. } = graph[id] else { return id };
-        phase.iter().filter(|store| (store.field, store.slot) == (field, slot)).fold(id, |outside, store| {
-            let dims = fields[field.index()].dims.iter();
-            dims.fold(store.value, |inside, dim| graph.within(dim.axis, store.domain.range(dim.axis), inside, outside))
-        })
-    });
-    stores.iter_mut().zip(values).for_each(|(store, value)| store.value = value);
-}
-
-/// What `later` leaves of `earlier`.
-fn surviving(earlier: Store, later: &Store) -> Vec<Store> {
-    if (earlier.field, earlier.slot) != (later.field, later.slot) {
-        return vec![earlier];
-    }
-    earlier.domain.subtract(&later.domain).into_iter().map(|domain| Store { domain, ..earlier }).collect()
 }

@@ -2,8 +2,8 @@
 
 mod support;
 
+use bise_opt::{Decision, Sequence};
 use bise_plan::Machine;
-use bise_step::{Decision, Sequence};
 use support::*;
 
 const APART: &str = "fuse_calls=0,recompute=0";

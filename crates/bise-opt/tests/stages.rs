@@ -2,8 +2,8 @@
 
 mod support;
 
+use bise_opt::Planned;
 use bise_plan::Machine;
-use bise_step::Planned;
 use support::*;
 
 /// Each stage as its event, its units and those that it owes.

@@ -1,6 +1,6 @@
 //! What the passes rearrange: statements and looks, in the order in which they run.
 
-use crate::footprint::{Footprint, Patch};
+use bise_ir::footprint::{Footprint, Patch};
 use bise_ir::{Domain, FieldId, Program, Store};
 use std::rc::Rc;
 

@@ -1,9 +1,9 @@
-//! The planner's input and its result.
+//! The optimiser's input and its result.
 //!
 //! A *buffer* is one view of memory: an address with a layout. A sequence numbers its buffers and its scalars.
 
+use crate::Schedule;
 use bise_ir::Program;
-use bise_plan::Schedule;
 use std::sync::Arc;
 
 /// A program, and where its arguments come from.

@@ -1,9 +1,9 @@
 //! Cuts out of each store what nothing reads before it is overwritten, or before the end if its field is dead then.
 
-use crate::footprint::{Patch, outside};
 use crate::joint::Joint;
 use crate::owed;
 use crate::task::Task;
+use bise_ir::footprint::{Patch, outside};
 use bise_ir::{Domain, Store};
 
 /// A store is cut into at most this many boxes.

@@ -3,10 +3,10 @@
 //! Each task stores what its recorded statements would have stored. So the rest of those statements can run late,
 //! unless their inputs are gone by then.
 
-use crate::footprint::{Patch, meet, outside};
 use crate::joint::Joint;
 use crate::task::Task;
 use bise_ir::Store;
+use bise_ir::footprint::{Patch, meet, outside};
 
 /// The recorded stores up to event `last` that `done` lacks, if making them now gives what they would have given.
 pub fn after(joint: &Joint, done: &[Task], last: usize) -> Option<Vec<Task>> {

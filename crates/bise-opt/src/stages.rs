@@ -5,7 +5,7 @@
 use crate::joint::Joint;
 use crate::task::Task;
 use crate::{Event, Sequence, Stage, Unit, owed};
-use bise_plan::Machine;
+use bise_machine::Machine;
 
 /// A look is followed by work on the host, which takes about as long as so many calls.
 const CALLS_IN_A_LOOK: u64 = 2;

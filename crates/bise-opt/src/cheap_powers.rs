@@ -16,8 +16,7 @@ pub fn run(program: &mut Program, schedule: &Schedule) {
     if schedule.cheap_powers == 0 {
         return;
     }
-    let values: Vec<_> = program.stores().map(|store| store.value).collect();
-    let values = program.graph.rewrite(&values, |graph, id| match graph[id] {
+    program.rewrite(|graph, id| match graph[id] {
         // The host computes a uniform one, once.
         Node::Binary(Pow, x, y) if graph.ty(id).is_float() && !graph.is_uniform(id) => {
             let mut build = Builder { ty: graph.ty(id), graph };
@@ -25,7 +24,6 @@ pub fn run(program: &mut Program, schedule: &Schedule) {
         }
         _ => id,
     });
-    program.statements.iter_mut().flatten().zip(values).for_each(|(store, value)| store.value = value);
 }
 
 struct Builder<'a> {
