@@ -138,7 +138,9 @@ impl Machine {
 
     /// The operations that it does while one byte goes to or from its memory.
     pub fn operations_per_byte(&self) -> f64 {
-        f64::from(self.arithmetic.max(1)) / f64::from(self.bandwidth.max(1))
+        // Neither figure is better than that.
+        let tenths = (10.0 * f64::from(self.arithmetic) / f64::from(self.bandwidth.max(1))).round();
+        tenths.max(1.0) / 10.0
     }
 
     /// The bytes that it moves in the time that a launch costs.
