@@ -4,43 +4,31 @@ use super::builder::Builder;
 use super::launch::Launch;
 use super::metric::Slot;
 use super::{lookup, number};
-use bise_ir::{Error, Result, refuse};
+use bise_ir::{Error, Result, error, refuse};
 use bise_perf::lines::{LONGEST, Lines};
-use csv_core::{ReadRecordResult, ReaderBuilder};
-use std::io::BufRead;
+use csv::{Position, ReaderBuilder, StringRecord};
+use std::io::{BufRead, Cursor, SeekFrom};
 
 /// Splits one row at a time, since the program's output between rows may have stray quotes.
 struct Fields {
-    reader: csv_core::Reader,
-    text: String,
-    ends: Vec<usize>,
+    /// Kept, since making one takes longer than splitting a row.
+    reader: csv::Reader<Cursor<String>>,
+    row: StringRecord,
 }
 
 impl Fields {
-    fn split(&mut self, line: &str) {
-        let mut bytes = std::mem::take(&mut self.text).into_bytes();
-        bytes.resize(line.len() + 1, 0);
-        self.ends.resize(line.len() + 2, 0);
-        self.reader.reset();
-        let (result, _, written, mut count) = self.reader.read_record(line.as_bytes(), &mut bytes, &mut self.ends);
-        if result == ReadRecordResult::InputEmpty {
-            count += self.reader.read_record(&[], &mut bytes[written..], &mut self.ends[count..]).3;
-        }
-        bytes.truncate(written);
-        self.ends.truncate(count);
-        // Only ASCII characters were removed.
-        self.text = String::from_utf8(bytes).unwrap_or_default();
+    fn split(&mut self, line: &str) -> Result<()> {
+        line.clone_into(self.reader.get_mut().get_mut());
+        let rewound = self.reader.seek_raw(SeekFrom::Start(0), Position::new());
+        rewound.and_then(|()| self.reader.read_record(&mut self.row)).map(drop).map_err(|fault| error!("{fault}"))
     }
 
     fn get(&self, column: impl Into<Option<usize>>) -> &str {
-        let field = |at: usize| {
-            self.text.get(at.checked_sub(1).map_or(Some(0), |last| self.ends.get(last).copied())?..*self.ends.get(at)?)
-        };
-        column.into().and_then(field).unwrap_or("").trim()
+        column.into().and_then(|at| self.row.get(at)).unwrap_or("").trim()
     }
 
     fn all(&self) -> impl Iterator<Item = &str> {
-        (0..self.ends.len()).map(|column| self.get(column))
+        self.row.iter().map(str::trim)
     }
 }
 
@@ -84,9 +72,10 @@ impl Sheet {
             return None;
         }
         let delimiter = [b'|', b'\t', b';', b','].into_iter().max_by_key(|&d| line.matches(char::from(d)).count())?;
-        let reader = ReaderBuilder::new().delimiter(delimiter).build();
-        let mut fields = Fields { reader, text: String::new(), ends: Vec::new() };
-        fields.split(line);
+        let reader =
+            ReaderBuilder::new().has_headers(false).delimiter(delimiter).flexible(true).from_reader(Cursor::default());
+        let mut fields = Fields { reader, row: StringRecord::new() };
+        fields.split(line).ok()?;
         let find = |wanted: &str| fields.all().position(|name| name.eq_ignore_ascii_case(wanted));
         let kernel = find("Kernel Name")?;
         let (form, width) = match (find("Metric Name"), find("Metric Value").or(find("Average"))) {
@@ -122,20 +111,20 @@ impl Sheet {
 
     /// False if the line is no row of this table.
     pub fn read(&mut self, line: &mut String, more: &mut Lines<impl BufRead>, builder: &mut Builder) -> Result<bool> {
-        self.fields.split(line);
+        self.fields.split(line)?;
         let is_quoted = line.trim_start().starts_with('"');
         if !self.is_row(is_quoted) {
             return Ok(false);
         }
         if has_odd_quotes(line) {
             close_field(line, more)?;
-            self.fields.split(line);
+            self.fields.split(line)?;
         }
         if self.fields.all().all(str::is_empty) {
             return Ok(true);
         }
         // A cut just after a comma leaves an empty field without quotes.
-        let count = self.fields.ends.len() - usize::from(is_quoted && line.ends_with("\","));
+        let count = self.fields.row.len() - usize::from(is_quoted && line.ends_with("\","));
         self.short_row = (count < self.width).then_some(count);
         match (self.short_row, &self.form) {
             (None, _) => self.row(builder)?,
@@ -149,7 +138,7 @@ impl Sheet {
     fn is_row(&self, is_quoted: bool) -> bool {
         let id = self.fields.get(self.identity[0].or(self.identity[3]).unwrap_or(0));
         let is_numbered = id.starts_with(char::is_numeric) && !id.contains(char::is_alphabetic);
-        let count = self.fields.ends.len();
+        let count = self.fields.row.len();
         match is_quoted {
             true => is_numbered || id.is_empty() || count >= self.width,
             false => count >= self.width || (is_numbered && count > self.kernel + 1),
