@@ -192,7 +192,7 @@ def benchmarks(samples):
 
 def test_pytest_benchmark(benchmarks):
     first = benchmarks["benchmarks"][0]
-    first["params"] = {"limit": float("-inf"), "note": 'a "NaN" \\'}
+    first["params"] = {"limit": float("-inf"), "seeds": [2**100, 2**200], "note": 'a "NaN" \\'}
     assert by_name(read(benchmarks)[0])["test_sum", "1000"]["wall"] == first["stats"].pop("data")
     summary = by_name(read(benchmarks)[0])["test_sum", "1000"]["wall"]
     assert (summary["median"], summary["count"]) == (first["stats"]["median"], 6)
