@@ -1,6 +1,5 @@
 """Opens NumPy archives (.npz) whose size is known before anything is unpacked."""
 
-import os
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import psutil
 
 from bise._core import BiseError
 
@@ -23,7 +23,7 @@ def opened(file: IO[bytes], largest: int) -> Any:
     archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
     members = archive.zip.infolist() if archive.zip else []
     size = sum(member.file_size for member in members)
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    memory = psutil.virtual_memory().total
     if len(members) > MOST_ARRAYS:
         raise BiseError(f"it has {len(members):,} arrays, and the limit is {MOST_ARRAYS:,}")
     if size > min(largest, memory):

@@ -3,6 +3,8 @@
 import functools
 import importlib
 import os
+import platform
+from pathlib import Path
 from types import ModuleType
 
 from bise._core import BiseError
@@ -42,3 +44,10 @@ def _installed_nvrtc() -> str:
         return str(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path)
     except (RuntimeError, OSError):
         raise BiseError(f"NVRTC was not found; {_EXTRAS}, or name it in BISE_NVRTC") from None
+
+
+@functools.cache
+def processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())

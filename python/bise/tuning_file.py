@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import json
 import os
-import platform
 from pathlib import Path
 
 from bise import _core, files, toolchain
@@ -38,14 +37,7 @@ def machine(engine: str) -> str:
     if engine == "gpu":
         runtime = toolchain.cupy().cuda.runtime
         return str(runtime.getDeviceProperties(runtime.getDevice())["name"].decode())
-    return _processor()
-
-
-@functools.cache
-def _processor() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.machine())
+    return toolchain.processor()
 
 
 def schedules(program: str, engine: str) -> dict[str, str]:

@@ -1,3 +1,6 @@
+import types
+
+import psutil
 import pytest
 
 import bise
@@ -38,12 +41,12 @@ def test_the_host_must_hold_the_factories(h100, monkeypatch):
         ("7:memory:/job/step", "memory/job", "memory.limit_in_bytes", "total_rss"),
     ],
 )
-def test_a_batch_jobs_limit_counts(tmp_path, entry, folder, limit, used):
+def test_a_batch_jobs_limit_counts(tmp_path, monkeypatch, entry, folder, limit, used):
     def write(path, text):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
 
-    write("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:   5000 kB\n")
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=5120000))
     assert memory.free_on_host(tmp_path) == 5000 * 1024
     write("proc/self/cgroup", f"{entry}\n")
     write(f"sys/fs/cgroup/{folder}/step/{limit}", "max\n")

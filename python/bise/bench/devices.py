@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import psutil
 
 from bise import _core
 from bise.bench.gpu import Gpu
@@ -97,15 +98,15 @@ class _Host:
         return _core.host_copy_bandwidth()
 
     def free_bytes(self) -> int:
-        return _kibibytes("/proc/meminfo", "MemAvailable")
+        return int(psutil.virtual_memory().available)
 
     def watch_memory(self) -> Callable[[], int]:
         peak = "VmRSS"
         with contextlib.suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
             peak = "VmHWM"
-        before = _kibibytes("/proc/self/status", "VmRSS")
-        return lambda: max(0, _kibibytes("/proc/self/status", peak) - before)
+        before = _own_bytes("VmRSS")
+        return lambda: max(0, _own_bytes(peak) - before)
 
 
 def _caches(core: int) -> dict[str, int]:
@@ -118,8 +119,9 @@ def _caches(core: int) -> dict[str, int]:
     return found or {"assumed": _ASSUMED_CACHE_BYTES}
 
 
-def _kibibytes(file: str, key: str) -> int:
-    line = re.search(rf"^{key}:\s*(\d+)", Path(file).read_text(), re.MULTILINE)
+def _own_bytes(key: str) -> int:
+    """psutil lacks the high-water mark."""
+    line = re.search(rf"^{key}:\s*(\d+)", Path("/proc/self/status").read_text(), re.MULTILINE)
     return 1024 * int(line[1]) if line else 0
 
 

@@ -5,15 +5,16 @@ import importlib.metadata
 import json
 import os
 import platform
-import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import bise
-from bise import _core
+from bise import _core, toolchain
 from bise.bench import commands
 from bise.bench.devices import Device
 from bise.parallel import world
@@ -48,13 +49,12 @@ def of_run(devices: Iterable[Device], load: "Load") -> dict[str, Any]:
 
 
 def _hardware() -> dict[str, Any]:
-    model = re.search(r"^model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return {
         "host": platform.node(),
-        "cpu": model[1] if model else platform.machine(),
+        "cpu": toolchain.processor(),
         "cores": len(os.sched_getaffinity(0)),
         "threads": _core.thread_count(),
-        "memory_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        "memory_bytes": psutil.virtual_memory().total,
         "os": platform.platform(),
     }
 
@@ -127,8 +127,7 @@ class Load:
 
 def _others_seconds() -> float:
     """Processor time since the machine started, less that of this run's ranks."""
-    with Path("/proc/stat").open() as file:
-        user, nice, system, _idle, _waiting, *interrupts = map(int, file.readline().split()[1:9])
-    busy = (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
+    spent = psutil.cpu_times()
+    busy: float = spent.user + spent.nice + spent.system + spent.irq + spent.softirq + spent.steal
     own = world.current().gather((platform.node(), time.process_time()))
     return busy - sum(seconds for node, seconds in own if node == platform.node())

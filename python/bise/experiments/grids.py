@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 import math
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+import psutil
 
 import bise
 from bise import _core, files
@@ -129,7 +129,7 @@ def _fault(path: Path, *_status: int) -> str | None:
 
 def _require_memory(grid: str, cells: int, levels: int) -> None:
     needed = cells * levels * _LEAST_BYTES
-    present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    present = psutil.virtual_memory().total
     if needed > present:
         raise bise.BiseError(
             f"the grid '{grid}' ({cells:,} cells) with {levels} levels needs more than "

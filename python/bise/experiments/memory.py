@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+
+import psutil
 
 import bise
 from bise import toolchain
@@ -67,9 +68,7 @@ def free_on_gpu() -> int:
 
 def free_on_host(root: Path = Path("/")) -> int:
     """The least of what the system has and what a container or a batch job may still take."""
-    free = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    with contextlib.suppress(OSError, ValueError):
-        free.append(1024 * _entry(root / "proc/meminfo", "MemAvailable:"))
+    free: list[int] = [psutil.virtual_memory().available]
     with contextlib.suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)

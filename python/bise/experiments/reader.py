@@ -19,7 +19,7 @@ from bise.experiments.experiment import (
     Topography,
 )
 from bise.experiments.options import PLAIN, SECTIONS, SHARED, SUBSTEPS, Options, Value
-from bise.experiments.tables import Table
+from bise.experiments.tables import Keys
 
 type Place = str | os.PathLike[str]
 
@@ -50,7 +50,7 @@ def load(
     if extpar is not None:
         ground = Topography("extpar", os.fspath(extpar), Path.cwd())
         experiment = dataclasses.replace(experiment, topography=ground)
-    return dataclasses.replace(experiment, **_sizes(Table(Path(experiment.name), overrides)))
+    return dataclasses.replace(experiment, **_sizes(Keys(Path(experiment.name), overrides)))
 
 
 def from_grid(grid: str, levels: int = 80, *, mountains: bool = False) -> Experiment:
@@ -61,7 +61,7 @@ def from_grid(grid: str, levels: int = 80, *, mountains: bool = False) -> Experi
         grid=Grid(grid, Path.cwd()),
         topography=Topography("rough") if mountains else Topography(),
         options=PLAIN,
-        **_sizes(Table(Path(stem), {"levels": levels})),
+        **_sizes(Keys(Path(stem), {"levels": levels})),
     )
 
 
@@ -85,7 +85,7 @@ def _find(name: str, folder: Path) -> Path:
 
 def _read(path: Path, depth: int = 0, overridden: Collection[str] = ()) -> Experiment:
     """`overridden` names what the caller will replace."""
-    table = Table.read(path)
+    table = Keys.read(path)
     if (version := table.whole("version", range(1, 1000)) or VERSION) > VERSION:
         raise table.error("version", f"is {version}, and this Bise reads versions 1 to {VERSION}")
     base, namelist = table.words("base"), table.words("namelist")
@@ -121,7 +121,7 @@ def _base(path: Path, version: int, depth: int, overridden: Collection[str]) -> 
     if version > 1 or path.parent != _BUILT_IN:
         return experiment
     family = path.stem.partition("_")[0]
-    earlier = _options(Table.read(_BUILT_IN / "version_1" / f"{family}.toml"))
+    earlier = _options(Keys.read(_BUILT_IN / "version_1" / f"{family}.toml"))
     return dataclasses.replace(experiment, options=_overlaid(Options(), earlier))
 
 
@@ -135,7 +135,7 @@ def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _sizes(table: Table) -> dict[str, Any]:
+def _sizes(table: Keys) -> dict[str, Any]:
     return _given(
         levels=table.whole("levels", LEVELS),
         precision=table.choice("precision", PRECISIONS),
@@ -143,7 +143,7 @@ def _sizes(table: Table) -> dict[str, Any]:
     )
 
 
-def _grid(table: Table | None, folder: Path | None) -> Grid | None:
+def _grid(table: Keys | None, folder: Path | None) -> Grid | None:
     if table is None:
         return None
     file, archive, kind = table.words("file"), table.words("archive"), table.words("stand_in")
@@ -159,7 +159,7 @@ def _grid(table: Table | None, folder: Path | None) -> Grid | None:
     return Grid(file, folder, archive, cells or (stand_in.cells if stand_in else None), stand_in)
 
 
-def _topography(table: Table | None, folder: Path | None) -> Topography | None:
+def _topography(table: Keys | None, folder: Path | None) -> Topography | None:
     if table is None:
         return None
     kind, file = table.choice("kind", TOPOGRAPHIES), table.words("file")
@@ -171,7 +171,7 @@ def _topography(table: Table | None, folder: Path | None) -> Topography | None:
     return Topography(kind or "extpar", file, folder)
 
 
-def _options(table: Table) -> dict[str, Any]:
+def _options(table: Keys) -> dict[str, Any]:
     """The fields of `Options` that the file gives. ICON4Py's are checked when it is imported."""
     given = _given(
         time_step=table.number("time_step", may_be_zero=False),

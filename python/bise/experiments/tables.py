@@ -19,7 +19,7 @@ _PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_PART}[ \t]*+){{{_MOST_PARTS}}}")
 
 
-class Table:
+class Keys:
     """Each method returns `None` for a key that is not there."""
 
     def __init__(self, path: Path, entries: dict[str, Any], prefix: str = "") -> None:
@@ -32,7 +32,7 @@ class Table:
             self._entries[normal(key)] = value
 
     @classmethod
-    def read(cls, path: Path) -> "Table":
+    def read(cls, path: Path) -> "Keys":
         source = text.read(path, _LARGEST)
         if _DEEP_KEY.search(source):
             raise bise.BiseError(f"{path} has a dotted key of more than {_MOST_PARTS} parts")
@@ -91,14 +91,14 @@ class Table:
             return value
         raise self.error(key, f"is {value!r}, but must be true or false")
 
-    def table(self, key: str, *, short_for: str | None = None) -> "Table | None":
+    def table(self, key: str, *, short_for: str | None = None) -> "Keys | None":
         """Text in place of the table is short for its key `short_for`."""
         value = self._take(key)
         if short_for and isinstance(value, str):
             value = {short_for: value}
         if value is not None and not isinstance(value, dict):
             raise self.error(key, f"is {value!r}, but must be a table: [{key}]")
-        return None if value is None else Table(self.path, value, f"{self._prefix}{key}.")
+        return None if value is None else Keys(self.path, value, f"{self._prefix}{key}.")
 
     def rest(self) -> dict[str, Value]:
         """The entries that were not asked for."""
