@@ -123,7 +123,9 @@ def _c() -> list[str]:
 def _python_library() -> list[str]:
     """Linker flags for this interpreter's library, shared or static."""
     config = sysconfig.get_config_vars()
-    folder = config["LIBDIR"] if config["Py_ENABLE_SHARED"] else config["LIBPL"]
+    # Conda's interpreter is linked statically, but comes with the shared library alone.
+    is_static = not config["Py_ENABLE_SHARED"] and Path(config["LIBPL"], config["LIBRARY"]).exists()
+    folder = config["LIBPL"] if is_static else config["LIBDIR"]
     others = " ".join(config[name] for name in ("LINKFORSHARED", "LIBS", "SYSLIBS"))
     own = [f"-L{folder}", f"-Wl,-rpath,{folder}", f"-lpython{config['LDVERSION']}"]
     return own + shlex.split(others)
