@@ -16,7 +16,7 @@ import numpy as np
 
 import bise
 from bise.bench import backends
-from bise.bench.imports import icon4py_extra
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.atmosphere.subgrid_scale_physics.muphys import config

@@ -21,8 +21,9 @@ import numpy as np
 from graupel import CLOUDS, clouds
 
 import bise
-from bise.bench import backends, grids
-from bise.bench.imports import icon4py_extra
+from bise.bench import backends
+from bise.experiments import grids
+from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.atmosphere.tracer_advection import tracer_advection as advection

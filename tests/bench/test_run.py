@@ -9,7 +9,7 @@ import pytest
 import bise
 import toy_model
 from bise import results
-from bise.bench import failures, run, sampling, setup
+from bise.bench import failures, plain_words, run, sampling, setup
 from bise.bench.request import Agenda, Request
 from bise.experiments import case
 
@@ -69,6 +69,23 @@ def test_granules_have_every_figure(bench, capsys):
     printed = capsys.readouterr().out
     assert "dycore, wall clock" in printed
     assert printed.count("--whole-step") == 1
+
+
+def test_the_last_three_lines_give_the_time_its_limit_and_the_check(bench):
+    cases = bench("wrong", "cpu", "twin")
+    for name, seconds in (("cpu", 0.002), ("twin", 0.001)):
+        for each in cases[name]["results"]:
+            each.update(wall=[seconds, seconds, 1.0], floor_bytes=4_000_000)
+    (lines,) = plain_words.closing(bench.record)
+    took, limit, check = lines.strip().splitlines()
+    assert took.endswith("levels) takes 2.00 ms on toy_model:twin, 4.00 ms on cpu.")
+    assert "would take 0.80 ms, so toy_model:twin runs at 40 %" in limit
+    assert check == "Its results agree with cpu."
+
+    bench("cpu")
+    assert "--check-against" in next(plain_words.closing(bench.record))
+    bench("cpu", **STENCILS)
+    assert not list(plain_words.closing(bench.record))
 
 
 @pytest.mark.parametrize("plan", [{}, STENCILS], ids=["granules", "stencils"])

@@ -13,10 +13,10 @@ from bise.bench import calls, checks, failures, measure, sampling, session, whol
 from bise.bench.backends import Choice
 from bise.bench.entrant import Entrant
 from bise.bench.progress import stage
+from bise.bench.request import GRANULE_SECONDS
 from bise.bench.result import BackendResult, Compilation, Cost, GranuleTimes, Result, Traffic
 from bise.parallel import world
 
-_SECONDS = 30.0
 _PROFILED_STEPS = 3
 _SUBJECT = "granules"
 _HEADROOM = 1.5  # Beside a saved state, for other backends' scratch memory.
@@ -44,7 +44,9 @@ def run(shared: session.Session, shared_seconds: float) -> Result | None:
             traffic = {name: measure.program_traffic(work, shared.floors) for name, work in parts}
         with stage("Timing the granules, then their programs", animated=False), shared.timing():
             subjects = [entrant.subject for entrant in running + _running(wholes)]
-            sampling.interleave(subjects, shared.agenda.width, shared.agenda.seconds or _SECONDS)
+            sampling.interleave(
+                subjects, shared.agenda.width, shared.agenda.seconds or GRANULE_SECONDS
+            )
             _time_programs(running)
         _check(shared, entrants, arbiters)
         for pair in pairs:

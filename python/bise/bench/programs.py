@@ -9,9 +9,8 @@ from bise.bench import bounds as bound_kinds
 from bise.bench import calls, checks, failures, measure, sampling, session
 from bise.bench.backends import Choice
 from bise.bench.progress import stage
+from bise.bench.request import STENCIL_SECONDS
 from bise.bench.stencils import Stencil
-
-_SECONDS = 2.0
 
 # Of each output's largest magnitude. A second backend starts from the same bits. A stored
 # reference does not: its inputs came from two time steps, perhaps on another machine.
@@ -101,7 +100,7 @@ def _measure_with(
         for name, each in stencils.items()
     }
     with shared.timing():
-        seconds = shared.agenda.seconds or _SECONDS
+        seconds = shared.agenda.seconds or STENCIL_SECONDS
         sampling.interleave(list(subjects.values()), shared.agenda.width, seconds)
     for name, subject in subjects.items():
         if subject.failure is not None:

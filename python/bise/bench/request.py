@@ -5,6 +5,10 @@ from pathlib import Path
 
 from bise.bench import bounds as bound_kinds
 
+DEFAULT_GRID = "R2B4"
+GRANULE_SECONDS = 30.0
+STENCIL_SECONDS = 2.0
+
 
 @dataclasses.dataclass(frozen=True)
 class Request:
@@ -43,5 +47,5 @@ class Agenda:
     width: float = 0.01
     """Sampling ends when each median is known to within this share of it."""
     seconds: float | None = None
-    """Or after this long. `None` is a default for granules, and a shorter one for a stencil."""
+    """Or after this long. `None` is `GRANULE_SECONDS` or `STENCIL_SECONDS`."""
     lock: Path | None = None

@@ -12,13 +12,13 @@ from bise import experiments, toolchain
 from bise.bench import backends, progress
 from bise.bench.backends import Choice
 from bise.bench.progress import stage
-from bise.bench.request import Request
+from bise.bench.request import DEFAULT_GRID, Request
 from bise.bench.result import Compilation
 
 if TYPE_CHECKING:
     from bise.experiments.case import Case
 
-_DEFAULT_GRID, _DEFAULT_LEVELS = "R2B4", 80
+_DEFAULT_LEVELS = 80
 
 
 @dataclasses.dataclass
@@ -85,7 +85,7 @@ def experiment(request: Request) -> experiments.Experiment:
             raise bise.BiseError(
                 "--namelist, --extpar and --precision change an experiment; name one"
             )
-        grid = _DEFAULT_GRID if request.grid is None else request.grid
+        grid = DEFAULT_GRID if request.grid is None else request.grid
         levels = request.levels or _DEFAULT_LEVELS
         return experiments.from_grid(grid, levels, mountains=request.mountains)
     if request.grid is not None or request.mountains:

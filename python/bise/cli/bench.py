@@ -12,7 +12,7 @@ import typer
 import bise
 from bise import results
 from bise.bench import bounds as bound_kinds
-from bise.bench import failures, relaunch
+from bise.bench import failures, plain_words, progress, relaunch
 from bise.bench.keeping import Keeping, require_writable
 from bise.bench.request import Agenda, Request
 from bise.cli import options
@@ -121,13 +121,18 @@ def command(
             raise bise.BiseError(
                 "several ranks time the granules of one experiment, without --stencil and --via"
             )
+        requests = requests or [request]
+        if ranks.rank == 0:
+            progress.say(plain_words.opening(requests, agenda))
         kept = keeping if ranks.rank == 0 else Keeping(no_history=True)
-        record = _measure(requests or [request], agenda, kept, launched)
+        record = _measure(requests, agenda, kept, launched)
     if ranks.rank:
         return
 
     print(f"\n{results.table(record)}", flush=True)
     keeping.announce(record)
+    for lines in plain_words.closing(record):
+        print(lines, flush=True)
     if faults := failures.of_record(record):
         sys.exit("\n".join(f"bise: error: {fault}" for fault in faults))
 
