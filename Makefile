@@ -11,21 +11,31 @@ GPU ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),cuda12,$(if $(filter 9 10 11,$
 
 BIN := .venv/bin
 INSTALLED := .venv/installed-$(GPU)
-# In the order of the files, the long ones do not come last.
+# In the order in which they are collected, the long files do not come last.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+# Many tests start a process that imports GT4Py, which is three times slower without bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench test test-all test-production test-newest-gt4py lint format build lock kernel-hashes
-.PHONY: prerequisites production-packages system-packages
+.PHONY: announce-bench test-rust test-python prerequisites production-packages system-packages
 .NOTPARALLEL:
 
-bench: build
+bench: announce-bench build
 	$(BIN)/bise bench $(ARGS)
 
-test: build lint
+announce-bench:
+	$(info Building Bise in .venv, which takes about 5 minutes the first time. Then it times ICON4Py's \
+		dynamical core and diffusion, which takes 2 to 4 minutes unless ARGS asks for more.)
+
+test: build lint test-rust test-python
+
+test-rust: build
 	nvrtc=$$($(BIN)/python -c 'import bise.toolchain as t; print(t.nvrtc_path())') && \
 		BISE_NVRTC="$$nvrtc" cargo test --locked --workspace -- --include-ignored
+
+test-python: build
 	$(PYTEST) $(SELECTION) $(ARGS)
 
 # One pytest run shares its compiled kernels and static fields, and keeps both workers busy.

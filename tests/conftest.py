@@ -1,3 +1,4 @@
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -13,7 +14,8 @@ os.environ["BISE_DOWNLOAD"] = "0"
 for _variable in ("CHECK", "GRID_DIR", "GRID_URL", "SCHEDULE", "STATIC_LIMIT_MB", "TUNING"):
     os.environ.pop(f"BISE_{_variable}", None)
 os.environ.pop("BISE_WHOLE_STEP", None)
-sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+_ROOT = Path(__file__).parents[1]
+sys.path.append(str(_ROOT / "benchmarks"))
 
 
 def _gpu():
@@ -25,13 +27,21 @@ def _gpu():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _empty_cache(tmp_path_factory):
-    """Every run compiles everything once, and leaves the user's cache and history alone."""
+def _own_cache(tmp_path_factory):
+    """Leaves the user's cache and history alone.
+
+    Only compiled kernels outlive a run, in Cargo's folder. They are named by their source and their
+    compiler, so they hide no change. A test of compiling takes an empty cache.
+    """
+    kernels = Path(os.environ.get("CARGO_TARGET_DIR", _ROOT / "target"), "tmp/pytest-kernels")
+    kernels.mkdir(parents=True, exist_ok=True)
     run = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         run = run.parent
     with pytest.MonkeyPatch.context() as patch:
         (run / "cache").mkdir(exist_ok=True)
+        with contextlib.suppress(FileExistsError):  # The other worker was first.
+            (run / "cache/kernels").symlink_to(kernels.resolve())
         patch.setenv("BISE_CACHE_DIR", str(run / "cache"))
         patch.setenv("BISE_HISTORY", str(tmp_path_factory.mktemp("history")))
         yield
@@ -68,6 +78,8 @@ def on_gpu():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """A test that takes `on_gpu` is marked `gpu`, and is collected only where there is one."""
+    # These take longest, and would leave the other worker idle at the end.
+    items.sort(key=lambda item: not item.get_closest_marker("production"))
     needy = [item for item in items if "on_gpu" in getattr(item, "fixturenames", ())]
     for item in needy:
         item.add_marker(pytest.mark.gpu)
