@@ -3,6 +3,8 @@
 import graphlib
 import importlib
 import pkgutil
+import subprocess
+import sys
 
 import grimp
 import pytest
@@ -42,3 +44,8 @@ def test_no_circle_passes_through_a_package():
 def _is_extension(line):
     names = line.partition(" import ")[2].split(", ")
     return line.startswith("from bise._core") or ("_core" in names and "BiseError" not in names)
+
+
+def test_what_a_sitecustomize_may_import_brings_no_gt4py():
+    code = "import sys, bise.activation.granules; sys.exit('gt4py' in sys.modules)"
+    assert subprocess.call([sys.executable, "-c", code]) == 0

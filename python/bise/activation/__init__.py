@@ -11,7 +11,7 @@ from typing import Any
 
 from bise import releases, toolchain
 from bise._core import BiseError
-from bise.activation import environment
+from bise.activation import environment, granules
 from bise.patches.icon4py import DIFFUSION, DYCORE, default_backend, entry_points, hooks
 
 # What `activate` was last told. Until then the environment decides.
@@ -75,7 +75,6 @@ def _wants_whole_steps() -> bool:
 
 def _wrap_granules(module: ModuleType) -> None:
     releases.gt4py_version()
-    from bise.activation import granules
     from bise.backend import TRANSFORMS
 
     as_whole_step = granules.wrap_dycore if module.__name__ == DYCORE else granules.wrap_diffusion
