@@ -1,4 +1,4 @@
-"""The modules of each crate use each other without circles. `make lint` holds Python to the same."""
+"""The modules of each crate use each other without circles. `make lint` checks the Python."""
 
 import graphlib
 import re
