@@ -15,7 +15,7 @@ import gt4py.next as gtx
 import numpy as np
 
 import bise
-from bise.bench import backends
+from bise.bench import backends, devices
 from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
@@ -89,7 +89,7 @@ def median_seconds(program: Any, choice: Any, air: dict[str, np.ndarray], calls:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times the graupel scheme under four skies.")
-    parser.add_argument("--backend", default=backends.default(), help="as for bise bench")
+    parser.add_argument("--backend", default=devices.default_kind(), help="as for bise bench")
     parser.add_argument("--cells", type=int, default=43_912)
     parser.add_argument("--levels", type=int, default=80)
     parser.add_argument("--calls", type=int, default=30)

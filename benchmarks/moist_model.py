@@ -21,7 +21,7 @@ import numpy as np
 from graupel import CLOUDS, clouds
 
 import bise
-from bise.bench import backends
+from bise.bench import backends, devices
 from bise.experiments import grids
 from bise.patches.icon4py.imports import icon4py_extra
 
@@ -147,7 +147,7 @@ def moist_parts(model: Any, states: Any) -> dict[str, Callable[[], None]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times ICON4Py's driver on a moist wave.")
     parser.add_argument("grid", help="as for bise bench --grid")
-    parser.add_argument("--backend", default=backends.default(), help="as for bise bench")
+    parser.add_argument("--backend", default=devices.default_kind(), help="as for bise bench")
     parser.add_argument("--levels", type=int, default=80)
     parser.add_argument("--steps", type=int, default=20)
     options = parser.parse_args()

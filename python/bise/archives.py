@@ -1,7 +1,7 @@
 """Opens NumPy archives (.npz) whose size is known before anything is unpacked."""
 
+import json
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
@@ -9,13 +9,14 @@ from typing import IO, Any
 import numpy as np
 import psutil
 
+from bise import errors
 from bise._core import BiseError
 
 MOST_ARRAYS = 50_000
 _LARGEST_JSON = 16 * 2**20
 
 
-def opened(file: IO[bytes], largest: int) -> Any:
+def _opened(file: IO[bytes], largest: int) -> Any:
     """`largest` is for all its arrays together, in bytes. No more than the memory is taken either.
 
     The text of a `BiseError` has the archive as its subject, `it`.
@@ -35,27 +36,27 @@ def opened(file: IO[bytes], largest: int) -> Any:
 
 def load[T](path: Path, largest: int, read: Callable[[Any], T], failure: str) -> T:
     """What `read` makes of the archive. Any fault is a `BiseError` that starts with `failure`."""
-    try:
-        with path.open("rb") as file:
-            if not zipfile.is_zipfile(file):
-                raise BiseError("it is not a whole NumPy archive (.npz)")
-            file.seek(0)
-            with opened(file, largest) as archive:
+    with errors.reworded(failure, OSError, BiseError), path.open("rb") as file:
+        if not zipfile.is_zipfile(file):
+            raise BiseError("it is not a whole NumPy archive (.npz)")
+        try:
+            with _opened(file, largest) as archive:
                 return read(archive)
-    except OSError as error:
-        cause = error.strerror or str(error)
-    except BiseError as error:
-        cause = str(error)
-    except (
-        *(ArithmeticError, AssertionError, AttributeError, EOFError, LookupError, MemoryError),
-        *(RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error),
-    ) as error:
-        cause = f"it is damaged ({type(error).__name__}: {error})"
-    raise BiseError(f"{failure}: {cause}")
+        except (OSError, BiseError):
+            raise
+        except Exception as error:  # The readers of ZIP, NumPy and JSON have a dozen kinds.
+            raise BiseError(f"it is damaged ({type(error).__name__}: {error})") from error
 
 
-def text_of(archive: Any, name: str) -> bytes:
-    """The bytes of the array that describes the others."""
+def index_of(archive: Any, name: str) -> Any:
+    """The JSON that describes the other arrays. An archive without it gives an empty object."""
+    if name not in archive:
+        return {}
     if archive.zip.getinfo(f"{name}.npy").file_size > _LARGEST_JSON:
         raise BiseError(f"its {name} is larger than the limit of {_LARGEST_JSON // 2**20} MiB")
-    return bytes(archive[name].tobytes())
+    return json.loads(archive[name].tobytes())
+
+
+def as_array(index: Any, default: Callable[[Any], Any] | None = None) -> Any:
+    """What `index_of` reads. `default` is as for `json.dumps`."""
+    return np.frombuffer(json.dumps(index, default=default).encode(), np.uint8)

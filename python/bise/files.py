@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bise._core import BiseError
+from bise import errors
 
 _WITHOUT_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
@@ -68,10 +68,21 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
-def write(path: Path, text: str, what: str = "") -> None:
-    """`what` says in an error what kind of file it is."""
-    try:
-        with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise BiseError(f"cannot write {f'{what} {path}'.lstrip()}: {error}") from None
+def write(path: Path, text: str) -> None:
+    with errors.reworded(f"cannot write {path}"), replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def require_writable(path: Path) -> None:
+    """So that a wrong path is found before the long work, not after it."""
+    with errors.reworded(f"cannot write {path}"):
+        if path.exists() and not path.is_file():
+            raise OSError("it is a folder or a device, not a plain file")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+    with errors.reworded(f"cannot write {path}: {folder} is not a folder that may be written"):
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def printable(text: str) -> str:
+    """An argument, or a name from a file, may hold bytes that are no UTF-8."""
+    return text.encode(errors="replace").decode()

@@ -8,6 +8,7 @@ from types import ModuleType
 MODULES = {
     "bise.activation.hooks": "bise.patches.icon4py.hooks",
     "bise.bench.case": "bise.experiments.case",
+    "bise.bench.commands": "bise.toolchain",
     "bise.bench.compiling": "bise.patches.icon4py.compiling",
     "bise.bench.grids": "bise.experiments.grids",
     "bise.bench.imports": "bise.patches.icon4py.imports",

@@ -1,9 +1,10 @@
-"""Finds CuPy and NVRTC."""
+"""Finds CuPy and NVIDIA's libraries, and asks other programs, such as git and nvidia-smi."""
 
 import functools
 import importlib
 import os
 import platform
+import subprocess
 from pathlib import Path
 from types import ModuleType
 
@@ -33,17 +34,17 @@ def cupy() -> ModuleType:
 
 def nvrtc_path() -> str:
     """The NVRTC library that `BISE_NVRTC` names, or else the one that CuPy would load."""
-    return os.environ.get("BISE_NVRTC") or _installed_nvrtc()
+    return os.environ.get("BISE_NVRTC") or installed_library("NVRTC", _EXTRAS)
 
 
 @functools.cache
-def _installed_nvrtc() -> str:
+def installed_library(name: str, advice: str) -> str:
     from cuda import pathfinder
 
     try:
-        return str(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path)
-    except (RuntimeError, OSError):
-        raise BiseError(f"NVRTC was not found; {_EXTRAS}, or name it in BISE_NVRTC") from None
+        return str(pathfinder.load_nvidia_dynamic_lib(name.lower()).abs_path)
+    except (RuntimeError, OSError, ValueError):
+        raise BiseError(f"{name} was not found; {advice}, or name it in BISE_{name}") from None
 
 
 @functools.cache
@@ -51,3 +52,12 @@ def processor() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return next(names, platform.machine())
+
+
+def output(*command: str) -> str | None:
+    """What a command prints, or `None` if it is missing or fails."""
+    try:
+        done = subprocess.run(command, capture_output=True, check=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()

@@ -6,7 +6,7 @@ import json
 import os
 from pathlib import Path
 
-from bise import _core, files, toolchain
+from bise import _core, errors, files, toolchain
 from bise._core import BiseError
 
 VERSION = 1
@@ -48,10 +48,9 @@ def schedules(program: str, engine: str) -> dict[str, str]:
 
 def read(path: Path) -> tuple[Entry, ...]:
     """A file that does not exist holds nothing."""
-    try:
+    failure = f"cannot use the tuning file {path}"
+    with errors.reworded(failure, OSError, ValueError, RecursionError, BiseError):
         return _parse(files.read(path, _LARGEST)) if os.path.exists(path) else ()  # noqa: PTH110
-    except (OSError, ValueError, RecursionError, BiseError) as error:
-        raise BiseError(f"cannot use the tuning file {path}: {error}") from None
 
 
 @functools.lru_cache(maxsize=1)
@@ -75,22 +74,17 @@ def _entry(number: int, item: object) -> Entry:
         if not isinstance(values.get(field.name), types):
             raise ValueError(f"entry {number} lacks the {kind} '{field.name}'")
     entry = Entry(**{field.name: values[field.name] for field in dataclasses.fields(Entry)})
-    try:
+    with errors.reworded(f"entry {number}", BiseError):
         _core.normal_schedule(entry.schedule)
-    except BiseError as error:
-        raise ValueError(f"entry {number}: {error}") from None
     return entry
 
 
 def add(path: Path, entries: list[Entry]) -> None:
     """Replaces the entries with the same keys and keeps all others. The file is never half new."""
-    try:
-        with files.locked(path):
-            merged = {entry.key: entry for entry in (*read(path), *entries)}
-            listed = [dataclasses.asdict(merged[key]) for key in sorted(merged)]
-            text = json.dumps({"bise_tuning_version": VERSION, "entries": listed}, indent=2) + "\n"
-            if len(text) > _LARGEST:
-                raise OSError(f"it would pass {_LARGEST // 2**20} MiB; name another in BISE_TUNING")
-            files.write(path, text, "the tuning file")
-    except OSError as error:
-        raise BiseError(f"cannot write the tuning file {path}: {error}") from None
+    with errors.reworded(f"cannot write the tuning file {path}"), files.locked(path):
+        merged = {entry.key: entry for entry in (*read(path), *entries)}
+        listed = [dataclasses.asdict(merged[key]) for key in sorted(merged)]
+        text = json.dumps({"bise_tuning_version": VERSION, "entries": listed}, indent=2) + "\n"
+        if len(text) > _LARGEST:
+            raise OSError(f"it would pass {_LARGEST // 2**20} MiB; name another in BISE_TUNING")
+        files.write(path, text)

@@ -53,7 +53,7 @@ def test_a_cut_off_file_is_named_and_not_overwritten(data, tmp_path, kept):
     file, content = tmp_path / "reference", (data / "reference-1.npz").read_bytes()[:kept]
     file.write_bytes(content)
     for use in (lambda: compare(file, fields()), lambda: store(file)):
-        with pytest.raises(bise.BiseError, match="is damaged, or was not written by"):
+        with pytest.raises(bise.BiseError, match="it is not a whole NumPy archive"):
             use()
     assert file.read_bytes() == content
 

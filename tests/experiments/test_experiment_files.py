@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -118,6 +119,12 @@ def test_as_editors_save_it(load, tmp_path, encoding, ending):
     typed = FULL.replace("time_step", "Time-Step").replace("[dycore]", "[DYCORE]")
     (tmp_path / "other.toml").write_bytes(typed.replace("\n", ending).encode(encoding))
     assert experiments.load(tmp_path / "other.toml") == clean
+
+
+def test_a_latin_1_letter_stays_its_byte_in_a_path(tmp_path):
+    (tmp_path / "old.toml").write_bytes(b'name = "Z\xfcrich"\ngrid = "Z\xfcrich.nc"')
+    experiment = experiments.load(tmp_path / "old.toml")
+    assert (experiment.name, os.fsencode(experiment.grid.file)) == ("Z?rich", b"Z\xfcrich.nc")
 
 
 def test_base_then_file_then_arguments(load):

@@ -25,6 +25,12 @@ def made(experiment, section):
     return configs.make(section, experiment.options, experiment.levels)
 
 
+def test_latin_1_has_its_no_break_spaces_but_a_dash_is_no_blank(read):
+    assert read("&run_nml\xa0dtime =\xa05 ! Zürich\n/", "cp1252").options.time_step == 5
+    with pytest.raises(bise.BiseError, match="must be a number"):
+        read("&run_nml dtime = \u20135 /", "cp1252")
+
+
 def test_entries_reach_icon4py(read, partial):
     experiment = read(partial)
     assert (experiment.levels, experiment.options.time_step) == (40, 20)

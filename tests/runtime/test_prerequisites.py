@@ -90,5 +90,5 @@ def test_unknown_gt4py_is_refused_by_name(monkeypatch, version):
 
 def test_packaging_asks_for_the_known_releases():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    oldest, newest = releases.dotted(releases.OLDEST), releases.dotted(releases.NEWEST)
+    oldest, newest = releases.OLDEST, releases.NEWEST
     assert f"gt4py>={oldest},<={newest}" in project["dependencies"]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import bise
+from bise import errors
 from bise.bench import devices
 from bise.patches.icon4py.imports import icon4py_extra
 
@@ -56,35 +57,22 @@ def _not_bise(names: Sequence[str]) -> bise.BiseError:
 
 def choose(names: Sequence[str]) -> list[Choice]:
     """The named backends. With no name, Bise on the GPU if there is one, else on the CPU."""
-    return [_choose(name) for name in dict.fromkeys(names or [default()])]
-
-
-def default() -> str:
-    try:
-        devices.gpu()
-    except bise.BiseError:
-        return "cpu"
-    return "gpu"
+    return [_choose(name) for name in dict.fromkeys(names or [devices.default_kind()])]
 
 
 def device_kinds(names: Sequence[str]) -> list[str]:
     """`cpu` or `gpu` for each backend, without importing GT4Py for Bise's own."""
     return [
-        name if name == "cpu" or name == default() else _choose(name).device.kind
-        for name in dict.fromkeys(names or [default()])
+        name if name == "cpu" or name == devices.default_kind() else _choose(name).device.kind
+        for name in dict.fromkeys(names or [devices.default_kind()])
     ]
 
 
 def _choose(name: str) -> Choice:
-    try:
-        if name == "cpu":
-            return Choice(name, bise.cpu, devices.host())
-        if name == "gpu":
-            device = devices.gpu()
-            return Choice(name, bise.gpu, device)
-        return _choose_other(name)
-    except bise.BiseError as error:
-        raise bise.BiseError(f"cannot use the backend '{name}': {error}") from error
+    with errors.reworded(f"cannot use the backend '{name}'", bise.BiseError):
+        if name not in ("cpu", "gpu"):
+            return _choose_other(name)
+        return Choice(name, device=devices.of_kind(name), backend=getattr(bise, name))
 
 
 def _choose_other(name: str) -> Choice:

@@ -13,9 +13,8 @@ from gt4py.next.ffront import decorator, program_ast
 from gt4py.next.instrumentation import hooks
 
 import bise
-from bise import _core
 from bise.bench import backends, patterns
-from bise.inspection import Lowered, inspect_call, lower_call
+from bise.inspection import Lowered, lower_call
 from bise.patches.icon4py import compiling
 from bise.step import recording
 
@@ -70,9 +69,6 @@ class Call:
     def lower(self) -> Lowered:
         return lower_call(self.program, [], self.arguments, self.offset_provider)
 
-    def inspect(self) -> _core.Inspection:
-        return inspect_call(self.program, [], self.arguments, self.offset_provider)
-
 
 @contextlib.contextmanager
 def hooked(hook: Any, around: Callable[..., Iterator[None]]) -> Iterator[None]:
@@ -91,7 +87,7 @@ def is_put_off(backend: Any) -> bool:
     return backends.is_bise(backend) and threading.get_ident() in recording.active
 
 
-def watch(work: Callable[[], None], visitor: Callable[[Call], None], granule: str = "") -> None:
+def watch(work: Callable[[], object], visitor: Callable[[Call], None], granule: str = "") -> None:
     """Do `work`, and show `visitor` each call just before it runs. Its own calls are not shown."""
     is_visiting = False
 

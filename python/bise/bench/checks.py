@@ -87,13 +87,24 @@ def require_agreement(
     tolerances: Tolerances = TOLERANCES,
 ) -> float:
     """Return the largest difference, as a share of its field's largest magnitude."""
-    largest = 0.0
-    for name, tolerance in tolerances.items():
+    differences = {}
+    for name in tolerances:
         difference, at = largest_difference(fields[name], expected[name], scale(expected[name]))
-        if not difference <= tolerance:
-            raise disagreement(backend, reference, name, difference, f"at {place(at)}", tolerance)
-        largest = max(largest, difference)
-    return largest
+        differences[name] = difference, f"at {place(at)}"
+    return require_within(backend, reference, differences, tolerances)
+
+
+def require_within(
+    backend: str, reference: str, found: Mapping[str, tuple[float, str]], tolerances: Tolerances
+) -> float:
+    """`found` has each field's difference, and where it is. Returns the largest."""
+    for name, (difference, where) in found.items():
+        if not difference <= tolerances[name]:
+            raise bise.BiseError(
+                f"'{backend}' and '{reference}' disagree: {name} differs by {difference:.1e} of "
+                f"its largest value {where}; the limit is {tolerances[name]:.0e}"
+            )
+    return max((difference for difference, _ in found.values()), default=0.0)
 
 
 def scale(values: npt.NDArray[Any]) -> float:
@@ -116,12 +127,3 @@ def largest_difference(values: Any, expected: Any, scale: float) -> tuple[float,
 def place(index: Any) -> str:
     words = ("point", "level") if len(index) == 2 else ("index",) * len(index)
     return ", ".join(f"{word} {at}" for word, at in zip(words, index, strict=True))
-
-
-def disagreement(
-    backend: str, reference: str, field: str, difference: float, where: str, tolerance: float
-) -> Exception:
-    return bise.BiseError(
-        f"'{backend}' and '{reference}' disagree: {field} differs by {difference:.1e} of its "
-        f"largest value {where}; the limit is {tolerance:.0e}"
-    )

@@ -27,9 +27,11 @@ class Device(Protocol):
 
     def facts(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
         """What it adds to a record's entries on hardware, on others' load, and on versions."""
+        return {}, {}, {}
 
     def synchronize(self) -> None:
         """Wait for all work given to the device."""
+        return
 
     def mark(self) -> Any:
         """The moment at which the work given so far ends."""
@@ -38,6 +40,7 @@ class Device(Protocol):
 
     def hold(self, seconds: float) -> None:
         """Keep a device that runs beside the host busy, so that work queues up behind."""
+        return
 
     def has_reached(self, mark: Any) -> bool: ...
 
@@ -53,27 +56,20 @@ class Device(Protocol):
         """Returns what tells the most memory that this process has held beyond what it does now."""
 
 
-class _Host:
+class _Host(Device):
+    """Its calls have finished when they return, so there is nothing to wait for or to hold."""
+
     kind = "cpu"
 
     def __init__(self) -> None:
         self._cores = sorted(os.sched_getaffinity(0))
         self.name = f"CPU, {len(self._cores)} cores"
 
-    def facts(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
-        return {}, {}, {}
-
-    def synchronize(self) -> None:
-        """Calls on the host have finished when they return."""
-
     def mark(self) -> float:
         return time.perf_counter()
 
     def seconds_between(self, begin: float, end: float) -> float:
         return end - begin
-
-    def hold(self, seconds: float) -> None:
-        """Nothing queues up on the host."""
 
     def has_reached(self, mark: float) -> bool:
         return True
@@ -134,3 +130,15 @@ def host() -> Device:
 def gpu() -> Device:
     """CuPy's current GPU. Raises `BiseError`, with the reason, where there is none."""
     return Gpu()
+
+
+def of_kind(kind: str) -> Device:
+    return gpu() if kind == "gpu" else host()
+
+
+def default_kind() -> str:
+    """`gpu` if there is one."""
+    try:
+        return gpu().kind
+    except _core.BiseError:
+        return "cpu"

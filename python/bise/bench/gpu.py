@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import bise
-from bise.bench import commands
+from bise import toolchain
 
 _COPY_BYTES = 2**31
 _COPIES = 9
@@ -61,7 +61,7 @@ class Gpu:
 
     def _query(self, question: str) -> str | None:
         card = f"--id={self._device.pci_bus_id}"
-        return commands.output("nvidia-smi", card, question, "--format=csv,noheader,nounits")
+        return toolchain.output("nvidia-smi", card, question, "--format=csv,noheader,nounits")
 
     def synchronize(self) -> None:
         self._device.synchronize()

@@ -1,13 +1,11 @@
 """Where a benchmark's record goes, for `bise bench` and `bise upstream`."""
 
 import dataclasses
-import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import bise
-from bise import results
+from bise import files, results
 from bise.bench import progress
 from bise.results import runs
 
@@ -27,10 +25,10 @@ class Keeping:
             raise bise.BiseError("--history and --no-history exclude each other")
         if self.output:
             runs.refuse_overwriting(self.output, [each for each in inputs if each])
-            require_writable(self.output)
+            files.require_writable(self.output)
         if not self.no_history:
             try:
-                require_writable((self.history or results.history_folder()) / "record")
+                files.require_writable((self.history or results.history_folder()) / "record")
             except bise.BiseError as error:
                 if self.history:
                     raise
@@ -52,14 +50,3 @@ class Keeping:
         places = [] if self.no_history else [self.history or results.history_folder()]
         if places := places + ([self.output] if self.output else []):
             progress.say(f"Record {record['id']} is in {' and '.join(map(str, places))}.")
-
-
-def require_writable(path: Path) -> None:
-    """So that a wrong path is not found only after the benchmark has run."""
-    if os.path.isdir(path):  # noqa: PTH112
-        raise bise.BiseError(f"cannot write {path}: it is a folder")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise bise.BiseError(f"cannot write {path}: {error.strerror}") from error

@@ -2,10 +2,12 @@
 
 import collections
 import contextlib
+import numbers
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 from gt4py.next.instrumentation import hooks
 
 import bise
@@ -13,8 +15,9 @@ from bise import _core
 from bise.bench import calls, progress
 from bise.bench.devices import Device
 from bise.bench.result import Cost, Traffic
+from bise.inspection import inspect_call
 
-type Work = Callable[[], None]
+type Work = Callable[[], object]
 type Around = Callable[[str], Iterator[None]]
 """Given a name, it yields once, where the work of that name runs."""
 type Watch = Callable[[Around], contextlib.AbstractContextManager[None]]
@@ -110,24 +113,38 @@ def kernels_launched(work: Work) -> int:
 class Floors:
     """A call's operations, and the bytes to read its inputs and write its outputs once."""
 
-    def __init__(self) -> None:
+    def __init__(self, notify: Callable[[str], object] = progress.say) -> None:
+        self._notify = notify
         self._known: dict[Any, Traffic] = {}
         self.uncounted: set[str] = set()
         """Programs that another backend runs but Bise cannot read. They count as no bytes."""
 
     def of(self, call: calls.Call) -> Traffic:
-        # Lowering a program takes far longer than running it.
-        key = call.name, *(repr(getattr(each, "domain", each)) for each in call.arguments.values())
-        if key not in self._known:
+        return self.count(call.name, call.program, (), call.arguments, call.offset_provider)
+
+    def count(self, name: str, program: Any, args: Any, kwargs: Any, tables: Any) -> Traffic:
+        # Lowering a program takes far longer than running it, and a step repeats most calls.
+        given = _outline((*args, *kwargs.items(), *map(id, tables.values())))
+        if (key := (program.definition_stage.definition, given)) not in self._known:
             try:
-                found = call.inspect()
+                found = inspect_call(program, args, kwargs, tables)
                 moved = found.bytes_read + found.bytes_written
                 self._known[key] = Traffic(1, moved, found.operations)
-            except bise.BiseError as error:
-                progress.say(f"The bytes of {call.name} cannot be counted: {error}")
-                self.uncounted.add(call.name)
+            except Exception as error:
+                if name not in self.uncounted:
+                    self._notify(f"{name} has no floor: {error}")
+                self.uncounted.add(name)
                 self._known[key] = Traffic(1, 0)
         return self._known[key]
+
+
+def _outline(value: Any) -> Any:
+    """What the bytes that must move depend on."""
+    if isinstance(value, tuple):
+        return tuple(map(_outline, value))
+    if hasattr(value, "ndarray"):
+        return value.domain, value.dtype
+    return value if isinstance(value, numbers.Number | str | np.generic) else object()
 
 
 def program_traffic(work: Work, floors: Floors | None = None) -> dict[str, Traffic]:

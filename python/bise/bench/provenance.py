@@ -15,7 +15,6 @@ import psutil
 
 import bise
 from bise import _core, toolchain
-from bise.bench import commands
 from bise.bench.devices import Device
 from bise.parallel import world
 
@@ -85,7 +84,7 @@ def commit_of(file: Path) -> dict[str, Any] | None:
     file = file.resolve()
 
     def git(*arguments: str) -> str | None:
-        return commands.output("git", "--no-optional-locks", "-C", str(file.parent), *arguments)
+        return toolchain.output("git", "--no-optional-locks", "-C", str(file.parent), *arguments)
 
     if not git("ls-files", "--", file.name) or not (commit := git("rev-parse", "HEAD")):
         return None

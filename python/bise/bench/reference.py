@@ -6,7 +6,6 @@ goes unseen. The file is a NumPy archive: `index` is JSON, and names the other a
 
 import dataclasses
 import functools
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import bise
-from bise import archives, files
+from bise import archives, errors, files
 from bise.bench import checks
 
 _FORMAT, _VERSION = "bise-reference", 1
@@ -86,13 +85,10 @@ class Reference:
         digests, name = self._digests.get(subject, {}), f"reference {self._path.name}"
 
         def compare(backend: str, fields: checks.Fields) -> float:
-            largest = 0.0
-            for field, tolerance in tolerances.items():
-                difference, where = _Digest.of(fields[field]).difference(digests[field])
-                if not difference <= tolerance:
-                    raise checks.disagreement(backend, name, field, difference, where, tolerance)
-                largest = max(largest, difference)
-            return largest
+            found = {
+                each: _Digest.of(fields[each]).difference(digests[each]) for each in tolerances
+            }
+            return checks.require_within(backend, name, found, tolerances)
 
         return [checks.Witness(name, compare)] if digests.keys() >= tolerances.keys() else []
 
@@ -108,18 +104,14 @@ class Reference:
         digests = {subject: each for subject, each in self._digests.items() if each}
         if not digests:
             return
-        try:
-            with files.locked(self._path):
-                cases = self.others()
-                own = next((case for case in cases if case["identity"] == self._identity), None)
-                if own is None:
-                    own = {"experiment": self._experiment, "identity": self._identity}
-                    cases.append(own)
-                own["subjects"] = own.get("subjects", {}) | digests
-                _write(self._path, cases)
-        except OSError as error:
-            reason = error.strerror or error
-            raise bise.BiseError(f"cannot write the reference {self._path}: {reason}") from error
+        with errors.reworded(f"cannot write the reference {self._path}"), files.locked(self._path):
+            cases = self.others()
+            own = next((case for case in cases if case["identity"] == self._identity), None)
+            if own is None:
+                own = {"experiment": self._experiment, "identity": self._identity}
+                cases.append(own)
+            own["subjects"] = own.get("subjects", {}) | digests
+            _write(self._path, cases)
 
 
 def _rounded(value: Any) -> Any:
@@ -134,46 +126,34 @@ def _write(path: Path, cases: list[dict[str, Any]]) -> None:
         arrays.update({f"columns{number}": digest.columns, f"means{number}": digest.means})
         return {"shape": digest.shape, "scale": digest.scale, "number": number}
 
-    index = json.dumps({"format": _FORMAT, "version": _VERSION, "cases": cases}, default=entry)
+    index = archives.as_array({"format": _FORMAT, "version": _VERSION, "cases": cases}, entry)
     with files.replacing(path) as draft:
         with draft.open("wb") as file:
-            np.savez_compressed(file, index=np.frombuffer(index.encode(), np.uint8), **arrays)
-        with draft.open("rb") as written:  # One past the limits would lose the cases that it has.
-            try:
-                archives.text_of(archives.opened(written, _LARGEST), "index")
-            except bise.BiseError as error:
-                raise OSError(f"with this case, {error}") from None
+            np.savez_compressed(file, index=index, **arrays)
+        # One past the limits would lose the cases that it has.
+        archives.load(draft, _LARGEST, _cases, f"cannot write the reference {path} with this case")
 
 
 def _read(path: Path) -> list[dict[str, Any]]:
-    """The file's cases."""
-    try:
-        with path.open("rb") as file, archives.opened(file, _LARGEST) as archive:
-            index = json.loads(archives.text_of(archive, "index"))
-            if index["format"] != _FORMAT:
-                raise ValueError
-            if index["version"] != _VERSION:
-                raise bise.BiseError(
-                    f"it is a reference of version {index['version']}; Bise reads {_VERSION}"
-                )
-            array = functools.cache(archive.__getitem__)
-            return [_case(case, array) for case in index["cases"]]
-    except (OSError, bise.BiseError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise bise.BiseError(f"cannot read the reference {path}: {reason}") from error
-    except Exception as error:  # The readers of ZIP, NumPy and JSON have a dozen kinds.
-        raise bise.BiseError(
-            f"{path} is damaged, or was not written by 'bise bench --save-reference'"
-        ) from error
+    return archives.load(path, _LARGEST, _cases, f"cannot read the reference {path}")
+
+
+def _cases(archive: Any) -> list[dict[str, Any]]:
+    index = archives.index_of(archive, "index")
+    if index.get("format") != _FORMAT:
+        raise bise.BiseError("it was not written by 'bise bench --save-reference'")
+    if index["version"] != _VERSION:
+        raise bise.BiseError(f"it has version {index['version']}, and this Bise reads {_VERSION}")
+    array = functools.cache(archive.__getitem__)
+    return [_case(case, array) for case in index["cases"]]
 
 
 def _case(case: dict[str, Any], array: Callable[[str], Any]) -> dict[str, Any]:
     def digest(shape: list[int], scale: float, number: int) -> _Digest:
         columns, means = array(f"columns{number}"), array(f"means{number}")
-        if columns.shape != (min(shape[0], _COLUMNS), *shape[1:]) or len(means) != min(
-            shape[0], _BLOCKS
-        ):
-            raise ValueError
+        expected = (min(shape[0], _COLUMNS), *shape[1:]), min(shape[0], _BLOCKS)
+        if (columns.shape, len(means)) != expected:
+            raise ValueError(f"digest {number} does not have its field's shape")
         return _Digest(tuple(shape), scale, columns, means)
 
     subjects = {

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from bise import results
-from bise.bench import backends, failures, progress, provenance, setup
+from bise.bench import backends, failures, provenance, setup
 from bise.bench.request import Agenda, Request
 
 
@@ -46,7 +46,7 @@ def _from_fortran(site: setup.Site, *, whole_step: bool = False) -> dict[str, An
 
     case = provenance.case_facts(site.facts)
     with failures.noted_in(case):
-        case |= via_fortran.measure(site.start, progress.say, whole_step=whole_step)
+        case |= via_fortran.measure(site.start, whole_step=whole_step)
     case.update(backend="cpu", mode=f"fortran-{backends.WHOLE_STEP}" if whole_step else "fortran")
     if report := case.get("extra", {}).get("timer_report"):
         print(f"\n{report}")

@@ -11,8 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import bise
-from bise import results
+from bise import errors, results
 from bise.bench import measure
 from bise.bench.devices import Device
 from bise.bench.failures import describe
@@ -144,12 +143,8 @@ def _without_garbage_collection() -> Iterator[None]:
 @contextlib.contextmanager
 def exclusively(lock: Path | None) -> Iterator[None]:
     """Wait until no other process holds `lock`, as `flock` does, and hold it."""
-    if lock is None or world.current().rank:  # The first rank holds it for all.
-        yield
-        return
     with contextlib.ExitStack() as stack:
-        try:
-            fcntl.flock(stack.enter_context(lock.open("a")), fcntl.LOCK_EX)
-        except OSError as error:
-            raise bise.BiseError(f"cannot lock {lock}: {error.strerror}") from error
+        if lock and world.current().rank == 0:  # The first rank holds it for all.
+            with errors.reworded(f"cannot lock {lock}"):
+                fcntl.flock(stack.enter_context(lock.open("a")), fcntl.LOCK_EX)
         yield

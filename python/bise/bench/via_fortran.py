@@ -3,7 +3,6 @@
 import dataclasses
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,9 @@ import numpy as np
 import numpy.typing as npt
 
 import bise
-from bise import _core
+from bise import _core, errors
 from bise.activation import environment
-from bise.bench import checks
+from bise.bench import checks, progress
 from bise.experiments.case import Case
 from bise.experiments.wave import BaroclinicWave
 from bise.fortran import build, files, probe
@@ -43,9 +42,7 @@ class Run:
     report: str
 
 
-def measure(
-    start: BaroclinicWave, notify: Callable[[str], None] = print, *, whole_step: bool = False
-) -> dict[str, Any]:
+def measure(start: BaroclinicWave, *, whole_step: bool = False) -> dict[str, Any]:
     """A record's case, less the facts of its experiment. `extra` holds the host's timer report.
 
     With `whole_step` the host runs whole steps. The standalone run that checks it is plain.
@@ -54,7 +51,7 @@ def measure(
     if os.environ.get("FLOAT_PRECISION", "double").lower() != "double":
         raise bise.BiseError("ICON4Py's Fortran bindings take double precision only")
     standalone = Case(start, bise.cpu)
-    embedded = run_host(start, standalone, notify, whole_step=whole_step)
+    embedded = run_host(start, standalone, whole_step=whole_step)
     for _ in range(checks.STEPS):
         standalone.step()
     return as_case(embedded, standalone.prognostics())
@@ -78,42 +75,32 @@ def as_case(embedded: Run, expected: checks.Fields) -> dict[str, Any]:
     }
 
 
-def run_host(
-    start: BaroclinicWave,
-    case: Case,
-    notify: Callable[[str], None] = print,
-    *,
-    whole_step: bool = False,
-) -> Run:
+def run_host(start: BaroclinicWave, case: Case, *, whole_step: bool = False) -> Run:
     """Steps a copy of `case`, which must still be at `start`, in the host program."""
     sizes = {name: len(values) for name, values in case.prognostics().items()}
     arguments = Arguments(start, case)
-    try:
-        with tempfile.TemporaryDirectory(prefix="bise-fortran-") as scratch:
-            folder = Path(scratch)
-            notify("building the Fortran host")
-            program = build.host_program(folder)
-            for name, value in arguments:
-                files.write(folder, name, value)
-            files.write(folder, "checked_steps", checks.STEPS)
-            files.write(folder, "timed_steps", _TIMED_STEPS)
-            notify("running the Fortran host")
-            variables = _variables(folder) | {environment.WHOLE_STEP: str(int(whole_step))}
-            report = build.run([str(program)], "the Fortran host", folder, **variables)
+    failure, advice = "cannot pass the case to the Fortran host", "TMPDIR names another folder"
+    with errors.reworded(failure, advice=advice), tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        progress.say("building the Fortran host")
+        program = build.host_program(folder)
+        for name, value in arguments:
+            files.write(folder, name, value)
+        files.write(folder, "checked_steps", checks.STEPS)
+        files.write(folder, "timed_steps", _TIMED_STEPS)
+        progress.say("running the Fortran host")
+        variables = _variables(folder) | {environment.WHOLE_STEP: str(int(whole_step))}
+        report = build.run([str(program)], "the Fortran host", folder, **variables)
 
-            def state(prefix: str) -> checks.Fields:
-                fields = {name: files.read(folder, prefix + name)[:n] for name, n in sizes.items()}
-                checks.require_finite("fortran", fields)
-                return fields
+        def state(prefix: str) -> checks.Fields:
+            fields = {name: files.read(folder, prefix + name)[:n] for name, n in sizes.items()}
+            checks.require_finite("fortran", fields)
+            return fields
 
-            checked = state("checked_")
-            state("final_")
-            timers = _timer(folder, "nh_solve"), _timer(folder, "nh_hdiff")
-            return Run(arguments.nproma, checked, *timers, report)
-    except OSError as error:
-        raise bise.BiseError(
-            f"cannot pass the case to the Fortran host ({error}); TMPDIR names another folder"
-        ) from error
+        checked = state("checked_")
+        state("final_")
+        timers = _timer(folder, "nh_solve"), _timer(folder, "nh_hdiff")
+        return Run(arguments.nproma, checked, *timers, report)
 
 
 def _variables(folder: Path) -> dict[str, str]:

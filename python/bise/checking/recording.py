@@ -5,7 +5,6 @@
 """
 
 import dataclasses
-import json
 from pathlib import Path
 from typing import IO, Any
 
@@ -46,13 +45,11 @@ def save(recording: SavedCall, file: IO[bytes]) -> None:
         "offsets": recording.offsets,
         "expected": list(recording.expected),
     }
-    members: dict[str, Any] = {
-        "manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8),
-        "source": np.frombuffer(recording.source, np.uint8),
-    }
+    members: dict[str, Any] = {}
     members |= {f"buffer{n}": buffer for n, buffer in enumerate(recording.call.buffers)}
     members |= {f"expected{n}": values for n, values in enumerate(recording.expected.values())}
-    np.savez(file, **members)
+    members["source"] = np.frombuffer(recording.source, np.uint8)
+    np.savez(file, manifest=archives.as_array(manifest), **members)
 
 
 def load(path: Path) -> SavedCall:
@@ -60,9 +57,8 @@ def load(path: Path) -> SavedCall:
 
 
 def _read(members: Any) -> SavedCall:
-    if "manifest" not in members:
+    if not (manifest := archives.index_of(members, "manifest")):
         raise BiseError("it was not saved by bise.cross_check")
-    manifest = json.loads(archives.text_of(members, "manifest"))
     if manifest["format"] != _FORMAT:
         raise BiseError(f"it has format {manifest['format']}, and this Bise reads format {_FORMAT}")
     source = members["source"].tobytes()

@@ -10,10 +10,10 @@ from typing import Annotated, Literal
 import typer
 
 import bise
-from bise import results
+from bise import files, results
 from bise.bench import bounds as bound_kinds
 from bise.bench import failures, plain_words, progress, relaunch
-from bise.bench.keeping import Keeping, require_writable
+from bise.bench.keeping import Keeping
 from bise.bench.request import Agenda, Request
 from bise.cli import options
 from bise.fortran import build
@@ -115,7 +115,7 @@ def command(
     requests = [dataclasses.replace(request, experiment=name) for name in dict.fromkeys(names)]
     keeping = keeping.checked([*names, *request.inputs(), reference, save_reference])
     if save_reference:
-        require_writable(save_reference)
+        files.require_writable(save_reference)
     with world.as_one() as ranks:
         if ranks.size > 1 and (len(requests) > 1 or stencil or via):
             raise bise.BiseError(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import typer
 
 import bise
-from bise import _core, patches, releases, toolchain
+from bise import _core, errors, patches, releases, toolchain
 from bise.cli import cache
 from bise.patches.gt4py import nesting
 from bise.patches.icon4py import RELEASE
@@ -63,15 +63,11 @@ def _icon4py() -> str:
 
 def _cache() -> str:
     folder = _core.cache_directory() / "kernels"
-    try:
+    advice = "new kernels are not kept; BISE_CACHE_DIR names another folder"
+    with errors.reworded(f"cannot write to {folder}", advice=advice):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             file.write(b"\0")
-    except OSError as error:
-        raise bise.BiseError(
-            f"cannot write to {folder} ({error.strerror}), so new kernels are not kept; "
-            "BISE_CACHE_DIR names another folder"
-        ) from None
     return cache.summary()
 
 

@@ -12,7 +12,7 @@ from bise.bench import bounds as bound_kinds
 from bise.bench import relaunch
 from bise.bench.request import Request
 from bise.cli import options
-from bise.tracing.recording import require_writable
+from bise.files import require_writable
 
 HELP = """Say where a time step's time goes, and why one backend is slower than another.
 

@@ -1,5 +1,6 @@
 """`bise upstream`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -48,7 +49,8 @@ def command(
     if request.experiment is None and request.grid is None:
         if request != Request() or keeping != Keeping():
             raise bise.BiseError("the options for benchmarks go with --experiment or --grid")
-        suites.run(checkout, suite or [], backend, pytest_arguments or [])
+        pytest, environment = suites.invocation(checkout, suite or [], backend)
+        os.execve(pytest[0], [*pytest, *(pytest_arguments or [])], environment)
 
     from bise.upstream import benchmarks
 

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from bise import _core
 from bise.diagnose import reports, tools
+from bise.files import printable
 
 type _File = str | os.PathLike[str]
 
@@ -25,10 +25,7 @@ class Answer:
         return self.text
 
     def show(self, *, as_json: bool = False) -> None:
-        text = json.dumps(self.data, indent=1) if as_json else self.text.rstrip()
-        if not (sys.stdout.encoding or "utf").lower().startswith("utf"):
-            text = text.replace("µs", "us").encode("ascii", "replace").decode()
-        print(text, flush=True)
+        print(json.dumps(self.data, indent=1) if as_json else self.text.rstrip(), flush=True)
 
 
 def ncu(first: _File, second: _File | None = None, *, kernels: Sequence[str] = ()) -> Answer:
@@ -36,7 +33,7 @@ def ncu(first: _File, second: _File | None = None, *, kernels: Sequence[str] = (
     files = [Path(file) for file in (first, second) if file is not None]
     with tempfile.TemporaryDirectory(prefix="bise-ncu-") as folder:
         exports = [
-            (reports.as_export(file, Path(folder, f"{index}.csv")), _printable(str(file)))
+            (reports.as_export(file, Path(folder, f"{index}.csv")), printable(str(file)))
             for index, file in enumerate(files)
         ]
         text, data = _core.diagnose.profiles(exports, _texts(kernels))
@@ -67,9 +64,4 @@ def occupancy(
 
 
 def _texts(given: Sequence[str]) -> list[str]:
-    return [_printable(text) for text in ([given] if isinstance(given, str) else given)]
-
-
-def _printable(text: str) -> str:
-    """An argument may hold bytes that are no UTF-8."""
-    return text.encode(errors="replace").decode()
+    return [printable(text) for text in ([given] if isinstance(given, str) else given)]

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bise import _core
+from bise import _core, errors
 from bise.bench.request import Request
 from bise.diagnose import reports, tools
 
@@ -39,7 +39,7 @@ def profile(job: Job, folder: Path, ncu_options: Sequence[str] = ()) -> Path:
             f"Nsight Compute's ncu is not on PATH; install it, or set {tools.variable('ncu')}"
         )
     report, export = job.files(folder)
-    try:
+    with errors.reworded(f"cannot profile into {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
             new_report, new_export = job.files(Path(scratch).absolute())
@@ -59,8 +59,6 @@ def profile(job: Job, folder: Path, ncu_options: Sequence[str] = ()) -> Path:
                 export.unlink(missing_ok=True)
                 new_report.replace(report)
             new_export.replace(export)
-    except OSError as error:
-        raise _core.BiseError(f"cannot profile into {folder}: {error}") from error
     return export
 
 
@@ -86,7 +84,7 @@ def _options(given: Sequence[str]) -> list[str]:
 
 
 def _run(command: Sequence[str]) -> None:
-    errors = []
+    faults = []
     environment = os.environ | {"PYTHONOPTIMIZE": "2"}
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, env=environment, text=True, errors="replace"
@@ -95,12 +93,12 @@ def _run(command: Sequence[str]) -> None:
         for line in process.stdout or ():
             print(line, end="", file=sys.stderr, flush=True)
             if line.startswith("==ERROR=="):
-                errors.append(line.removeprefix("==ERROR==").strip())
-    if any(_NO_PERMISSION in error for error in errors):
+                faults.append(line.removeprefix("==ERROR==").strip())
+    if any(_NO_PERMISSION in fault for fault in faults):
         raise _core.BiseError(
             f"this user may not read the GPU's counters ({_NO_PERMISSION}); an administrator can "
             "allow it with the driver's option NVreg_RestrictProfilingToAdminUsers=0"
         )
     if process.returncode:
-        cause = errors[0] if errors else f"status {process.returncode}"
+        cause = faults[0] if faults else f"status {process.returncode}"
         raise _core.BiseError(f"the run under ncu failed: {cause}")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bise import _core
+from bise import _core, errors
 from bise.diagnose import tools
 
 _MAGIC = b"NVR\0"
@@ -22,16 +22,14 @@ def as_export(file: Path, scratch: Path) -> Path:
         return file
     if file.stat().st_size > _MOST_BYTES:
         raise _core.BiseError(f"{file} exceeds the limit of 16 GB; profile fewer launches")
-    ncu = tools.find("ncu")
-    if ncu is not None:
+    if ncu := tools.find("ncu"):
         try:
             export(ncu, file, scratch)
+            return scratch
         except _core.BiseError:
             # The module may be of a later release than the program, and read more.
             if _reader() is None:
                 raise
-        else:
-            return scratch
     if (reader := _reader()) is None:
         raise _core.BiseError(
             f"{file}: reading a report needs Nsight Compute's ncu or `pip install ncu-report`. "
@@ -43,22 +41,19 @@ def as_export(file: Path, scratch: Path) -> Path:
 
 def export(ncu: Path, report: Path, target: Path, options: Sequence[str] = ()) -> None:
     command = [str(ncu), "--import", str(report.absolute()), "--csv", "--page", "raw", *options]
-    try:
-        with target.open("w+b") as output:
-            done = subprocess.run(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                env=os.environ | {"LC_ALL": "C"},
-            )
-            # It reports a damaged file on standard output, and not always in its status.
-            output.seek(0)
-            errors = [line for line in output if line.startswith(b"==ERROR==")]
-    except OSError as error:
-        raise _core.BiseError(f"{report}: cannot export it with {ncu}: {error}") from error
-    if done.returncode or errors:
-        said = b" ".join(errors[:3]).replace(b"==ERROR==", b"").decode(errors="replace").split()
+    with errors.reworded(f"{report}: cannot export it with {ncu}"), target.open("w+b") as output:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"LC_ALL": "C"},
+        )
+        # It reports a damaged file on standard output, and not always in its status.
+        output.seek(0)
+        faults = [line for line in output if line.startswith(b"==ERROR==")]
+    if done.returncode or faults:
+        said = b" ".join(faults[:3]).replace(b"==ERROR==", b"").decode(errors="replace").split()
         raise _unreadable(report, " ".join(said) or f"ncu ended with status {done.returncode}")
 
 

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 import bise
+from bise import errors
 from bise.experiments import tables, text
 from bise.experiments.options import SECTIONS, SHARED, Options, Value
 from bise.patches.icon4py.imports import icon4py_extra
@@ -47,12 +48,12 @@ def require_precision(precision: str) -> None:
             f"{precision} precision needs a process of its own: this one has imported ICON4Py in "
             f"{aliases.precision} precision"
         )
-    from gt4py.next import errors
+    from gt4py.next.errors import DSLError
 
     for granule in ("dycore", "diffusion"):
         try:
             class_of(granule)
-        except errors.DSLError as error:
+        except DSLError as error:
             lines = [line.strip(" -") for line in error.message.splitlines()]
             causes = [line for line in lines[1:] if line.startswith("Expected")]
             place = getattr(error.location, "filename", "").rpartition("/")[2]
@@ -94,10 +95,9 @@ def make(section: str, options: Options, levels: int, **changes: Any) -> Any:
         "vertical": {"num_levels": levels},
         "diffusion": {"ndyn_substeps": options.substeps},
     }.get(section, {})
-    try:
+    refusal = f"ICON4Py refuses the options of [{section}]"
+    with errors.reworded(refusal, NotImplementedError, ValueError):
         return class_of(section)(**values | changes)
-    except (NotImplementedError, ValueError) as error:
-        raise bise.BiseError(f"ICON4Py refuses the options of [{section}]: {error}") from error
 
 
 def plain(value: Any) -> Any:

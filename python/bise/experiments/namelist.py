@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import bise
+from bise import errors
 from bise.experiments import configs, shell, text
 from bise.experiments import namelist_syntax as syntax
 from bise.experiments.experiment import LEVELS, Experiment
@@ -89,11 +90,10 @@ class _Entries:
     """
 
     def __init__(self, path: Path, source: str, overridden: Collection[str]) -> None:
-        self._path, self._source, self._overridden = path, source.replace("\xa0", " "), overridden
-        try:
+        self._path, self._overridden = path, overridden
+        self._source = re.sub("[\xa0\udca0]", " ", source)  # No-break spaces, also of Latin-1.
+        with errors.reworded(f"{path} is too large for a namelist", ValueError):
             groups = syntax.groups(self._source)
-        except ValueError as error:
-            raise bise.BiseError(f"{path} is too large for a namelist: {error}") from None
         if not groups:
             raise bise.BiseError(f"{path} has no namelist group, such as &nonhydrostatic_nml ... /")
         self._variables = shell.Variables(self._source, ((each.start, each.end) for each in groups))
@@ -192,10 +192,9 @@ def _section(
             default = configs.converted(configs.plain(default), defaults[field])
         return entries.take(group, name, field, default)
 
-    try:
+    refusal = f"ICON4Py refuses the namelist's {section}"
+    with errors.reworded(refusal, NotImplementedError, ValueError):
         config = config_class.from_fortran_dict(_Lookup(take))
-    except (NotImplementedError, ValueError) as error:
-        raise bise.BiseError(f"ICON4Py refuses the namelist's {section}: {error}") from error
     names = [name for name in vars(config) if name in defaults or name in SHARED]
     return {name.lower(): configs.plain(getattr(config, name)) for name in names if name[0] != "_"}
 

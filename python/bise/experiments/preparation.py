@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bise
+from bise import files
 from bise.experiments import memory
 from bise.experiments.experiment import Experiment
 from bise.parallel import world
@@ -41,7 +42,7 @@ class Prepared:
         from bise.experiments import identity
 
         experiment, options = self.experiment, self.experiment.options
-        name = Path(experiment.grid.file).name
+        name = files.printable(Path(experiment.grid.file).name)
         ground = self.topography if self.ground is None else identity.of_array(self.ground)
         return {
             "experiment": experiment.name,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import bise
+from bise import files
 from bise.experiments import tables, text
 from bise.experiments.experiment import (
     LEVELS,
@@ -92,8 +93,8 @@ def _read(path: Path, depth: int = 0, overridden: Collection[str] = ()) -> Exper
     # A built-in experiment has no folder of its own to look for grids in.
     folder = None if path.parent == _BUILT_IN else path.absolute().parent
     said = _given(
-        name=table.words("name") or path.stem,
-        description=table.words("description") or "",
+        name=files.printable(table.words("name") or path.stem),
+        description=files.printable(table.words("description") or ""),
         grid=_grid(table.table("grid", short_for="file"), folder),
         topography=_topography(table.table("topography", short_for="kind"), folder),
         **_sizes(table),

@@ -8,20 +8,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import bise
-from bise import files
+from bise import errors, files
 
 
 def read(path: Path, largest: int) -> str:
-    """With `\\n` for every line's end. `largest` is in bytes."""
-    try:
+    """With `\\n` for every line's end. `largest` is in bytes.
+
+    A byte that is no UTF-8 stays that byte, as in Python's file names.
+    """
+    with errors.reworded(f"cannot read {path}", OSError, ValueError):
         data = files.read(path, largest)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise bise.BiseError(f"cannot read {path} ({reason})") from error
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:  # As Windows saves it. Libraries that guess misread short files.
-        text = data.decode("cp1252", errors="replace")
+        text = data.decode(json.detect_encoding(data), errors="surrogateescape")
     if "\0" in text:
         raise bise.BiseError(f"{path} is not a short text file")
     return re.sub("\r+\n?", "\n", text.removesuffix("\x1a"))

@@ -16,6 +16,7 @@ import gt4py.next as gtx
 import numpy as np
 
 import bise
+from bise import errors
 from bise.experiments import configs, grids, identity, store, topography
 from bise.experiments.options import PLAIN, SHARED, Options
 from bise.experiments.partition import Partition
@@ -146,8 +147,9 @@ class BaroclinicWave:
         from bise.experiments import static_fields
 
         manager = self.partition.read(keep_skip_values=True)
+        size = f"{self._grid_file.name} with {self.levels} levels"
         # The factories are lazy. Asking for no granule makes them compute all that granules need.
-        try:
+        with errors.reworded(f"ICON4Py cannot set up the static fields of {size}", *_REFUSALS):
             arrays = static_fields.compute(
                 manager,
                 self.partition,
@@ -156,11 +158,6 @@ class BaroclinicWave:
                 self.options,
                 lambda factories: self._wire(factories, None, manager.grid, None, None, None),
             )
-        except _REFUSALS as error:
-            raise bise.BiseError(
-                f"ICON4Py cannot set up the static fields of {self._grid_file.name} with "
-                f"{self.levels} levels: {error}"
-            ) from error
         gc.collect()  # The factories refer to each other, and hold more than they hand out.
         self.not_cached = store.save(key, arrays)
         # Mapped from the file, they take no memory that the system cannot reclaim.

@@ -10,7 +10,7 @@ import sysconfig
 from pathlib import Path
 
 import bise
-from bise import _core, files
+from bise import _core, errors, files
 from bise.activation import environment
 from bise.patches.icon4py.imports import icon4py_extra
 
@@ -62,17 +62,10 @@ def host_program(scratch: Path) -> Path:
     (scratch / "bindings.c").write_text(generated.c)
     (scratch / "bindings.F90").write_text(generated.f90)
     include = f"-I{sysconfig.get_path('include')}"
-    run(
-        [*_c(), "-O1", "-fPIC", include, "-c", "bindings.c", "-o", "embedding.o"],
-        "compiling C",
-        scratch,
-    )
-    sources = ["bindings.F90", *map(str, _SOURCES), "embedding.o"]
-    run(
-        [*_fortran(), "-O1", *sources, *_python_library(), "-o", "host"],
-        "compiling Fortran",
-        scratch,
-    )
+    in_c = [*_c(), "-O1", "-fPIC", include, "-c", "bindings.c", "-o", "embedding.o"]
+    run(in_c, "compiling C", scratch)
+    sources = ["bindings.F90", *map(str, _SOURCES), "embedding.o", *_python_library()]
+    run([*_fortran(), "-O1", *sources, "-o", "host"], "compiling Fortran", scratch)
     try:
         with files.replacing(cached) as draft:
             shutil.copy(scratch / "host", draft)
@@ -83,7 +76,7 @@ def host_program(scratch: Path) -> Path:
 
 def run(words: list[str], doing: str, folder: Path | None = None, **variables: str) -> str:
     """The command's standard output. A failure is raised with the end of all that it printed."""
-    try:
+    with errors.reworded(f"{doing} failed: {words[0]}"):
         done = subprocess.run(
             words,
             cwd=folder,
@@ -93,8 +86,6 @@ def run(words: list[str], doing: str, folder: Path | None = None, **variables: s
             text=True,
             errors="replace",
         )
-    except OSError as error:
-        raise bise.BiseError(f"{doing} failed: {words[0]}: {error.strerror}") from error
     if done.returncode != 0:
         said = "\n".join((done.stdout + done.stderr).strip().splitlines()[-_LAST_LINES:])
         raise bise.BiseError(f"{doing} failed with status {done.returncode}:\n{said}")
@@ -105,10 +96,8 @@ def _command(*variables: str, default: str) -> list[str]:
     """A path, or a command with arguments."""
     for variable in variables:
         if value := os.environ.get(variable, "").strip():
-            try:
+            with errors.reworded(f"{variable} is not a command", ValueError):
                 return [value] if shutil.which(value) else shlex.split(value)
-            except ValueError as error:
-                raise bise.BiseError(f"{variable} is not a command: {error}") from None
     return [default]
 
 

@@ -1,8 +1,9 @@
 """Gives each rank of a machine its own GPU and its share of the cores."""
 
 import os
-import subprocess
 from collections.abc import Sequence
+
+from bise import toolchain
 
 _LOCAL_RANKS = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PMI_LOCAL_RANK", "SLURM_LOCALID")
 # Open MPI 4 passes on the user's wishes in these.
@@ -51,8 +52,6 @@ def share(usable: Sequence[list[int]], local_rank: int) -> list[int]:
 
 def _installed_gpus() -> list[str]:
     """Asking CUDA would fix the choice before it is made."""
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    try:
-        return subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()
-    except (OSError, subprocess.CalledProcessError):
-        return []
+    return (
+        toolchain.output("nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader") or ""
+    ).split()

@@ -4,7 +4,7 @@ import re
 import subprocess
 import time
 
-from bise import _core
+from bise import _core, errors
 from bise.results.runs import Record
 
 _UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
@@ -30,10 +30,8 @@ def alternate(
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
-    try:
+    with errors.reworded("--pattern is not a regular expression", re.error):
         compiled = re.compile(pattern, re.MULTILINE)
-    except re.error as error:
-        raise _core.BiseError(f"--pattern is not a regular expression: {error}") from None
     if compiled.groups == 0:
         raise _core.BiseError(r"--pattern needs parentheses around the number: 'took ([\d.]+)'")
     return compiled

@@ -13,6 +13,7 @@ import urllib.parse
 from collections.abc import Sequence
 
 from bise import _core
+from bise.errors import reworded
 
 _TAKE_SECRETS = ("--token", "--key", "--github-actions")
 _SECRET_VARIABLE = re.compile("TOKEN|SECRET|PASSWORD|_KEY$")
@@ -81,7 +82,7 @@ def call(arguments: Sequence[str]) -> tuple[int, str, str]:
     client = shutil.which("bencher")
     if client is None:
         raise _core.BiseError("Bencher's client `bencher` is not on PATH; see https://bencher.dev")
-    try:
+    with reworded(f"cannot run {client}"):
         done = subprocess.run(
             [client, *arguments],
             env=_environment(),
@@ -89,8 +90,6 @@ def call(arguments: Sequence[str]) -> tuple[int, str, str]:
             capture_output=True,
             errors="replace",
         )
-    except OSError as error:
-        raise _core.BiseError(f"cannot run {client}: {error.strerror}") from None
     return done.returncode, redacted(done.stdout), redacted(done.stderr)
 
 

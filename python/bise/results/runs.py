@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bise import _core
+from bise import _core, files
 
 type Record = dict[str, Any]
 type Selection = str | Path | Record | Sequence[str | Path | Record]
@@ -21,7 +21,7 @@ def find(
     items = [selection] if isinstance(selection, str | Path | dict) else selection
     selectors = [str(item) for item in items if not isinstance(item, dict)]
     for selector in selectors:
-        if selector != selector.encode(errors="replace").decode():
+        if selector != files.printable(selector):
             raise _core.BiseError(f"the name {selector!r} is not UTF-8")
     drafts = [to_json(item) for item in items if isinstance(item, dict)]
     found = _core.perf.Runs(selectors, drafts, history, last)

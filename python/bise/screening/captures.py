@@ -6,14 +6,13 @@
 import dataclasses
 import fnmatch
 import itertools
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bise import archives, files
+from bise import archives, errors, files
 from bise._core import BiseError
 from bise.screening.sketch import Sketch
 
@@ -72,14 +71,11 @@ class Capture:
                 return vars(value)
             return [number(value.columns), number(value.order), value.axis]
 
-        manifest = json.dumps({"capture": _FORMAT, **vars(self)}, default=encode)
+        manifest = archives.as_array({"capture": _FORMAT, **vars(self)}, encode)
         members: dict[str, Any] = {f"array{n}": array for n, array in arrays.values()}
-        members["manifest"] = np.frombuffer(manifest.encode(), np.uint8)
-        try:
-            with files.replacing(path) as draft, draft.open("wb") as file:
-                np.savez_compressed(file, **members)
-        except OSError as error:
-            raise BiseError(f"cannot write {path}: {error}") from None
+        failure = errors.reworded(f"cannot write {path}")
+        with failure, files.replacing(path) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, manifest=manifest, **members)
 
 
 def _matches(pattern: str, labels: Iterable[str]) -> list[str]:
@@ -95,7 +91,7 @@ def load(path: Path) -> Capture:
 
 
 def _read(archive: Any) -> Capture:
-    manifest = json.loads(archives.text_of(archive, "manifest")) if "manifest" in archive else {}
+    manifest = archives.index_of(archive, "manifest")
     members = dict(archive)
     if "capture" not in manifest:
         raise BiseError("it was not saved by 'bise screen'")

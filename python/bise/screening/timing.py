@@ -115,7 +115,7 @@ def _work(sender: Connection, calls: list[Call], options: Options, machine: Mach
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     backend, schedule, samples = options
     try:
-        device = devices.gpu() if backend == "gpu" else devices.host()
+        device = devices.of_kind(backend)
         if backend == "gpu":
             toolchain.nvrtc_path()  # Without it every call would fail alike.
         machine = machine or Machine(

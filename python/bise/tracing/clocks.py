@@ -32,6 +32,7 @@ type Interval = tuple[Span, int, int, int]
 """A call, with the lane, start and end of its work."""
 
 _NOTHING = contextlib.nullcontext()
+_CURE = "install nvidia-cuda-cupti (nvidia-cuda-cupti-cu12 for CUDA 12)"
 
 
 class Clock:
@@ -83,7 +84,7 @@ class Events(Clock):
         self._device, self._cuda = device, toolchain.cupy().cuda
         self.notes.append(
             "Events give one span for each call, which holds its copies and its waits for the "
-            "host. Interval outside programs counts as idle time."
+            "host. Time outside programs counts as idle time."
         )
 
     @contextlib.contextmanager
@@ -124,7 +125,7 @@ class Cupti(Clock):
         # A second user of CUPTI would take the first one's records, or crash the process.
         if any(map(os.environ.get, ("CUDA_INJECTION64_PATH", "NSYS_PROFILING_SESSION_ID"))):
             raise BiseError("another profiler is attached, and has CUPTI")
-        library = _cupti_path()
+        library = Path(os.environ.get("BISE_CUPTI") or toolchain.installed_library("CUPTI", _CURE))
         # In some sandboxes, CUPTI starts and then records nothing.
         self._start(library)
         if self.cupti.stop()[0] == 0:
@@ -148,20 +149,6 @@ class Cupti(Clock):
         recorded, lost = self.cupti.stop()
         if lost := max(lost, statistics().launches - self._launched - recorded):
             self.notes.append(f"CUPTI lost {lost} records, so some work counts as idle time.")
-
-
-def _cupti_path() -> Path:
-    if named := os.environ.get("BISE_CUPTI"):
-        return Path(named)
-    from cuda import pathfinder
-
-    try:
-        return Path(pathfinder.load_nvidia_dynamic_lib("cupti").abs_path)
-    except (RuntimeError, OSError, ValueError):
-        raise BiseError(
-            "CUPTI was not found; install nvidia-cuda-cupti (nvidia-cuda-cupti-cu12 for CUDA 12), "
-            "or name the library in BISE_CUPTI"
-        ) from None
 
 
 def start(device: Device, method: str) -> Clock:

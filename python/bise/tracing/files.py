@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bise import BiseError, _core
+from bise import BiseError, _core, errors
 from bise.tracing import nsys
 from bise.tracing.results import Trace
 
@@ -30,15 +30,13 @@ def read(
     of the first of those to leave out, a process's id and a GPU's number.
     """
     path, target = Path(path), None if output is None else Path(output)
-    try:
+    with errors.reworded(f"cannot read {path}"):
         if path.exists() and not path.is_file():
             raise BiseError(f"{path} is not a plain file")
         with path.open("rb") as file:
             start = file.read(100)
         if target and target.exists() and target.samefile(path):
             raise BiseError(f"the timeline would replace {path}, which is being read")
-    except OSError as error:
-        raise BiseError(f"cannot read {path}: {error.strerror}") from None
     for mark, complaint in _REFUSED.items():
         if start.startswith(mark):
             raise BiseError(f"{path} {complaint}")

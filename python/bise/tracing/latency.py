@@ -1,12 +1,11 @@
 """Measures launch latency in fresh processes, and makes a benchmark record of each."""
 
 import json
-import subprocess
-import sys
 from typing import Any
 
 import bise
 from bise import _core
+from bise.bench import child
 
 type Run = dict[str, Any]
 
@@ -15,15 +14,12 @@ _COLD_SAMPLES = 8
 
 def measure(device: int, samples: int) -> Run:
     """In a process of its own, since latency differs more between processes than within one."""
-    command = [sys.executable, "-m", __name__, str(device), str(samples)]
-    child = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    if child.returncode:
-        last_words = child.stderr.strip().splitlines()[-1:]
-        raise bise.BiseError(
-            *last_words or [f"the measurement ended with status {child.returncode}"]
-        )
-    run: Run = json.loads(child.stdout.splitlines()[-1])
+    run: Run = json.loads(child.call(_measure_here, device, samples))
     return run
+
+
+def _measure_here(device: int, samples: int) -> str:
+    return _core.trace.measure_latency(device, samples, _COLD_SAMPLES)
 
 
 def as_record(run: Run, label: str | None) -> dict[str, Any]:
@@ -40,10 +36,3 @@ def as_record(run: Run, label: str | None) -> dict[str, Any]:
             {"experiment": "latency", "backend": "cuda", "device": "gpu", "results": timings}
         ],
     }
-
-
-if __name__ == "__main__":
-    try:
-        print(_core.trace.measure_latency(int(sys.argv[1]), int(sys.argv[2]), _COLD_SAMPLES))
-    except bise.BiseError as error:
-        sys.exit(str(error))

@@ -8,10 +8,11 @@ import sys
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import bise
-from bise import releases
+from bise import errors, releases
+from bise.experiments import text
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,14 +68,6 @@ _PROJECTS = {
 }
 
 
-def run(
-    checkout: Path, suites: Sequence[str], backend: str, pytest_arguments: Sequence[str]
-) -> NoReturn:
-    """Replace this process with pytest."""
-    command, environment = invocation(checkout, suites, backend)
-    os.execve(sys.executable, [*command, *pytest_arguments], environment)
-
-
 def invocation(
     checkout: Path, suites: Sequence[str], backend: str, *, benchmarks: bool = False
 ) -> tuple[list[str], dict[str, str]]:
@@ -122,12 +115,8 @@ def grid_option(grid_file: Path, levels: int, folder: Path) -> str:
 
 def _identify(checkout: Path) -> _Project:
     refusal = f"{checkout} is not a checkout of ICON4Py or GT4Py"
-    try:
-        settings = tomllib.loads((checkout / "pyproject.toml").read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise bise.BiseError(f"{refusal}: pyproject.toml: {error.strerror}") from error
-    except ValueError as error:
-        raise bise.BiseError(f"{refusal}: pyproject.toml: {error}") from error
+    with errors.reworded(refusal, bise.BiseError, ValueError):
+        settings = tomllib.loads(text.read(checkout / "pyproject.toml", 2**20))
     name = _setting(settings, "project", "name")
     if name not in _PROJECTS:
         raise bise.BiseError(f"{refusal}: its pyproject.toml names the project '{name}'")
@@ -142,10 +131,11 @@ def _identify(checkout: Path) -> _Project:
     version = _setting(settings, "project", "version") or _setting(
         settings, "tool", "versioningit", "default-version"
     )
-    if _release(version) != _release(installed):
+    held, needed = releases.release(version), releases.release(installed)
+    if held != needed:
         raise bise.BiseError(
-            f"{checkout} holds {project.title} {_release(version) or 'of no stated version'}, "
-            f"but {installed} is installed; check out the tag v{_release(installed)}"
+            f"{checkout} holds {project.title} {held or 'of no stated version'}, "
+            f"but {installed} is installed; check out the tag v{needed}"
         )
     return project
 
@@ -154,10 +144,6 @@ def _setting(settings: Any, *keys: str) -> str:
     for key in keys:
         settings = settings.get(key, "") if isinstance(settings, dict) else ""
     return str(settings)
-
-
-def _release(version: str) -> str:
-    return releases.dotted(releases.release(version))
 
 
 def _folders(checkout: Path, project: _Project, suites: Sequence[str]) -> list[Path]:

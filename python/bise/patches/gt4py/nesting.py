@@ -5,13 +5,13 @@ is 1,500, and ICON4Py's single-moment graupel needs more. From 3.12.3 it is 10,0
 """
 
 import dataclasses
+import platform
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from bise._core import BiseError
 from bise.patches import Patch
-from bise.releases import dotted
 
 PATCH = Patch(
     "GT4Py",
@@ -26,7 +26,7 @@ def advice() -> str | None:
     """None on a Python that allows enough."""
     if sys.version_info[:3] >= _DEEP_ENOUGH:
         return None
-    return f"use Python {dotted(_DEEP_ENOUGH)} or later"
+    return f"use Python {'.'.join(map(str, _DEEP_ENOUGH))} or later"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,5 +45,5 @@ class Explaining:
             cure = advice() or f"raise sys.setrecursionlimit from {sys.getrecursionlimit()}"
             raise BiseError(
                 f"{definition.data.past_node.id} nests too deeply for GT4Py's lowering on Python "
-                f"{dotted(sys.version_info[:3])}; {cure}, or split its longest operator"
+                f"{platform.python_version()}; {cure}, or split its longest operator"
             ) from None
