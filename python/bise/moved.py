@@ -13,6 +13,7 @@ MODULES = {
     "bise.bench.grids": "bise.experiments.grids",
     "bise.bench.imports": "bise.patches.icon4py.imports",
     "bise.bench.wave": "bise.experiments.wave",
+    "bise.cli.options": "bise.bench.options",
     "bise.cli.relaunch": "bise.bench.relaunch",
     "bise.experiments.static_fields.blocks": "bise.patches.icon4py.blocks",
     "bise.experiments.static_fields.shortcuts": "bise.patches.icon4py.fast_fields",

@@ -1,48 +1,42 @@
-import dataclasses
+from types import SimpleNamespace as Fake
 
 import pytest
 
 from bise.bench import report
-from bise.bench.result import (
-    BackendResult,
-    Compilation,
-    Cost,
-    GranuleTimes,
-    Medians,
-    Result,
-    Traffic,
-    WholeSteps,
+from bise.bench.request import Request
+from bise.bench.result import Compilation, Cost, Traffic
+from bise.bench.sampling import Series
+
+SITE = Fake(
+    request=Request(grid="[bold]:smile:[/x].nc", mountains=True),
+    facts={"cells": 20480, "levels": 80, "time_step": 60.0},
+    factory_compilation=Compilation(1.5, 30, 1),
 )
+TRAFFIC = {"dycore": {"copy": Traffic(1, 10**9), "solve": Traffic(5, 4 * 10**9)}}
 
 
-def backend(name, slowness, launches):
-    programs = {"copy": Cost(1e-3 * slowness, launches), "solve": Cost(8e-3 * slowness, launches)}
-    return BackendResult(
-        name=name,
-        device="Device",
-        copy_bandwidth=1e12,
-        seconds_to_first_step=30.0 * slowness,
+def entrant(name, slowness, launches):
+    def costs(seconds):
+        return [Cost(seconds * slowness * noise, launches) for noise in (3, 1, 0.5)]
+
+    series = Series(wall=[1e-2 * slowness], host=[2e-3])
+    return Fake(
+        choice=Fake(name=name, device=Fake(name="Device", kind="gpu")),
+        entry={"copy_bandwidth": 1e12, "arithmetic_rate": 1e13, "setup_seconds": 30.0 * slowness},
         compilation=Compilation(4.5, 70, 2),
-        granules={"dycore": GranuleTimes(1e-2 * slowness, 2e-3, programs)},
+        check={"error": 3e-12},
+        subject=Fake(series={"dycore": series}),
+        costs={("dycore", "copy"): costs(1e-3), ("dycore", "solve"): costs(8e-3)},
+        launches={"dycore": 2 * launches},
     )
 
 
-RESULT = Result(
-    grid="[bold]:smile:[/x].nc",
-    cells=20480,
-    levels=80,
-    mountains=True,
-    time_step=60.0,
-    factory_compilation=Compilation(1.5, 30, 1),
-    traffic={"dycore": {"copy": Traffic(1, 10**9), "solve": Traffic(5, 4 * 10**9)}},
-    backends=[backend("gpu", 1, 5), backend("dace_gpu", 2, 0)],
-    disagreement=3e-12,
-)
+ENTRANTS = [entrant("gpu", 1, 5), entrant("dace_gpu", 2, 0)]
 
 
 @pytest.fixture
 def lines(capsys):
-    report.show(RESULT)
+    report.show(SITE, TRAFFIC, ENTRANTS, None)
     return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
 
 
@@ -59,15 +53,19 @@ def test_compile_share_is_given_for_bise_alone(lines):
 
 
 def test_whole_steps_have_their_ratios_and_their_cost_of_planning(capsys):
-    parts = {
-        "first": (
-            Medians(4e-3, 2e-3, 1e-3, 9),
-            Medians(3e-3, 1e-3, 2e-3, 5, waits_for_device=True),
-        ),
-        "dycore": (Medians(8e-3, 4e-3, 2e-3, 20), Medians(2e-3, None, 2e-3, 11)),
-    }
-    whole = WholeSteps("gpu", parts, 7.0, Compilation(9.5, 12, 3), arrays_compared=31)
-    report.show(dataclasses.replace(RESULT, whole_steps=[whole]))
+    plain = {"first": Series([4e-3], [2e-3], [1e-3]), "dycore": Series([8e-3], [4e-3], [2e-3])}
+    fused = {"first": Series([3e-3], [1e-3], [2e-3]), "dycore": Series([2e-3], [], [2e-3])}
+    whole = Fake(
+        choice=Fake(name="gpu"),
+        parts=fused.keys,
+        plain=Fake(subject=Fake(series=plain, blocks=False), launches={"first": 9, "dycore": 20}),
+        subject=Fake(series=fused, blocks=True),
+        launches={"first": 5, "dycore": 11},
+        planning_seconds=7.0,
+        compilation=Compilation(9.5, 12, 3),
+        checksums={},
+    )
+    report.show(SITE, TRAFFIC, ENTRANTS, [whole])
     assert {
         "first substep 4.000 3.000 0.750 2.000 <1.000 0.500 1.000 2.000 2.000 9 5",
         "dycore 8.000 2.000 0.250 4.000 - - 2.000 2.000 1.000 20 11",
@@ -83,7 +81,7 @@ def test_narrow_terminal_loses_no_figure(capsys, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "40")
-    report.show(RESULT)
+    report.show(SITE, TRAFFIC, ENTRANTS, None)
     output = capsys.readouterr().out
     assert "16.000" in output
     assert "…" not in output
@@ -91,7 +89,6 @@ def test_narrow_terminal_loses_no_figure(capsys, monkeypatch):
 
 def test_a_floor_that_arithmetic_sets_is_marked(capsys):
     traffic = {"dycore": {"copy": Traffic(1, 10**9, 1e9), "solve": Traffic(5, 4 * 10**9, 6e10)}}
-    backends = [dataclasses.replace(RESULT.backends[0], arithmetic_rate=1e13)]
-    report.show(dataclasses.replace(RESULT, traffic=traffic, backends=backends))
+    report.show(SITE, traffic, ENTRANTS[:1], None)
     lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
     assert {"solve 5 4,000.0 8.000 75* 5", "copy 1 1,000.0 1.000 100 5"} <= lines

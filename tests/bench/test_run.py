@@ -223,6 +223,6 @@ def test_the_fortran_program_runs_in_both_modes(bench, monkeypatch):
         return {"mode": "fortran", "extra": {"whole_step": whole_step}}
 
     monkeypatch.setattr("bise.bench.via_fortran.measure", measured)
-    cases = bench("cpu", whole_step=True, via_fortran=True)
+    cases = bench("cpu", whole_step=True, via="fortran")
     modes = [cases[f"cpu+{mode}"]["extra"] for mode in ("fortran", "fortran-whole-step")]
     assert modes == [{"whole_step": False}, {"whole_step": True}]

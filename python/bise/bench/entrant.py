@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from bise.bench import calls, checks, measure, rank_timing, sampling, session
+from bise.bench import calls, checks, measure, rank_timing, sampling
 from bise.bench.backends import Choice
 from bise.bench.result import Compilation, Cost, Traffic
 from bise.experiments.case import Case
@@ -21,8 +21,8 @@ class Entrant:
     check: checks.Check = dataclasses.field(default_factory=dict)
     restore: measure.Work = dataclasses.field(init=False)
     subject: sampling.Subject = dataclasses.field(init=False)
-    costs: dict[str, dict[str, Cost]] = dataclasses.field(default_factory=dict)
-    """For each part, what each of its programs took."""
+    costs: dict[tuple[str, str], list[Cost]] = dataclasses.field(default_factory=dict)
+    """By part and program, what it took in each profiled step."""
     launches: dict[str, int] = dataclasses.field(default_factory=dict)
     """For each part."""
 
@@ -31,12 +31,20 @@ class Entrant:
 
     def sample_from(self, restore: measure.Work) -> None:
         """`restore` returns to the start of the time step that is sampled."""
-        self.restore, case, device = restore, self.case, self.choice.device
-        parts = _substeps(case), {name: getattr(case, name) for name in calls.GRANULES}
-        if world.current().size > 1:
-            self.subject = rank_timing.Subject(case.exchange, device, restore, *parts)
-        else:
-            self.subject = sampling.Subject(device, restore, *parts)
+        granules = {name: getattr(self.case, name) for name in calls.GRANULES}
+        kind = rank_timing.Subject if world.current().size > 1 else sampling.Subject
+        self.restore = restore
+        self.subject = kind(self.choice.device, restore, _substeps(self.case), granules)
+        if isinstance(self.subject, rank_timing.Subject):
+            self.subject.exchange = self.case.exchange
+
+    def profile(self) -> None:
+        """Times the programs within their granule, so with whatever the one before left cached."""
+        for part, work in self.subject.parts():
+            costs = measure.program_costs(work, self.choice.device, sampling.PROGRAM_LEAD)
+            self.launches[part] = sum(cost.launches for cost in costs.values())
+            for program, cost in costs.items():
+                self.costs.setdefault((part, program), []).append(cost)
 
     def parts(self) -> dict[str, tuple[str, str | None, int]]:
         """For each part that has a result: its name, its variant and its calls in a time step."""
@@ -54,7 +62,7 @@ class Entrant:
             result: dict[str, Any] = {"kind": "granule", "name": name, "variant": variant}
             result |= {"calls": count, "check": self.check}
             if self.is_running():
-                result |= session.samples(self.subject, part)
+                result |= self.subject.times(part)
                 result |= {key: self.entry[key] for key in ("compile_seconds", "peak_memory_bytes")}
                 floor = floors.get(part)
                 result["floor_bytes"] = floor and floor.bytes_moved

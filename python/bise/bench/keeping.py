@@ -3,6 +3,9 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 import bise
 from bise import files, results
@@ -12,12 +15,26 @@ from bise.results import runs
 
 @dataclasses.dataclass(frozen=True)
 class Keeping:
-    output: Path | None = None
-    history: Path | None = None
-    no_history: bool = False
-    label: str | None = None
-    runner: str | None = None
-    system: str | None = None
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the record here too, as JSON.")
+    ] = None
+    history: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            help="The history to add the record to. [default: BISE_HISTORY, or the user's own]",
+        ),
+    ] = None
+    no_history: Annotated[bool, typer.Option("--no-history", help="Add to no history.")] = False
+    label: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A name by which to select the record.")
+    ] = None
+    runner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Part of the testbed. [default: RUNNER]")
+    ] = None
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Part of the testbed. [default: SYSTEM_TAG]")
+    ] = None
 
     def checked(self, inputs: Sequence[Path | str | None]) -> "Keeping":
         """Refuses a place that the user named and that cannot be written, before the wait."""

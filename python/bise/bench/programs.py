@@ -8,6 +8,7 @@ import numpy as np
 from bise.bench import bounds as bound_kinds
 from bise.bench import calls, checks, failures, measure, sampling, session
 from bise.bench.backends import Choice
+from bise.bench.checks import Witness
 from bise.bench.progress import stage
 from bise.bench.request import STENCIL_SECONDS
 from bise.bench.stencils import Stencil
@@ -22,10 +23,6 @@ def run(shared: session.Session) -> None:
     """Add the agenda's stencils to the record's cases."""
     carrier = shared.site.carrier()
     case = shared.site.case(carrier, on_demand=True)
-    measure_step(shared, case, carrier)
-
-
-def measure_step(shared: session.Session, case: Any, carrier: Choice) -> None:
     step = calls.of_step(case)
     checks.require_finite(carrier.name, case.prognostics())
     labels, firsts = [call.label for call in step], calls.distinct(step)
@@ -42,43 +39,31 @@ def measure_step(shared: session.Session, case: Any, carrier: Choice) -> None:
             if each.label in wanted:
                 wanted.remove(each.label)
                 with stage(f"Timing {each.label}", animated=False):
-                    _measure(shared, each, labels.count(each.label), carrier)
+                    arbiters = list(_arbiters(shared, each, carrier))
+                    for bounds in shared.agenda.bounds:
+                        _measure(shared, each, labels.count(each.label), bounds, arbiters)
 
     calls.visit(case, stop_at)
 
 
-def _measure(shared: session.Session, call: calls.Call, count: int, carrier: Choice) -> None:
-    common = {"kind": "stencil", "name": call.name, "variant": call.variant or None}
-    common |= {"granule": call.granule}
-    arbiters = list(_arbiters(shared, call, carrier))
-    for bounds in shared.agenda.bounds:
-        results: dict[str, dict[str, Any]] = {
-            name: {**common, "bounds": bounds, "calls": count} for name in shared.cases
-        }
-        _measure_with(shared, call, bounds, arbiters, results)
-        for name, result in results.items():
-            shared.cases[name]["results"].append(result)
-
-
-def _arbiters(
-    shared: session.Session, call: calls.Call, carrier: Choice
-) -> Iterator[checks.Witness]:
+def _arbiters(shared: session.Session, call: calls.Call, carrier: Choice) -> Iterator[Witness]:
     """The backend that the user named, or else Bise for a backend that has no other witness."""
     choice, choices = shared.arbiter, shared.site.choices
     if choice is None and len(choices) == 1 and choices[0].name != carrier.name:
         choice = carrier
     if choice is not None:
         fields = _outputs(Stencil(call, choice, bound_kinds.DOMAIN, borrow=True))
-        yield checks.Witness.of(choice.name, fields, _tolerances(fields, _TOLERANCES))
+        yield Witness.of(choice.name, fields, _tolerances(fields, _TOLERANCES))
 
 
-def _measure_with(
-    shared: session.Session,
-    call: calls.Call,
-    bounds: str,
-    arbiters: list[checks.Witness],
-    results: dict[str, dict[str, Any]],
+def _measure(
+    shared: session.Session, call: calls.Call, count: int, bounds: str, arbiters: list[Witness]
 ) -> None:
+    common = {"kind": "stencil", "name": call.name, "variant": call.variant or None}
+    common |= {"granule": call.granule}
+    results: dict[str, dict[str, Any]] = {
+        name: {**common, "bounds": bounds, "calls": count} for name in shared.cases
+    }
     stencils = {}
     for choice in shared.site.choices:
         with failures.noted_in(results[choice.name]):
@@ -101,20 +86,22 @@ def _measure_with(
     }
     with shared.timing():
         seconds = shared.agenda.seconds or STENCIL_SECONDS
-        sampling.interleave(list(subjects.values()), shared.agenda.width, seconds)
+        sampling.interleave(list(subjects.values()), shared.agenda.interval / 100, seconds)
     for name, subject in subjects.items():
         if subject.failure is not None:
             results[name]["failure"] = subject.failure
             del stencils[name]
     drop_the_wrong()  # What the last timed call left.
     for name, stencil in stencils.items():
-        results[name] |= session.samples(subjects[name], call.name) | {
+        results[name] |= subjects[name].times(call.name) | {
             "launches": measure.kernels_launched(stencil.run) or None,
             "compile_seconds": stencil.compile_seconds,
             "peak_memory_bytes": stencil.peak_bytes,
             "floor_bytes": shared.floors.of(call).bytes_moved or None,
             "floor_operations": shared.floors.of(call).operations or None,
         }
+    for name, result in results.items():
+        shared.cases[name]["results"].append(result)
 
 
 def _outputs(stencil: Stencil) -> checks.Fields:

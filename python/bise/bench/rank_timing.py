@@ -1,24 +1,18 @@
 """Samples of a granule on several ranks. Every rank keeps the same series: the slowest rank's."""
 
 import statistics
-from collections.abc import Callable, Mapping
 from typing import Any
 
 from bise.bench import measure, sampling
-from bise.bench.devices import Device
 from bise.parallel import world
 
 
 class Subject(sampling.Subject):
-    def __init__(
-        self,
-        exchange: Any,
-        device: Device,
-        restore: Callable[[], None],
-        *sequences: Mapping[str, measure.Work],
-    ) -> None:
-        super().__init__(device, restore, *sequences)
-        self._exchange = exchange
+    exchange: Any
+    """The case's, which is timed apart."""
+
+    def times(self, part: str) -> dict[str, Any]:
+        return super().times(part) | {"mpi": facts(self.series[part])}
 
     def take(self, probe: sampling.Probe, work: measure.Work, series: sampling.Series) -> None:
         ranks, device = world.current(), self._device
@@ -26,10 +20,10 @@ class Subject(sampling.Subject):
         own = sampling.Series(host=series.host[-1:])
         device.synchronize()
         ranks.align()
-        self._exchange.clock, self._exchange.spans = device, []
+        self.exchange.clock, self.exchange.spans = device, []
         probe(work, own)
-        self._exchange.clock = None
-        own.exchange.append(sum(device.seconds_between(*span) for span in self._exchange.spans))
+        self.exchange.clock = None
+        own.exchange.append(sum(device.seconds_between(*span) for span in self.exchange.spans))
         merge(ranks.gather(own), series)
 
 

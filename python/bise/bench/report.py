@@ -1,55 +1,72 @@
 """Prints where the granules' time goes: a table of each one's programs, and one for the start."""
 
+from statistics import median
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from bise.bench import checks
-from bise.bench.result import BackendResult, Compilation, Cost, Medians, Result, Traffic, WholeSteps
+from bise.bench.entrant import Entrant
+from bise.bench.result import Compilation, Cost, Traffic
+from bise.bench.setup import Site
+from bise.bench.whole_steps import Whole
 
 _NOT_COUNTED = "-"
+_CLOCKS = ("wall", "device", "host")
 _WHOLE_STEP_WIDTH = 112
 
 
-def show(result: Result) -> None:
+def show(
+    site: Site,
+    traffic: dict[str, dict[str, Traffic]],
+    entrants: list[Entrant],
+    wholes: list[Whole] | None,
+) -> None:
+    """`traffic` is by granule, then by program. `wholes` is `None` if they were not asked for."""
     # Grid and backend names are the user's text, never markup.
     console = Console(markup=False, emoji=False, highlight=False)
     # A terminal folds long names, and wraps lines rather than lose a figure. A log has no edge.
-    least_width = 40 + sum(24 + len(backend.name) for backend in result.backends)
-    least_width = max(least_width, _WHOLE_STEP_WIDTH if result.whole_steps else 0)
+    least_width = 40 + sum(24 + len(entrant.choice.name) for entrant in entrants)
+    least_width = max(least_width, _WHOLE_STEP_WIDTH if wholes else 0)
     console.width = max(console.width, least_width) if console.is_terminal else 1000
-    ground = {True: "mountains, ", False: "smooth ground, ", None: ""}[result.mountains]
-    console.print(
-        f"\n{result.grid}: {result.cells:,} cells, {result.levels} levels, {ground}"
-        f"time step {result.time_step:.3g} s"
-    )
-    for backend in result.backends:
-        console.print(
-            f"{backend.name}: {backend.device}, "
-            f"copy bandwidth {backend.copy_bandwidth / 1e9:,.0f} GB/s"
-        )
-    for granule in result.traffic:
+    console.print(f"\n{_title(site)}")
+    for entrant in entrants:
+        bandwidth = f"copy bandwidth {entrant.entry['copy_bandwidth'] / 1e9:,.0f} GB/s"
+        console.print(f"{entrant.choice.name}: {entrant.choice.device.name}, {bandwidth}")
+    for granule, programs in traffic.items():
         console.print(f"\n{granule.capitalize()}, each time step", style="bold")
-        console.print(_granule_table(result, granule))
+        console.print(_granule_table(granule, programs, entrants))
     console.print("A floor is set by bytes, or with * by arithmetic.")
-    for each in result.whole_steps or []:
-        console.print(f"\n{each.backend}, plain and as whole steps", style="bold")
-        console.print(_whole_step_table(each))
+    for whole in wholes or []:
+        console.print(f"\n{whole.choice.name}, plain and as whole steps", style="bold")
+        console.print(_whole_step_table(whole))
     console.print("\nStart", style="bold")
-    console.print(_start_table(result))
+    console.print(_start_table(site.factory_compilation, entrants, wholes or []))
     console.print("\nThe state stayed finite.")
-    if result.disagreement is not None:
+    errors = [entrant.check["error"] for entrant in entrants if "error" in entrant.check]
+    if errors and len(entrants) > 1:
         console.print(
             f"The backends agree: after {checks.STEPS} steps no field differs by more than "
-            f"{result.disagreement:.1e} of its largest value."
+            f"{max(errors):.1e} of its largest value."
         )
-    for each in result.whole_steps or []:
+    for whole in wholes or []:
         console.print(
-            f"Whole steps on {each.backend} give the bits of plain execution in all "
-            f"{each.arrays_compared} arrays that change and are not scratch."
+            f"Whole steps on {whole.choice.name} give the bits of plain execution in all "
+            f"{len(whole.checksums)} arrays that change and are not scratch."
         )
-    if result.whole_steps is None and any(map(_is_bise, result.backends)):
+    if wholes is None and any(map(_is_bise, entrants)):
         console.print("Add --whole-step to time Bise with fusion across the programs as well.")
+
+
+def _title(site: Site) -> str:
+    facts, request = site.facts, site.request
+    size = f"{facts['cells']:,} cells, {facts['levels']} levels"
+    step = f"time step {facts['time_step']:.3g} s"
+    if request.experiment:
+        return f"{facts['experiment']} ({facts['grid']}): {size}, {step}"
+    ground = "mountains" if request.mountains else "smooth ground"
+    return f"{request.grid or facts['grid']}: {size}, {ground}, {step}"
 
 
 def _table(first: str, *figures: str) -> Table:
@@ -60,98 +77,86 @@ def _table(first: str, *figures: str) -> Table:
     return table
 
 
-def _granule_table(result: Result, granule: str) -> Table:
-    traffic = result.traffic[granule]
-    times = [backend.granules[granule] for backend in result.backends]
-    headings = [(f"{backend.name}\nms", "% of\nfloor", "launches") for backend in result.backends]
+def _granule_table(granule: str, traffic: dict[str, Traffic], entrants: list[Entrant]) -> Table:
+    headings = [(f"{each.choice.name}\nms", "% of\nfloor", "launches") for each in entrants]
     table = _table("program", "calls", "MB", *(text for group in headings for text in group))
+
+    def typical(entrant: Entrant, program: str) -> Cost:
+        costs = entrant.costs[granule, program]
+        return Cost(median(cost.seconds for cost in costs), costs[-1].launches)
 
     def add_row(name: str, work: Traffic, costs: list[Cost]) -> None:
         cells = [name, str(work.calls), f"{work.bytes_moved / 1e6:,.1f}"]
-        for backend, cost in zip(result.backends, costs, strict=True):
-            moving = work.bytes_moved / backend.copy_bandwidth
-            computing = work.operations / backend.arithmetic_rate
+        for entrant, cost in zip(entrants, costs, strict=True):
+            moving = work.bytes_moved / entrant.entry["copy_bandwidth"]
+            computing = work.operations / entrant.entry["arithmetic_rate"]
             floor, mark = max((moving, ""), (computing, "*" if computing else ""))
             cells += [
                 _milliseconds(cost.seconds),
                 f"{100 * floor / cost.seconds:.0f}{mark}" if cost.seconds else _NOT_COUNTED,
-                str(cost.launches) if _is_bise(backend) else _NOT_COUNTED,
+                str(cost.launches) if _is_bise(entrant) else _NOT_COUNTED,
             ]
         table.add_row(*cells)
 
-    for name in sorted(traffic, key=lambda name: -times[0].programs[name].seconds):
-        add_row(name, traffic[name], [each.programs[name] for each in times])
+    for name in sorted(traffic, key=lambda name: -typical(entrants[0], name).seconds):
+        add_row(name, traffic[name], [typical(entrant, name) for entrant in entrants])
     table.add_section()
-    add_row(
-        f"{granule}, wall clock",
-        Traffic.total(traffic.values()),
-        [
-            Cost(each.wall_seconds, sum(cost.launches for cost in each.programs.values()))
-            for each in times
-        ],
-    )
-    returns = (cell for each in times for cell in (_milliseconds(each.host_seconds), "", ""))
+    walls, returns = [], []
+    for entrant in entrants:
+        series = entrant.subject.series[granule]
+        walls.append(Cost(median(series.wall), entrant.launches[granule]))
+        # On a GPU a call returns before the work is done.
+        returned = series.host if entrant.choice.device.kind == "gpu" else series.wall
+        returns += [_milliseconds(median(returned)), "", ""]
+    add_row(f"{granule}, wall clock", Traffic.total(traffic.values()), walls)
     table.add_row("until Python returns", "", "", *returns)
     return table
 
 
-def _whole_step_table(found: WholeSteps) -> Table:
+def _whole_step_table(whole: Whole) -> Table:
     sides = ("\nwhole", "\nratio")
-    headings = [
-        text for name in ("wall", "device", "host") for text in (f"{name}, ms\nplain", *sides)
-    ]
+    headings = [text for clock in _CLOCKS for text in (f"{clock}, ms\nplain", *sides)]
     table = _table("", *headings, "kernels\nplain", sides[0])
-    for part, (plain, whole) in found.parts.items():
+    for part in whole.parts():
         table.add_row(
             part if part in ("dycore", "diffusion") else f"{part} substep",
-            *_side_by_side(plain.wall_seconds, whole.wall_seconds),
-            *_device_cells(plain, whole),
-            *_side_by_side(plain.host_seconds, whole.host_seconds),
-            str(plain.kernels),
-            str(whole.kernels),
+            *(cell for clock in _CLOCKS for cell in _side_by_side(whole, part, clock)),
+            *(str(side.launches[part]) for side in (whole.plain, whole)),
         )
     return table
 
 
-def _side_by_side(plain: float | None, whole: float | None) -> list[str]:
-    times = [_NOT_COUNTED if each is None else _milliseconds(each) for each in (plain, whole)]
-    return [*times, f"{whole / plain:.3f}" if plain and whole else _NOT_COUNTED]
+def _side_by_side(whole: Whole, part: str, clock: str) -> list[str]:
+    """The device's time is only an upper bound for calls that wait for it."""
+    cells, times = [], []
+    for subject in (whole.plain.subject, whole.subject):
+        samples = getattr(subject.series[part], clock)
+        times.append(median(samples) if samples else 0)
+        bound = "<" if clock == "device" and subject.blocks else ""
+        cells.append(bound + _milliseconds(times[-1]) if samples else _NOT_COUNTED)
+    return [*cells, f"{times[1] / times[0]:.3f}" if all(times) else _NOT_COUNTED]
 
 
-def _device_cells(plain: Medians, whole: Medians) -> list[str]:
-    cells = _side_by_side(plain.device_seconds, whole.device_seconds)
-    for place, side in enumerate((plain, whole)):
-        cells[place] = f"<{cells[place]}" if side.waits_for_device else cells[place]
-    return cells
-
-
-def _start_table(result: Result) -> Table:
+def _start_table(factories: Compilation, entrants: list[Entrant], wholes: list[Whole]) -> Table:
     table = _table(
         "", "launch to\nfirst step, s", "Bise compiling,\nCPU-s", "kernels\ncompiled", "from\ncache"
     )
-    table.add_row("static fields", "", *_compilation_cells(result.factory_compilation))
-    for backend in result.backends:
-        compilation = (
-            _compilation_cells(backend.compilation) if _is_bise(backend) else [_NOT_COUNTED] * 3
-        )
-        table.add_row(backend.name, f"{backend.seconds_to_first_step:.1f}", *compilation)
-    for each in result.whole_steps or []:
-        more = [f"{each.planning_seconds:.1f}", *_compilation_cells(each.compilation)]
-        table.add_row(f"{each.backend}, whole steps", *(f"+{figure}" for figure in more))
+    table.add_row("static fields", "", *_compilation_cells(factories))
+    for each in entrants:
+        cells = _compilation_cells(each.compilation) if _is_bise(each) else [_NOT_COUNTED] * 3
+        table.add_row(each.choice.name, f"{each.entry['setup_seconds']:.1f}", *cells)
+    for whole in wholes:
+        more = [f"{whole.planning_seconds:.1f}", *_compilation_cells(whole.compilation)]
+        table.add_row(f"{whole.choice.name}, whole steps", *(f"+{figure}" for figure in more))
     return table
 
 
-def _compilation_cells(compilation: Compilation) -> list[str]:
-    return [
-        f"{compilation.cpu_seconds:.1f}",
-        str(compilation.kernels_compiled),
-        str(compilation.kernels_from_cache),
-    ]
+def _compilation_cells(done: Compilation) -> list[str]:
+    return [f"{done.cpu_seconds:.1f}", str(done.kernels_compiled), str(done.kernels_from_cache)]
 
 
-def _is_bise(backend: BackendResult) -> bool:
-    granules = backend.granules.values()
-    return any(cost.launches for granule in granules for cost in granule.programs.values())
+def _is_bise(entrant: Entrant) -> bool:
+    return any(entrant.launches.values())
 
 
 def _milliseconds(seconds: float) -> str:

@@ -16,15 +16,15 @@ def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
     )
     if agenda.whole_step:
         backends.require_bise(site.choices)
-    from bise.bench import granules, programs, report, session
+    from bise.bench import granules, programs, session
 
     paused = time.monotonic()
     shared = session.Session(site, agenda)
     launched += time.monotonic() - paused
     _ = site.start
 
-    if agenda.granules and (result := granules.run(shared, time.monotonic() - launched)):
-        report.show(result)
+    if agenda.granules:
+        granules.run(shared, time.monotonic() - launched)
     whole: dict[str, Any] = {}
     with failures.noted_in(whole):
         if agenda.stencils:
@@ -34,7 +34,7 @@ def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
     for case in shared.cases.values():
         case |= whole | case
     record = shared.record()
-    if agenda.via_fortran:
+    if agenda.via:
         record["cases"].append(_from_fortran(site))
         if agenda.whole_step:
             record["cases"].append(_from_fortran(site, whole_step=True))

@@ -10,6 +10,7 @@ import gc
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from bise import errors, results
 from bise.bench import measure
@@ -39,18 +40,14 @@ class Series:
         return results.is_tight(self.wall, width) and results.is_tight(self.device, width)
 
 
+type Parts = Mapping[str, measure.Work]
 type Probe = Callable[[measure.Work, Series], None]
 
 
 class Subject:
     """Work on one backend. Each sequence runs from the restored state, a part after the other."""
 
-    def __init__(
-        self,
-        device: Device,
-        restore: Callable[[], None],
-        *sequences: Mapping[str, measure.Work],
-    ) -> None:
+    def __init__(self, device: Device, restore: measure.Work, *sequences: Parts) -> None:
         self._device, self._restore, self._sequences = device, restore, sequences
         self.series = {name: Series() for sequence in sequences for name in sequence}
         self.blocks = False
@@ -64,6 +61,12 @@ class Subject:
         for sequence in self._sequences:
             self._restore()
             yield from sequence.items()
+
+    def times(self, part: str) -> dict[str, Any]:
+        """As a record's result has them."""
+        series = self.series[part]
+        times = {"wall": series.wall, "device": series.device or None, "host": series.host}
+        return times | {"extra": {"waits_for_device": True} if self.blocks else {}}
 
     def warm_up(self) -> None:
         for _ in range(_WARM_UP if self._device.kind == "gpu" else 1):
@@ -112,7 +115,10 @@ class Subject:
 
 def interleave(subjects: Sequence[Subject], width: float, seconds: float) -> None:
     """Fill the subjects' series. One that fails drops out, with its `failure` set."""
-    with _without_garbage_collection():
+    with contextlib.ExitStack() as stack:
+        if gc.isenabled():  # Collecting GT4Py's syntax trees takes longer than most programs.
+            gc.disable()
+            stack.callback(gc.enable)
         for subject in subjects:
             subject.warm_up()
         deadline = time.monotonic() + seconds
@@ -126,18 +132,6 @@ def interleave(subjects: Sequence[Subject], width: float, seconds: float) -> Non
                 return
             if taken >= _USUAL and all(series.is_tight(width) for series in live):
                 return
-
-
-@contextlib.contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """A full collection of GT4Py's syntax trees takes longer than most programs."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bise.bench import backends, checks, measure, provenance, rank_timing, rates, sampling
+from bise.bench import backends, checks, measure, provenance, rates, sampling
 from bise.bench.backends import Choice
 from bise.bench.reference import Reference
 from bise.bench.request import Agenda
@@ -76,14 +76,3 @@ class Session:
         modes = self.cases, self.whole_step_cases
         cases = [mode[name] for name in self.cases for mode in modes if name in mode]
         return provenance.of_run(self._devices, self._load) | {"cases": cases}
-
-
-def samples(subject: sampling.Subject, part: str) -> dict[str, Any]:
-    """What a result says about its times."""
-    if subject.failure is not None:
-        return {"failure": subject.failure}
-    series = subject.series[part]
-    times = {"wall": series.wall, "device": series.device or None, "host": series.host}
-    if series.busy:
-        return times | {"mpi": rank_timing.facts(series)}
-    return times | {"extra": {"waits_for_device": True} if subject.blocks else {}}

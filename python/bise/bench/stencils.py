@@ -13,7 +13,7 @@ from bise.bench import bounds as bound_kinds
 from bise.bench import calls
 from bise.bench.backends import Choice
 from bise.bench.setup import Site
-from bise.checking import snapshot
+from bise.checking import compare, snapshot
 from bise.patches.icon4py import compiling
 from bise.patches.icon4py.imports import icon4py_extra
 
@@ -94,8 +94,7 @@ def alone(
 
 
 def _fields(arguments: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    leaves = (leaf for name in names for leaf in snapshot.named_leaves(name, arguments[name]))
-    return {name: value for name, value in leaves if isinstance(value, gtx.Field)}
+    return compare.named_fields(names, [arguments[name] for name in names])
 
 
 def _identity(field: Any) -> tuple[Any, ...]:

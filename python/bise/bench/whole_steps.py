@@ -4,7 +4,6 @@ Whole steps have no vote among the backends. They must give the bits of the plai
 share its verdict. Between the calls here, the state is that at the end of the sampled time step.
 """
 
-import statistics
 import time
 import zlib
 from typing import Any
@@ -15,82 +14,69 @@ import numpy.typing as npt
 import bise
 from bise.bench import checks, failures, measure
 from bise.bench.entrant import Entrant
-from bise.bench.result import Compilation, Medians, WholeSteps
+from bise.bench.result import Compilation
 from bise.parallel import world
 
 REHEARSALS = 2
 """Time steps. The first plans each sequence, and the second replays it."""
 
 
-class Pair:
+class Whole(Entrant):
     def __init__(self, plain: Entrant, entry: dict[str, Any]) -> None:
         """Plans the whole steps, so that no sample does, and checks them."""
-        self._plain, device = plain, plain.choice.device
+        self.plain, device = plain, plain.choice.device
         case, most_memory = plain.case.as_whole_steps(), device.watch_memory()
         began, before = time.monotonic(), bise.statistics()
         for _ in range(REHEARSALS):
             plain.restore()
             case.step()
         device.synchronize()
-        self._seconds = time.monotonic() - began
-        entry |= {
-            key: plain.entry[key] + self._seconds for key in ("setup_seconds", "compile_seconds")
-        }
-        entry["peak_memory_bytes"] = plain.entry["peak_memory_bytes"] + max(
-            world.current().gather(most_memory())
-        )
-        self.whole = Entrant(plain.choice, entry, case, Compilation.since(before))
-        self.whole.sample_from(plain.restore)
-        self.whole.subject.watch = measure.launches
-        self._expected = _checksums(self._repeat(plain))
+        self.planning_seconds = time.monotonic() - began
+        for key in ("setup_seconds", "compile_seconds"):
+            entry[key] = plain.entry[key] + self.planning_seconds
+        more_memory = max(world.current().gather(most_memory()))
+        entry["peak_memory_bytes"] = plain.entry["peak_memory_bytes"] + more_memory
+        super().__init__(plain.choice, entry, case, Compilation.since(before))
+        self.sample_from(plain.restore)
+        self.subject.watch = measure.launches
+        self.checksums = _checksums(self._repeat(plain))
         self._check()
 
     def finish(self) -> None:
         """After the samples, and after the plain run's second check."""
-        whole = self.whole
-        if whole.subject.failure is not None:
-            whole.entry["failure"] = whole.subject.failure
-        if whole.is_running() and self._plain.is_running():
-            with failures.noted_in(whole.entry):
-                parts = whole.subject.parts()
-                whole.launches = {name: measure.kernels_launched(work) for name, work in parts}
+        if self.is_running() and self.plain.is_running():
+            with failures.noted_in(self.entry):
+                parts = self.subject.parts()
+                self.launches = {name: measure.kernels_launched(work) for name, work in parts}
                 self._check()
-
-    def summary(self) -> WholeSteps:
-        plain, whole = self._plain, self.whole
-        parts = {part: (_medians(plain, part), _medians(whole, part)) for part in whole.parts()}
-        return WholeSteps(
-            plain.choice.name, parts, self._seconds, whole.compilation, len(self._expected)
-        )
 
     def _repeat(self, entrant: Entrant) -> dict[str, Any]:
         """The arrays that outlast the sampled time step."""
         # A further step first, so that a store which is lost does not find its value in place.
-        self._plain.case.step()
+        self.plain.case.step()
         entrant.restore()
         entrant.case.step()
         return entrant.case.lasting()
 
     def _check(self) -> None:
-        found, ranks = _checksums(self._repeat(self.whole)), world.current()
-        own = [name for name in found if found[name] != self._expected[name]]
+        found, ranks = _checksums(self._repeat(self)), world.current()
+        own = [name for name in found if found[name] != self.checksums[name]]
         differing = list(dict.fromkeys(name for names in ranks.gather(own) for name in names))
-        plain = self._plain
         if differing:
             others = f"; so do {', '.join(differing[1:])}" if differing[1:] else ""
-            self.whole.check = checks.wrong(
+            self.check = checks.wrong(
                 f"whole steps and plain execution disagree: {differing[0]} differs"
                 f"{self._locate(differing[0])}{others}"
             )
         else:
-            witnesses = (f"{plain.choice.name} bit for bit", plain.check.get("against"))
-            against, error = ", ".join(filter(None, witnesses)), plain.check.get("error", 0.0)
-            self.whole.check = {"status": "passed", "against": against, "error": error}
+            witnesses = (f"{self.choice.name} bit for bit", self.plain.check.get("against"))
+            against, error = ", ".join(filter(None, witnesses)), self.plain.check.get("error", 0.0)
+            self.check = {"status": "passed", "against": against, "error": error}
 
     def _locate(self, name: str) -> str:
         """Only checksums are kept, since copies of all the fields may not fit."""
-        whole = _on_host(self.whole.case.lasting()[name]).copy()
-        plain = _on_host(self._repeat(self._plain)[name])
+        whole = _on_host(self.case.lasting()[name]).copy()
+        plain = _on_host(self._repeat(self.plain)[name])
         bits = f"u{whole.itemsize}"
         text, ranks = "", world.current()
         if len(places := np.argwhere(whole.view(bits) != plain.view(bits))):
@@ -105,14 +91,3 @@ def _on_host(array: Any) -> npt.NDArray[Any]:
 
 def _checksums(arrays: dict[str, Any]) -> dict[str, int]:
     return {name: zlib.crc32(_on_host(array).data) for name, array in arrays.items()}
-
-
-def _medians(entrant: Entrant, part: str) -> Medians:
-    series = entrant.subject.series[part]
-    return Medians(
-        statistics.median(series.wall),
-        statistics.median(series.device) if series.device else None,
-        statistics.median(series.host),
-        entrant.launches[part],
-        entrant.subject.blocks,
-    )

@@ -2,17 +2,44 @@
 
 A subcommand imports GT4Py and ICON4Py only once it runs, so that help and usage errors are quick.
 Help texts are arguments, not docstrings, which PYTHONOPTIMIZE=2 removes.
+A parameter that is a dataclass stands for a group of options, which are its fields.
 """
 
 import codecs
+import dataclasses
 import importlib
+import inspect
 import io
 import pkgutil
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import typer
 
 import bise
+
+
+def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, type] = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if isinstance(kind := parameter.annotation, type) and dataclasses.is_dataclass(kind):
+            groups[name] = kind
+            parameters += inspect.signature(kind).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    def expanded(**given: Any) -> None:
+        for name, kind in groups.items():
+            given[name] = kind(**{field: given.pop(field) for field in kind.__annotations__})
+        command(**given)
+
+    keywords = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in parameters]
+    vars(expanded)["__signature__"] = inspect.Signature(keywords)
+    expanded.__annotations__ = {each.name: each.annotation for each in keywords}
+    return expanded
+
 
 _app = typer.Typer(
     help="Bise, a GT4Py backend for ICON4Py.",
@@ -30,7 +57,7 @@ for _found in pkgutil.iter_modules(__path__):
             help=_module.HELP,
             context_settings=getattr(_module, "CONTEXT_SETTINGS", None),
         )
-        _add(_module.command)
+        _add(_with_groups(_module.command))
 
 
 def _in_ascii(error: UnicodeError) -> tuple[str, int]:

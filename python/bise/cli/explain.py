@@ -8,9 +8,8 @@ import typer
 
 import bise
 from bise import _core, files
-from bise.bench import patterns, progress, relaunch
+from bise.bench import options, patterns, progress, relaunch
 from bise.bench.request import Request
-from bise.cli import options
 
 if TYPE_CHECKING:
     from bise.experiments.case import Case
@@ -25,7 +24,6 @@ With --whole-step: the granules' calls, kernels and bytes, plain and as whole st
 fused, computed again or dropped. A PATTERN then adds the kernels that hold those programs."""
 
 
-@options.with_case
 def command(
     *,
     program: Annotated[
@@ -41,12 +39,7 @@ def command(
     target: Annotated[
         str, typer.Option(metavar="NAME", help="cpu, or a GPU: H100, A100, sm_86, ...")
     ] = "H100",
-    schedule: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME=N,...", help="Changes to the schedule. [default: BISE_SCHEDULE]"
-        ),
-    ] = None,
+    schedule: options.Schedule = None,
     stage: Annotated[
         str | None,
         typer.Option(

@@ -17,16 +17,13 @@ from another machine. Importing a file again adds nothing."""
 
 def command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Of any of those kinds.")],
-    experiment: options.Experiment = None,
-    backend: options.Backend = None,
+    testbed: options.Testbed,
     label: Annotated[str | None, typer.Option(help="A name by which to select the runs.")] = None,
     commit: options.Commit = None,
     branch: Annotated[str | None, typer.Option(help="The branch of --commit.")] = None,
     date: Annotated[
         str | None, typer.Option(help="When it ran, in ISO form. [default: the file's, or now]")
     ] = None,
-    runner: options.Runner = None,
-    system: options.System = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Also write the records here."),
@@ -40,17 +37,7 @@ def command(
         raise typer.BadParameter("--branch needs --commit")
     found = runs.find([runs.existing(file) for file in files])
     runs.refuse_overwriting(output, found.files)
-    runs.relabel(
-        found,
-        experiment=experiment,
-        backend=backend,
-        label=label,
-        commit=commit,
-        branch=branch,
-        date=date,
-        runner=runner,
-        system=system,
-    )
+    runs.relabel(found, label=label, commit=commit, branch=branch, date=date, **vars(testbed))
     folder = history or results.history_folder()
     if not no_history:
         found.add_to(folder)

@@ -30,7 +30,6 @@ def command(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-
     runs = [latency.measure(device, samples) for _ in range(processes)]
     table, rows = _core.trace.report_latency(json.dumps(runs))
     if as_json:

@@ -29,5 +29,4 @@ def command(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-
     diagnose.ncu(first, second, kernels=kernel or []).show(as_json=json)

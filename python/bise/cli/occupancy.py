@@ -7,7 +7,7 @@ import typer
 
 import bise
 from bise import diagnose
-from bise.cli import options
+from bise.bench import options
 
 HELP = """Say how registers, calls and spills limit CUDA kernels.
 
@@ -51,7 +51,6 @@ def command(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-
     source = file or registers
     if source is None or (file and registers):
         raise bise.BiseError("give either a file or --registers")

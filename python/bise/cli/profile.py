@@ -8,8 +8,8 @@ import typer
 import bise
 from bise import diagnose
 from bise.bench import bounds as bound_kinds
+from bise.bench import options
 from bise.bench.request import Request
-from bise.cli import options
 from bise.diagnose import profiling
 
 HELP = """Profile the benchmark's kernels with Nsight Compute, and say what limits them.
@@ -19,7 +19,6 @@ and none of the set-up. Saves a report and its export for each backend, which 'b
 Arguments after -- go to ncu."""
 
 
-@options.with_case
 def command(
     request: Request,
     ncu_options: Annotated[list[str] | None, typer.Argument(metavar="[-- NCU_OPTIONS]")] = None,
@@ -31,7 +30,7 @@ def command(
             "[default: gpu]",
         ),
     ] = None,
-    stencil: options.Stencils = None,
+    stencil: options.Stencils = (),
     bounds: options.StencilBounds = None,
     output: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Gets BACKEND.ncu-rep and BACKEND.csv.")
@@ -42,14 +41,13 @@ def command(
         typer.Option(metavar="FILE", help="Runs that name the same file take turns on the GPU."),
     ] = None,
 ) -> None:
-
     if bounds and not stencil:
         raise bise.BiseError("--bounds applies to programs that run alone; add --stencil")
     if ncu_options and not ncu_options[0].startswith("-"):
         raise bise.BiseError(f"'{ncu_options[0]}' is no option of ncu; --stencil selects programs")
     kind = bound_kinds.named(bounds or "static-domain")
     names = dict.fromkeys(options.split(backend) or ["gpu"])
-    jobs = [profiling.Job(request, name, stencil or [], kind, lock) for name in names]
+    jobs = [profiling.Job(request, name, stencil, kind, lock) for name in names]
     for file in (file for job in jobs for file in job.files(output)):
         if file.exists() and not force:
             raise bise.BiseError(f"{file} exists; give another --output, or --force")

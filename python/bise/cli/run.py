@@ -34,7 +34,6 @@ def command(
         ),
     ] = False,
 ) -> None:
-
     if whole_step:
         os.environ[environment.WHOLE_STEP] = "1"
     environment.asks_for_whole_steps()  # Refuses a bad value before the command starts.

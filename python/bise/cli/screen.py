@@ -8,10 +8,9 @@ import typer
 
 import bise
 from bise import _core, files
-from bise.bench import relaunch
+from bise.bench import options, relaunch
 from bise.bench.progress import say, stage
 from bise.bench.request import Request
-from bise.cli import options
 
 HELP = """Time many programs against their floors, worst first.
 
@@ -20,7 +19,6 @@ the size of a grid. --save keeps the capture, which a machine without ICON4Py ca
 exit status is 1 if a program fails."""
 
 
-@options.with_case
 def command(
     source: Annotated[Path, typer.Argument(help="A checkout of ICON4Py, or a saved capture.")],
     patterns: Annotated[
@@ -43,12 +41,7 @@ def command(
     backend: Annotated[
         Literal["cpu", "gpu"] | None, typer.Option(help="[default: gpu if there is one, else cpu]")
     ] = None,
-    schedule: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME=N,...", help="Changes to the schedule. [default: BISE_SCHEDULE]"
-        ),
-    ] = None,
+    schedule: options.Schedule = None,
     samples: Annotated[int, typer.Option(min=1, help="A time is the median of so many.")] = 7,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the table here too, as JSON.")

@@ -3,15 +3,14 @@
 import itertools
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from bise import tracing
 from bise.bench import bounds as bound_kinds
-from bise.bench import relaunch
+from bise.bench import options, relaunch
 from bise.bench.request import Request
-from bise.cli import options
 from bise.files import require_writable
 
 HELP = """Say where a time step's time goes, and why one backend is slower than another.
@@ -21,13 +20,12 @@ Perfetto opens. With files, reads such timelines or SQLite exports of Nsight Sys
 summed up. Of several, each is compared with the first."""
 
 
-@options.with_case
 def command(
     files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...")] = None,
     *,
     request: Request,
-    backend: options.Backends = None,
-    stencil: options.Stencils = None,
+    backend: options.Backends = (),
+    stencil: options.Stencils = (),
     bounds: options.StencilBounds = None,
     whole_step: options.WholeStepFlag = False,
     steps: Annotated[
@@ -62,7 +60,6 @@ def command(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-
     if files:
         recording = backend, stencil, bounds, whole_step, steps, method != "auto"
         if request != Request() or any(recording):
@@ -84,25 +81,23 @@ def command(
             raise typer.BadParameter(
                 "--whole-step traces the granules, so it goes without --stencil"
             )
-        traces = _record(
-            request,
-            options.split(backend),
-            stencil or [],
-            bounds,
-            output,
-            whole_step=whole_step,
-            steps=steps or 5,
-            method=method,
-        )
+        relaunch.enter_production()
+        from bise.bench import backends, setup
+        from bise.tracing import benchmark
+
+        kind, names = bound_kinds.named(bounds or bound_kinds.DOMAIN), options.split(backend)
+        require_writable(output or Path("trace.json"))
+        if whole_step:
+            backends.require_bise_by_name(names)
+        site = setup.prepare(request, names, stencil, only_carrier=bool(stencil))
+        how = {"steps": steps or 5, "method": method}
+        traces = list(benchmark.traces(site, stencil, kind, output, whole_step=whole_step, **how))
 
     comparisons = [tracing.compare(traces[0], other) for other in traces[1:]]
     if whole_step:  # Also against its own plain run, where that is not the first.
-        from bise.bench.backends import WHOLE_STEP
-
-        pairs = itertools.pairwise(traces[1:])
-        comparisons += [
-            tracing.compare(a, b) for a, b in pairs if b.data["label"].endswith(f"+{WHOLE_STEP}")
-        ]
+        for plain, whole in itertools.pairwise(traces[1:]):
+            if whole.data["label"].endswith(f"+{backends.WHOLE_STEP}"):
+                comparisons.append(tracing.compare(plain, whole))
     if as_json:
         found = {
             "traces": [each.data for each in traces],
@@ -111,26 +106,3 @@ def command(
         print(json.dumps({"format": "bise-trace-report", "version": 1} | found, indent=1))
     else:
         print(f"\n{'─' * 80}\n\n".join(map(str, comparisons or traces)), end="")
-
-
-def _record(
-    request: Request,
-    backends: list[str],
-    patterns: list[str],
-    bounds: str | None,
-    output: Path | None,
-    *,
-    whole_step: bool,
-    **recording: Any,
-) -> list[tracing.Trace]:
-    relaunch.enter_production()
-    from bise.bench import setup
-    from bise.bench.backends import require_bise_by_name
-    from bise.tracing import benchmark
-
-    kind = bound_kinds.named(bounds or "static-domain")
-    require_writable(output or Path("trace.json"))
-    if whole_step:
-        require_bise_by_name(backends)
-    site = setup.prepare(request, backends, patterns, only_carrier=bool(patterns))
-    return list(benchmark.traces(site, patterns, kind, output, whole_step=whole_step, **recording))

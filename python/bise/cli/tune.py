@@ -10,7 +10,6 @@ from bise import tuning_file
 from bise.bench import relaunch
 from bise.bench.progress import stage
 from bise.bench.request import Request
-from bise.cli import options
 
 HELP = """Search for faster schedules for ICON4Py's dynamical core and diffusion.
 
@@ -19,7 +18,6 @@ give the same bits, and writes the faster ones to the tuning file. Later runs on
 machine, with the same grid size and levels, use them."""
 
 
-@options.with_case
 def command(
     request: Request,
     backend: Annotated[

@@ -10,7 +10,6 @@ import bise
 from bise import results
 from bise.bench.keeping import Keeping
 from bise.bench.request import Request
-from bise.cli import options
 from bise.upstream import suites
 
 HELP = """Run ICON4Py's or GT4Py's own tests on Bise.
@@ -19,8 +18,6 @@ With an experiment or a grid, runs ICON4Py's stencil benchmarks on it, and adds 
 history. The checkout stays unmodified, and the exit status is pytest's."""
 
 
-@options.with_case
-@options.with_keeping
 def command(
     checkout: Annotated[
         Path, typer.Argument(help="A source tree of the release that is installed.")

@@ -1,5 +1,6 @@
 """The options that the commands on results share."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -34,16 +35,24 @@ Only = Annotated[
     list[str] | None,
     typer.Option(metavar="PATTERN", help="Only results with this in their name; * is any text."),
 ]
-Experiment = Annotated[str | None, typer.Option(metavar="NAME", help="The experiment that ran.")]
-Backend = Annotated[str | None, typer.Option(metavar="NAME", help="The backend that ran it.")]
-Runner = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The first part of the testbed's name.")
-]
-System = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The second part of the testbed's name.")
-]
 Commit = Annotated[str | None, typer.Option(metavar="HASH", help="The commit that was measured.")]
 Project = Annotated[
     str | None,
     typer.Option(envvar="BENCHER_PROJECT", metavar="SLUG", help="The project at Bencher."),
 ]
+
+
+@dataclasses.dataclass(frozen=True)
+class Testbed:
+    experiment: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The experiment that ran.")
+    ] = None
+    backend: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The backend that ran it.")
+    ] = None
+    runner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The first part of the testbed's name.")
+    ] = None
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The second part of the testbed's name.")
+    ] = None

@@ -3,33 +3,74 @@
 import contextlib
 import dataclasses
 import json
+import math
 import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from bise import _core
 from bise.files import locked
-from bise.results import bencher, runs, verdict
+from bise.results import bencher, options, runs, verdict
 
 type Upload = dict[str, Any]
 
 _USUAL_THRESHOLD = 10
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Destination:
-    project: str
-    branch: str
-    commit: str | None
-    start_point: str | None
-    start_point_hash: str | None
-    reset: bool
-    threshold: float | None
-    err: bool
-    client_options: Sequence[str]
+    project: options.Project = None
+    branch: Annotated[
+        str | None, typer.Option(envvar="BENCHER_BRANCH", help="[default: the run's own]")
+    ] = None
+    commit: options.Commit = None
+    start_point: Annotated[
+        str | None,
+        typer.Option(metavar="BRANCH", help="Start from this branch's history and thresholds."),
+    ] = None
+    start_point_hash: Annotated[
+        str | None, typer.Option(metavar="HASH", help="Start from this commit of it.")
+    ] = None
+    reset: Annotated[
+        bool, typer.Option(help="With --start-point: drop the branch's earlier reports.")
+    ] = True
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            metavar="PERCENT",
+            help="A slowdown beyond this raises an alert. [default: the start point's, or 10]",
+        ),
+    ] = None
+    err: Annotated[
+        bool, typer.Option(help="Fail on an alert, or a start point that could raise none.")
+    ] = True
+    client_option: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ARGUMENT", help="For the client, as in --client-option=--timeout=60."
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.project, self.branch = (self.project or "").strip(), (self.branch or "").strip()
+        self.start_point = self.start_point and self.start_point.strip()
+        # A variable that CI leaves empty would otherwise switch the comparison off.
+        if self.start_point == "":
+            raise typer.BadParameter("--start-point is empty")
+        if self.start_point_hash and not self.start_point:
+            raise typer.BadParameter("--start-point-hash needs --start-point")
+        for name, given in ("--commit", self.commit), ("--start-point-hash", self.start_point_hash):
+            if given and not re.fullmatch("[0-9a-fA-F]{40}", given):
+                raise typer.BadParameter(f"Bencher needs all 40 digits of {name}")
+        if not math.isfinite(self.threshold or 0):
+            raise typer.BadParameter(f"no time could exceed a --threshold of {self.threshold}")
+        bencher.refuse_secrets(self.client_option or [])
 
     def call(self, upload: Upload, file: Path, is_first: bool) -> list[str]:
         values = {
@@ -52,10 +93,10 @@ class Destination:
             call += bencher.thresholds(percent, _judged(upload))
         call += ["--err"] if self.err else []
         # The client refuses an option that is given twice.
-        given = {option.split("=")[0] for option in self.client_options}
+        given = {option.split("=")[0] for option in self.client_option or []}
         call += [] if "--format" in given else ["--format", "json"]
         call += [] if {"--format", "--quiet", "-q", "--dry-run"} & given else ["--quiet"]
-        return [*call, *self.client_options]
+        return [*call, *(self.client_option or [])]
 
 
 def _judged(upload: Upload) -> list[str]:
