@@ -12,27 +12,16 @@ from bise._core import VERSION, BiseError
 from bise.counters import Statistics, statistics
 
 if TYPE_CHECKING:
-    from bise.activation import activate
-    from bise.backend import cpu, gpu
-    from bise.checking.cross import Mismatch, cross_check
-    from bise.explanation import explain
-    from bise.step import whole_step
-    from bise.tuning.search import tune
+    from bise.activation import activate as activate
+    from bise.backend import cpu as cpu
+    from bise.backend import gpu as gpu
+    from bise.checking.cross import Mismatch as Mismatch
+    from bise.checking.cross import cross_check as cross_check
+    from bise.explanation import explain as explain
+    from bise.step import whole_step as whole_step
+    from bise.tuning.search import tune as tune
 
 __version__ = VERSION
-__all__ = [
-    "BiseError",
-    "Mismatch",
-    "Statistics",
-    "activate",
-    "cpu",
-    "cross_check",
-    "explain",
-    "gpu",
-    "statistics",
-    "tune",
-    "whole_step",
-]
 
 sys.meta_path.append(moved.Finder())
 
@@ -47,6 +36,7 @@ _LAZY = {
     "whole_step": "bise.step",
     "Mismatch": "bise.checking.cross",
 }
+__all__ = ["BiseError", "Statistics", "statistics", *_LAZY]
 
 
 def __getattr__(name: str) -> Any:

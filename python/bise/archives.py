@@ -4,7 +4,7 @@ import json
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import psutil
@@ -16,13 +16,26 @@ MOST_ARRAYS = 50_000
 _LARGEST_JSON = 16 * 2**20
 
 
-def _opened(file: IO[bytes], largest: int) -> Any:
-    """`largest` is for all its arrays together, in bytes. No more than the memory is taken either.
+def load[T](path: Path, largest: int, read: Callable[[Any], T], failure: str) -> T:
+    """What `read` makes of the archive. Any fault is a `BiseError` that starts with `failure`.
 
-    The text of a `BiseError` has the archive as its subject, `it`.
+    `largest` is for all its arrays together, in bytes. No more than the memory is taken either.
     """
-    archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
-    members = archive.zip.infolist() if archive.zip else []
+    with errors.reworded(failure, OSError, BiseError), path.open("rb") as file:
+        if not zipfile.is_zipfile(file):
+            raise BiseError("it is not a whole NumPy archive (.npz)")
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                _require_small(archive, largest)
+                return read(archive)
+        except (OSError, BiseError):
+            raise
+        except Exception as error:  # The readers of ZIP, NumPy and JSON have a dozen kinds.
+            raise BiseError(f"it is damaged ({type(error).__name__}: {error})") from error
+
+
+def _require_small(archive: Any, largest: int) -> None:
+    members = archive.zip.infolist()
     size = sum(member.file_size for member in members)
     memory = psutil.virtual_memory().total
     if len(members) > MOST_ARRAYS:
@@ -31,21 +44,6 @@ def _opened(file: IO[bytes], largest: int) -> Any:
         limit = f"the limit is {largest / 2**30:,.0f}"
         bound = limit if size > largest else f"this machine has {memory / 2**30:,.1f}"
         raise BiseError(f"it unpacks to {size / 2**30:,.1f} GiB, and {bound} GiB")
-    return archive
-
-
-def load[T](path: Path, largest: int, read: Callable[[Any], T], failure: str) -> T:
-    """What `read` makes of the archive. Any fault is a `BiseError` that starts with `failure`."""
-    with errors.reworded(failure, OSError, BiseError), path.open("rb") as file:
-        if not zipfile.is_zipfile(file):
-            raise BiseError("it is not a whole NumPy archive (.npz)")
-        try:
-            with _opened(file, largest) as archive:
-                return read(archive)
-        except (OSError, BiseError):
-            raise
-        except Exception as error:  # The readers of ZIP, NumPy and JSON have a dozen kinds.
-            raise BiseError(f"it is damaged ({type(error).__name__}: {error})") from error
 
 
 def index_of(archive: Any, name: str) -> Any:

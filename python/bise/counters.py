@@ -1,6 +1,7 @@
 """What Bise has done in this process."""
 
 import dataclasses
+import operator
 
 from bise import _core
 
@@ -16,6 +17,9 @@ class Statistics:
     kernels_from_cache: int
     scratch_bytes: int
     """Memory for intermediates that Bise holds now."""
+
+    def __sub__(self, earlier: "Statistics") -> "Statistics":
+        return Statistics(*map(operator.sub, vars(self).values(), vars(earlier).values()))
 
 
 def statistics() -> Statistics:

@@ -12,6 +12,7 @@ MODULES = {
     "bise.bench.compiling": "bise.patches.icon4py.compiling",
     "bise.bench.grids": "bise.experiments.grids",
     "bise.bench.imports": "bise.patches.icon4py.imports",
+    "bise.bench.result": "bise.bench.measure",
     "bise.bench.wave": "bise.experiments.wave",
     "bise.cli.options": "bise.bench.options",
     "bise.cli.relaunch": "bise.bench.relaunch",

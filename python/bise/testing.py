@@ -1,7 +1,7 @@
 """Backends that check Bise itself. They are slow, and need no GPU."""
 
-import dataclasses
 import functools
+import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -28,17 +28,9 @@ class _ReportingProgram(backend.Program):
         super().run(args, offset_provider)
 
 
-@dataclasses.dataclass(frozen=True)
-class _ReportingArtifact:
-    report: Callable[[str], object]
-    source: bytes
-
-    def load(self) -> _ReportingProgram:
-        return _ReportingProgram(self.source, self.report)
-
-
-def _read(report: Callable[[str], object], definition: Any) -> _ReportingArtifact:
-    return _ReportingArtifact(report, backend.read(definition))
+def _read(report: Callable[[str], object], definition: Any) -> Any:
+    load = functools.partial(_ReportingProgram, backend.read(definition), report)
+    return types.SimpleNamespace(load=load)
 
 
 def reporting_cpu(report: Callable[[str], object], name: str = "bise_reporting_cpu") -> Any:

@@ -48,7 +48,7 @@ def test_failed_generation_leaves_nothing(cache, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(grid_generator, "generate_grid_to_netcdf", fill_the_disk)
-    with pytest.raises(bise.BiseError, match=r"R2B1\.nc \(No space left on device\)"):
+    with pytest.raises(bise.BiseError, match=r"R2B1\.nc: No space left on device"):
         grids.locate("R2B1", 10)
     assert list(cache.iterdir()) == []
 
@@ -60,7 +60,7 @@ def test_neither_file_nor_name(text):
 
 
 def test_grid_beyond_the_memory_is_refused_before_it_is_generated(cache):
-    with pytest.raises(bise.BiseError, match=r"21,474,836,480 cells\) with 80 levels needs more"):
+    with pytest.raises(bise.BiseError, match=r"21,474,836,480 cells, 80 levels\) needs about"):
         grids.locate("R2B14", 80)
     assert not cache.exists()
 

@@ -7,7 +7,7 @@ from gt4py.next.instrumentation import hooks
 
 import bise
 from bise.bench import measure
-from bise.bench.result import Cost, Traffic
+from bise.bench.measure import Cost, Traffic
 
 Point = gtx.Dimension("Point")
 Values = gtx.Field[gtx.Dims[Point], gtx.float64]

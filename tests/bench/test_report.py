@@ -2,15 +2,16 @@ from types import SimpleNamespace as Fake
 
 import pytest
 
+from bise import Statistics
 from bise.bench import report
+from bise.bench.measure import Cost, Traffic
 from bise.bench.request import Request
-from bise.bench.result import Compilation, Cost, Traffic
 from bise.bench.sampling import Series
 
 SITE = Fake(
     request=Request(grid="[bold]:smile:[/x].nc", mountains=True),
     facts={"cells": 20480, "levels": 80, "time_step": 60.0},
-    factory_compilation=Compilation(1.5, 30, 1),
+    factory_compilation=Statistics(0, 1.5, 30, 1, 0),
 )
 TRAFFIC = {"dycore": {"copy": Traffic(1, 10**9), "solve": Traffic(5, 4 * 10**9)}}
 
@@ -23,7 +24,7 @@ def entrant(name, slowness, launches):
     return Fake(
         choice=Fake(name=name, device=Fake(name="Device", kind="gpu")),
         entry={"copy_bandwidth": 1e12, "arithmetic_rate": 1e13, "setup_seconds": 30.0 * slowness},
-        compilation=Compilation(4.5, 70, 2),
+        compilation=Statistics(0, 4.5, 70, 2, 0),
         check={"error": 3e-12},
         subject=Fake(series={"dycore": series}),
         costs={("dycore", "copy"): costs(1e-3), ("dycore", "solve"): costs(8e-3)},
@@ -62,7 +63,7 @@ def test_whole_steps_have_their_ratios_and_their_cost_of_planning(capsys):
         subject=Fake(series=fused, blocks=True),
         launches={"first": 5, "dycore": 11},
         planning_seconds=7.0,
-        compilation=Compilation(9.5, 12, 3),
+        compilation=Statistics(0, 9.5, 12, 3, 0),
         checksums={},
     )
     report.show(SITE, TRAFFIC, ENTRANTS, [whole])

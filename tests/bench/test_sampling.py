@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from bise.bench import measure, sampling
-from bise.bench.result import Cost
+from bise.bench.measure import Cost
 
 LAUNCH, KERNEL = 3e-3, 1e-3
 

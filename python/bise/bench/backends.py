@@ -25,11 +25,6 @@ class Choice:
     def is_bise(self) -> bool:
         return is_bise(self.backend)
 
-    @property
-    def whole_step_name(self) -> str:
-        """As the tables of records have it."""
-        return f"{self.name}+{WHOLE_STEP}"
-
 
 def is_bise(backend: Any) -> bool:
     from bise.backend import Compiler
@@ -37,22 +32,14 @@ def is_bise(backend: Any) -> bool:
     return isinstance(getattr(backend, "executor", None), Compiler)
 
 
-def require_bise(choices: Sequence[Choice]) -> None:
-    """For `--whole-step`, which leaves the other backends plain."""
-    if not any(choice.is_bise for choice in choices):
-        raise _not_bise([choice.name for choice in choices])
-
-
-def require_bise_by_name(names: Sequence[str]) -> None:
-    """As much of `require_bise` as needs no import."""
-    if names and not any(name in ("cpu", "gpu") or ":" in name for name in names):
-        raise _not_bise(names)
-
-
-def _not_bise(names: Sequence[str]) -> bise.BiseError:
-    return bise.BiseError(
-        f"--whole-step needs one of Bise's backends; add gpu or cpu to --backend {','.join(names)}"
-    )
+def require_bise(names: Sequence[str], choices: Sequence[Choice] = ()) -> None:
+    """For `--whole-step`, which leaves the others plain. Without `choices` the names must tell."""
+    may_be = not names or any(name in ("cpu", "gpu") or ":" in name for name in names)
+    if not (any(choice.is_bise for choice in choices) if choices else may_be):
+        raise bise.BiseError(
+            "--whole-step needs one of Bise's backends; "
+            f"add gpu or cpu to --backend {','.join(names)}"
+        )
 
 
 def choose(names: Sequence[str]) -> list[Choice]:

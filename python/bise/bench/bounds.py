@@ -3,12 +3,7 @@
 The kinds are those of ICON4Py's `StandardStaticVariants`, so that the times compare with theirs.
 """
 
-from typing import TYPE_CHECKING
-
 import bise
-
-if TYPE_CHECKING:
-    from bise.patches.icon4py.compiling import Statics
 
 KINDS = RUN_TIME, VERTICAL, DOMAIN = "run-time", "static-vertical", "static-domain"
 
@@ -25,10 +20,3 @@ def named(text: str) -> str:
         if name in (kind, *_OTHER_NAMES[kind]):
             return kind
     raise bise.BiseError(f"there are no bounds '{text}'; the choices are {', '.join(KINDS)}")
-
-
-def static_names(kind: str, statics: "Statics") -> list[str]:
-    """The parameters whose values are compiled in."""
-    if kind == RUN_TIME:
-        return []
-    return [name for name in statics.names() if kind == DOMAIN or name not in statics.horizontal]

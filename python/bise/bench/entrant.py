@@ -5,9 +5,10 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+from bise import Statistics
 from bise.bench import calls, checks, measure, rank_timing, sampling
 from bise.bench.backends import Choice
-from bise.bench.result import Compilation, Cost, Traffic
+from bise.bench.measure import Cost, Traffic
 from bise.experiments.case import Case
 from bise.parallel import world
 
@@ -17,7 +18,7 @@ class Entrant:
     choice: Choice
     entry: dict[str, Any]
     case: Case
-    compilation: Compilation
+    compilation: Statistics
     check: checks.Check = dataclasses.field(default_factory=dict)
     restore: measure.Work = dataclasses.field(init=False)
     subject: sampling.Subject = dataclasses.field(init=False)
@@ -31,12 +32,12 @@ class Entrant:
 
     def sample_from(self, restore: measure.Work) -> None:
         """`restore` returns to the start of the time step that is sampled."""
-        granules = {name: getattr(self.case, name) for name in calls.GRANULES}
-        kind = rank_timing.Subject if world.current().size > 1 else sampling.Subject
-        self.restore = restore
-        self.subject = kind(self.choice.device, restore, _substeps(self.case), granules)
-        if isinstance(self.subject, rank_timing.Subject):
-            self.subject.exchange = self.case.exchange
+        self.restore, case, device = restore, self.case, self.choice.device
+        parts = _substeps(case), {name: getattr(case, name) for name in calls.GRANULES}
+        if world.current().size > 1:
+            self.subject = rank_timing.Subject(case.exchange, device, restore, *parts)
+        else:
+            self.subject = sampling.Subject(device, restore, *parts)
 
     def profile(self) -> None:
         """Times the programs within their granule, so with whatever the one before left cached."""

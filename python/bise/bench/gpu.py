@@ -123,9 +123,9 @@ class Gpu:
 
         def most() -> int:
             # The pool gives nothing back, so its size is its peak.
-            in_pool, now = int(pool.total_bytes() - pooled), bise.statistics()
-            if now.launches > before.launches:
-                return in_pool + max(0, now.scratch_bytes - before.scratch_bytes)
+            in_pool, done = int(pool.total_bytes() - pooled), bise.statistics() - before
+            if done.launches:
+                return in_pool + max(0, done.scratch_bytes)
             # Others allocate behind CuPy's back, which only the whole device's count shows.
             return max(in_pool, free - int(self._device.mem_info[0]))
 

@@ -11,9 +11,9 @@ import bise
 from bise.bench import calls, checks, failures, measure, report, sampling, session
 from bise.bench.backends import Choice
 from bise.bench.entrant import Entrant
+from bise.bench.measure import Traffic
 from bise.bench.progress import stage
 from bise.bench.request import GRANULE_SECONDS, Agenda
-from bise.bench.result import Compilation, Traffic
 from bise.bench.whole_steps import Whole
 from bise.parallel import world
 
@@ -85,7 +85,7 @@ def _enter(shared: session.Session, choice: Choice, shared_seconds: float) -> En
     entry["setup_seconds"] = shared_seconds + time.monotonic() - began
     entry["compile_seconds"] = shared.site.compile_seconds[choice.name]
     entry["peak_memory_bytes"] = max(world.current().gather(most_memory()))
-    compilation = Compilation.since(before)
+    compilation = bise.statistics() - before
     if (ranks := world.current()).size > 1:
         entry["extra"] = {"kernels_compiled_by_rank": ranks.gather(compilation.kernels_compiled)}
     return Entrant(choice, entry, case, compilation)

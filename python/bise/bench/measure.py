@@ -2,10 +2,11 @@
 
 import collections
 import contextlib
+import dataclasses
 import numbers
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from gt4py.next.instrumentation import hooks
@@ -14,13 +15,32 @@ import bise
 from bise import _core
 from bise.bench import calls, progress
 from bise.bench.devices import Device
-from bise.bench.result import Cost, Traffic
 from bise.inspection import inspect_call
 
 type Work = Callable[[], object]
 type Around = Callable[[str], Iterator[None]]
 """Given a name, it yields once, where the work of that name runs."""
 type Watch = Callable[[Around], contextlib.AbstractContextManager[None]]
+
+
+class Traffic(NamedTuple):
+    """What a program must do on any backend."""
+
+    calls: int = 0
+    bytes_moved: int = 0
+    operations: float = 0.0
+
+    @classmethod
+    def total(cls, parts: "Collection[Traffic]") -> "Traffic":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+
+@dataclasses.dataclass(frozen=True)
+class Cost:
+    """What a program took on one backend. Only Bise counts its launches."""
+
+    seconds: float
+    launches: int
 
 
 def compiled_calls(around: Around) -> contextlib.AbstractContextManager[None]:
@@ -69,11 +89,10 @@ def queued_seconds(work: Work, device: Device, lead: float) -> float | None:
     return None if device.has_reached(begin) else device.seconds_between(begin, end)
 
 
-@contextlib.contextmanager
-def program_clock(
-    device: Device, lead: float = 0, watch: Watch = compiled_calls
-) -> Iterator[dict[str, Cost]]:
-    """Yields what holds, afterwards, each compiled program's time on the device's clock.
+def program_costs(
+    work: Work, device: Device, lead: float = 0, watch: Watch = compiled_calls
+) -> dict[str, Cost]:
+    """Each compiled program's time on the device's clock.
 
     The device is held for `lead` seconds before each call, which hides the time to launch it.
     """
@@ -89,19 +108,12 @@ def program_clock(
         spans[name].append((begin, device.mark()))
         kernels[name] += _core.counters()[0] - launched
 
-    costs: dict[str, Cost] = {}
     with watch(record):
-        yield costs
-    for name, each in spans.items():
-        costs[name] = Cost(sum(device.seconds_between(*span) for span in each), kernels[name])
-
-
-def program_costs(
-    work: Work, device: Device, lead: float = 0, watch: Watch = compiled_calls
-) -> dict[str, Cost]:
-    with program_clock(device, lead, watch) as costs:
         work()
-    return costs
+    return {
+        name: Cost(sum(device.seconds_between(*span) for span in each), kernels[name])
+        for name, each in spans.items()
+    }
 
 
 def kernels_launched(work: Work) -> int:

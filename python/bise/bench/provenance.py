@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 import bise
-from bise import _core, toolchain
+from bise import _core, releases, toolchain
 from bise.bench.devices import Device
 from bise.parallel import world
 
@@ -62,8 +62,8 @@ def _versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     names = {name: project[0] for name, project in _PROJECTS.items()} | {n: n for n in _LIBRARIES}
     for name, distribution in names.items():
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            found[name] = importlib.metadata.version(distribution)
+        if version := releases.installed(distribution):
+            found[name] = version
     with contextlib.suppress(bise.BiseError):
         found["c_compiler"] = _core.describe_toolchain()
     return found | {"bise": bise.__version__}

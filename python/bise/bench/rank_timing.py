@@ -8,8 +8,9 @@ from bise.parallel import world
 
 
 class Subject(sampling.Subject):
-    exchange: Any
-    """The case's, which is timed apart."""
+    def __init__(self, exchange: Any, *subject: Any) -> None:
+        super().__init__(*subject)
+        self._exchange = exchange
 
     def times(self, part: str) -> dict[str, Any]:
         return super().times(part) | {"mpi": facts(self.series[part])}
@@ -20,10 +21,10 @@ class Subject(sampling.Subject):
         own = sampling.Series(host=series.host[-1:])
         device.synchronize()
         ranks.align()
-        self.exchange.clock, self.exchange.spans = device, []
+        self._exchange.clock, self._exchange.spans = device, []
         probe(work, own)
-        self.exchange.clock = None
-        own.exchange.append(sum(device.seconds_between(*span) for span in self.exchange.spans))
+        self._exchange.clock = None
+        own.exchange.append(sum(device.seconds_between(*span) for span in self._exchange.spans))
         merge(ranks.gather(own), series)
 
 

@@ -34,11 +34,8 @@ def arithmetic_rate(device: Device) -> float:
     library = toolchain.cupy() if is_gpu else np
     arrays = [library.linspace(0.25, 0.75, points) for _ in "xy"]
     buffers = [(x.data.ptr if is_gpu else x.ctypes.data, x.nbytes) for x in arrays]
-    if is_gpu:
-        nvrtc, ordinal = toolchain.nvrtc_path(), arrays[0].device.id
-        routine = program.compile("gpu", schedule="", nvrtc=nvrtc, device=ordinal)
-    else:
-        routine = program.compile("cpu", schedule="")
+    nvrtc, ordinal = (toolchain.nvrtc_path(), arrays[0].device.id) if is_gpu else (None, 0)
+    routine = program.compile(device.kind, schedule="", nvrtc=nvrtc, device=ordinal)
     device.synchronize()
     times = []
     for _ in range(_REPEATS):

@@ -14,22 +14,14 @@ from bise.patches import LeftOut
 _LAUNCHED = "_BISE_LAUNCHED"
 
 
-def optimized() -> float:
-    """Return, in an optimising interpreter, when the command started by `time.monotonic`."""
-    launched = float(os.environ.pop(_LAUNCHED, time.monotonic()))
-    if sys.flags.optimize >= 2:
-        return launched
-    # The flag holds under -E and -I, which ignore the variable. The variable reaches children.
-    os.execve(
-        sys.executable,
-        [sys.executable, "-OO", *sys.orig_argv[1:]],
-        os.environ | {"PYTHONOPTIMIZE": "2", _LAUNCHED: repr(launched)},
-    )
-
-
 def enter_production() -> float:
     """Run as ICON4Py does in production. Returns when the command started, by `time.monotonic`."""
-    launched = optimized()
+    launched = float(os.environ.pop(_LAUNCHED, time.monotonic()))
+    if sys.flags.optimize < 2:
+        # The flag holds under -E and -I, which ignore the variable. The variable reaches children.
+        variables = {"PYTHONOPTIMIZE": "2", _LAUNCHED: repr(launched)}
+        command = [sys.executable, "-OO", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, os.environ | variables)
     if not sys.warnoptions:
         # ICON4Py's factories divide by zero in boundary rows that nothing reads, and say so.
         warnings.simplefilter("ignore")

@@ -6,9 +6,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from bise import Statistics
 from bise.bench import checks
 from bise.bench.entrant import Entrant
-from bise.bench.result import Compilation, Cost, Traffic
+from bise.bench.measure import Cost, Traffic
 from bise.bench.setup import Site
 from bise.bench.whole_steps import Whole
 
@@ -137,7 +138,7 @@ def _side_by_side(whole: Whole, part: str, clock: str) -> list[str]:
     return [*cells, f"{times[1] / times[0]:.3f}" if all(times) else _NOT_COUNTED]
 
 
-def _start_table(factories: Compilation, entrants: list[Entrant], wholes: list[Whole]) -> Table:
+def _start_table(factories: Statistics, entrants: list[Entrant], wholes: list[Whole]) -> Table:
     table = _table(
         "", "launch to\nfirst step, s", "Bise compiling,\nCPU-s", "kernels\ncompiled", "from\ncache"
     )
@@ -151,8 +152,8 @@ def _start_table(factories: Compilation, entrants: list[Entrant], wholes: list[W
     return table
 
 
-def _compilation_cells(done: Compilation) -> list[str]:
-    return [f"{done.cpu_seconds:.1f}", str(done.kernels_compiled), str(done.kernels_from_cache)]
+def _compilation_cells(done: Statistics) -> list[str]:
+    return [f"{done.compile_seconds:.1f}", str(done.kernels_compiled), str(done.kernels_from_cache)]
 
 
 def _is_bise(entrant: Entrant) -> bool:

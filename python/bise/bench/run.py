@@ -15,7 +15,7 @@ def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
         request, agenda.backends, agenda.stencils, only_carrier=not agenda.granules
     )
     if agenda.whole_step:
-        backends.require_bise(site.choices)
+        backends.require_bise(agenda.backends, site.choices)
     from bise.bench import granules, programs, session
 
     paused = time.monotonic()
@@ -35,9 +35,8 @@ def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
         case |= whole | case
     record = shared.record()
     if agenda.via:
-        record["cases"].append(_from_fortran(site))
-        if agenda.whole_step:
-            record["cases"].append(_from_fortran(site, whole_step=True))
+        modes = (False, True) if agenda.whole_step else (False,)
+        record["cases"] += [_from_fortran(site, whole_step=mode) for mode in modes]
     return record
 
 

@@ -6,6 +6,7 @@ Before each sample the state is restored, the caches are flushed, and the device
 import contextlib
 import dataclasses
 import fcntl
+import functools
 import gc
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -105,12 +106,10 @@ class Subject:
             series.device.append(seconds)
 
     def _on_host(self, work: measure.Work, series: Series) -> None:
-        with measure.program_clock(self._device, 0, self.watch) as costs:
-            wall, _ = measure.wall_and_host_seconds(work, self._device)
-        compiled = sum(cost.seconds for cost in costs.values())
-        series.wall.append(wall)
-        series.device.append(compiled)
-        series.host.append(max(0.0, wall - compiled))
+        timed = functools.partial(self._wall, work, series)
+        costs = measure.program_costs(timed, self._device, 0, self.watch)
+        series.device.append(sum(cost.seconds for cost in costs.values()))
+        series.host[-1] = max(0.0, series.wall[-1] - series.device[-1])
 
 
 def interleave(subjects: Sequence[Subject], width: float, seconds: float) -> None:

@@ -18,17 +18,16 @@ class Session:
         self.floors = measure.Floors()
         self.arbiter = backends.choose([agenda.check_against])[0] if agenda.check_against else None
         self._stored = Reference(agenda.reference, site.facts).load() if agenda.reference else None
-        self._storing = (
-            Reference(agenda.save_reference, site.facts) if agenda.save_reference else None
-        )
-        if self._storing:
+        self._storing = None
+        if agenda.save_reference:
+            self._storing = Reference(agenda.save_reference, site.facts)
             self._storing.others()
         self._load = provenance.Load()
         self._devices = list(dict.fromkeys(choice.device for choice in site.choices))
         # Before the cases fill the memory.
         with sampling.exclusively(agenda.lock):
-            self.bandwidths = {device: device.copy_bandwidth() for device in self._devices}
-            self.rates = {device: rates.arithmetic_rate(device) for device in self._devices}
+            self._bandwidths = {device: device.copy_bandwidth() for device in self._devices}
+            self._rates = {device: rates.arithmetic_rate(device) for device in self._devices}
         self.cases = {choice.name: self._case(choice) for choice in site.choices}
         """The record's entry for each backend."""
         self.whole_step_cases = {
@@ -41,8 +40,8 @@ class Session:
         return provenance.case_facts(self.site.facts) | {
             "backend": choice.name,
             "device": choice.device.kind,
-            "copy_bandwidth": self.bandwidths[choice.device],
-            "arithmetic_rate": self.rates[choice.device],
+            "copy_bandwidth": self._bandwidths[choice.device],
+            "arithmetic_rate": self._rates[choice.device],
             "estimated_memory_bytes": self.site.prepared.memory.case_bytes,
             "results": [],
         }

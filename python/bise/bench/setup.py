@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib
+import math
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,6 @@ from bise.bench import backends, progress
 from bise.bench.backends import Choice
 from bise.bench.progress import stage
 from bise.bench.request import DEFAULT_GRID, Request
-from bise.bench.result import Compilation
 
 if TYPE_CHECKING:
     from bise.experiments.case import Case
@@ -28,7 +28,7 @@ class Site:
     request: Request
     prepared: experiments.Prepared
     choices: list[Choice]
-    factory_compilation: Compilation = dataclasses.field(init=False)
+    factory_compilation: bise.Statistics = dataclasses.field(init=False)
     compile_seconds: dict[str, float] = dataclasses.field(default_factory=dict)
     """For each backend's last case, from ICON4Py's first request for a program until all are."""
 
@@ -41,7 +41,7 @@ class Site:
         with stage("Computing the static fields and the initial state"):
             before = bise.statistics()
             start = self.prepared.start()
-            self.factory_compilation = Compilation.since(before)
+            self.factory_compilation = bise.statistics() - before
         return start
 
     def case(self, choice: Choice, *, on_demand: bool = False) -> "Case":
@@ -56,7 +56,7 @@ class Site:
         with stage(f"Compiling for {choice.name} and taking the first step"):
             with compiling.watched(on_demand=on_demand) as requests:
                 model = case.Case(start, choice.backend)
-            self.compile_seconds[choice.name] = time.monotonic() - requests.first
+            self.compile_seconds[choice.name] = time.monotonic() - min(requests, default=math.inf)
             model.step()
             choice.device.synchronize()
         return model

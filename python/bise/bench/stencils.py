@@ -17,6 +17,9 @@ from bise.checking import compare, snapshot
 from bise.patches.icon4py import compiling
 from bise.patches.icon4py.imports import icon4py_extra
 
+with icon4py_extra():
+    from icon4py.model.common import model_backends
+
 
 class Stencil:
     """Make it while the call's fields hold its inputs. It is then compiled, and has run once.
@@ -29,7 +32,7 @@ class Stencil:
         self, call: calls.Call, choice: Choice, bounds: str = "static-domain", borrow: bool = False
     ) -> None:
         self.call, self.choice, self.bounds = call, choice, bound_kinds.named(bounds)
-        written = {_identity(field) for field in _fields(call.arguments, call.outputs()).values()}
+        written = {_identity(field) for field in _outputs(call, call.arguments).values()}
         placed: dict[Any, Any] = {}
         self._pristine: list[tuple[Any, Any]] = []
 
@@ -52,7 +55,9 @@ class Stencil:
             for name, table in call.offset_provider.items()
         }
 
-        static = bound_kinds.static_names(self.bounds, call.statics)
+        static = [] if self.bounds == bound_kinds.RUN_TIME else list(call.statics.names())
+        if self.bounds == bound_kinds.VERTICAL:
+            static = [name for name in static if name not in call.statics.horizontal]
         began = time.monotonic()
         self._program = compiling.for_backend(call.program, choice.backend, static)
         values_of = {name: [call.arguments[name]] for name in static}
@@ -73,7 +78,7 @@ class Stencil:
 
     def outputs(self) -> dict[str, Any]:
         """The fields that the program may write, under names such as `out[1]`."""
-        return _fields(self._arguments, self.call.outputs())
+        return _outputs(self.call, self._arguments)
 
 
 def alone(
@@ -93,8 +98,8 @@ def alone(
     return made
 
 
-def _fields(arguments: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return compare.named_fields(names, [arguments[name] for name in names])
+def _outputs(call: calls.Call, arguments: dict[str, Any]) -> dict[str, Any]:
+    return compare.named_fields(call.outputs(), [arguments[name] for name in call.outputs()])
 
 
 def _identity(field: Any) -> tuple[Any, ...]:
@@ -106,9 +111,6 @@ def _is_alike(a: Any, b: Any) -> bool:
 
 
 def _copy(field: Any, choice: Choice, borrow: bool) -> Any:
-    with icon4py_extra():
-        from icon4py.model.common import model_backends
-
     allocator = model_backends.get_allocator(choice.backend)
     source = field.ndarray
     target = gtx.empty(field.domain, source.dtype, allocator=allocator).ndarray

@@ -58,11 +58,8 @@ def measure(start: BaroclinicWave, *, whole_step: bool = False) -> dict[str, Any
 
 
 def as_case(embedded: Run, expected: checks.Fields) -> dict[str, Any]:
-    check: dict[str, Any] = {"status": "passed", "against": "cpu, standalone"}
-    try:
-        check["error"] = checks.require_agreement("fortran", embedded.state, "cpu", expected)
-    except bise.BiseError as error:
-        check |= {"status": "wrong", "detail": str(error)}
+    standalone = checks.Witness.of("cpu, standalone", expected, checks.TOLERANCES)
+    (check,) = checks.judge({"fortran": embedded.state}, [standalone], checks.TOLERANCES).values()
     extra: dict[str, Any] = {"nproma": embedded.nproma}
     if check["status"] == "passed":
         extra["timer_report"] = embedded.report

@@ -14,7 +14,6 @@ import numpy.typing as npt
 import bise
 from bise.bench import checks, failures, measure
 from bise.bench.entrant import Entrant
-from bise.bench.result import Compilation
 from bise.parallel import world
 
 REHEARSALS = 2
@@ -36,7 +35,7 @@ class Whole(Entrant):
             entry[key] = plain.entry[key] + self.planning_seconds
         more_memory = max(world.current().gather(most_memory()))
         entry["peak_memory_bytes"] = plain.entry["peak_memory_bytes"] + more_memory
-        super().__init__(plain.choice, entry, case, Compilation.since(before))
+        super().__init__(plain.choice, entry, case, bise.statistics() - before)
         self.sample_from(plain.restore)
         self.subject.watch = measure.launches
         self.checksums = _checksums(self._repeat(plain))

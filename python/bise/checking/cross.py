@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-import tempfile
+import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from gt4py._core import definitions
 from gt4py.next import backend as gt4py_backend
 
 from bise import backend as bise_backend
-from bise import toolchain
+from bise import files, toolchain
 from bise._core import BiseError
 from bise.checking import compare, recording, snapshot
 from bise.patches.gt4py import workers
@@ -59,16 +59,11 @@ def cross_check(
 
 
 @dataclasses.dataclass(frozen=True)
-class _Deferred:
-    """A variant that is compiled when first called, since the peers take minutes for each."""
-
-    definition: Any
-
-
-@dataclasses.dataclass(frozen=True)
 class _Deferring(workers.Executor):
-    def __call__(self, definition: Any) -> _Deferred:
-        return _Deferred(_with_offsets(definition, {}))
+    """Leaves a variant to be compiled when first called, since the peers take minutes for each."""
+
+    def __call__(self, definition: Any) -> Any:
+        return _with_offsets(definition, {})
 
 
 def _with_offsets(definition: Any, offset_provider: Mapping[str, Any]) -> Any:
@@ -87,8 +82,8 @@ class _CrossCheck(gt4py_backend.Backend):  # type: ignore[misc]
     tolerance: float | None
     folder: Path
 
-    def load_artifact(self, artifact: _Deferred) -> "_CheckedProgram":
-        return _CheckedProgram(self, artifact.definition)
+    def load_artifact(self, artifact: Any) -> "_CheckedProgram":
+        return _CheckedProgram(self, artifact)
 
 
 def _library(backend: Any) -> Any:
@@ -154,12 +149,7 @@ class _CheckedProgram:
 
 
 def _save(call: recording.SavedCall, folder: Path, name: str) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    handle, path = tempfile.mkstemp(".npz", f"{name:.100}-", folder)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            recording.save(call, file)
-    except BaseException:
-        Path(path).unlink()
-        raise
-    return Path(path)
+    path = folder / f"{name:.100}-{secrets.token_hex(4)}.npz"
+    with files.replacing(path) as draft, draft.open("wb") as file:
+        recording.save(call, file)
+    return path

@@ -50,13 +50,10 @@ class Snapshot:
 
     def restore(self, library: ModuleType, allocator: Any = None) -> tuple[Any, ...]:
         """New fields of NumPy or CuPy. `allocator` lays out those that share no memory."""
-        arrays = list(dict.fromkeys(leaf for leaf in leaves(self.values) if type(leaf) is Array))
-        by_buffer: dict[int, list[Array]] = {}
-        for array in arrays:
-            by_buffer.setdefault(array.buffer, []).append(array)
+        arrays = dict.fromkeys(leaf for leaf in leaves(self.values) if type(leaf) is Array)
         made = {}
-        for number, views in by_buffer.items():
-            buffer = self.buffers[number]
+        for number, buffer in enumerate(self.buffers):
+            views = [array for array in arrays if array.buffer == number]
             if allocator is not None and len(views) == 1 and _can_allocate(views[0]):
                 array = views[0]
                 copy = gtx.as_field(array.domain, array.view(buffer), allocator=allocator)

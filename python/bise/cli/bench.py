@@ -40,7 +40,7 @@ def command(
     if agenda.whole_step:
         from bise.bench import backends
 
-        backends.require_bise_by_name(agenda.backends)
+        backends.require_bise(agenda.backends)
     launched = relaunch.enter_production()
     names = [*(experiments or []), *([request.experiment] if request.experiment else [])]
     requests = [dataclasses.replace(request, experiment=name) for name in dict.fromkeys(names)]
@@ -85,12 +85,10 @@ def _measure(
 
 def _list() -> None:
     from bise import experiments
+    from bise.bench import columns
 
-    rows = [("name", "grid file", "cells", "levels", "")]
+    rows = []
     for each in experiments.builtin():
         cells = f"{each.grid.cells:,}" if each.grid.cells else ""
         rows.append((each.name, each.grid.file, cells, str(each.levels), each.description))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, file, cells, levels, description in rows:
-        figures = f"{cells:>{widths[2]}}  {levels:>{widths[3]}}"
-        print(f"{name:{widths[0]}}  {file:{widths[1]}}  {figures}  {description}".rstrip())
+    print(columns.text(("name", "grid file", "cells", "levels", ""), rows, figures=range(2, 4)))

@@ -19,10 +19,7 @@ _INCONCLUSIVE = 4
 def command(
     a: Annotated[str, typer.Argument(metavar="A", help=f"The baseline. {options.RUNS}")],
     b: Annotated[str, typer.Argument(metavar="B", help="What is judged, named in the same ways.")],
-    threshold: options.Threshold = 5,
-    measure: options.Measure = "auto",
-    noise: options.Noise = None,
-    only: options.Only = None,
+    rules: options.Rules,
     format: Annotated[
         Literal["text", "markdown", "json"], typer.Option(help="Of the output.")
     ] = "text",
@@ -47,9 +44,9 @@ def command(
 ) -> None:
     if pattern is not None and not run:
         raise typer.BadParameter("--pattern needs --run")
-    rules = runs.rules(threshold, measure, noise, only, paired=run, strict=strict)
+    judging = runs.rules(**vars(rules), paired=run, strict=strict)
     sides = alternation.alternate((a, b), repeats, warmup, pattern) if run else (a, b)
     baseline, judged = runs.find(sides[0], history), runs.find(sides[1], history)
-    text, failed, is_conclusive = baseline.compare(judged, rules, format)
+    text, failed, is_conclusive = baseline.compare(judged, judging, format)
     print(text, end="")
     raise typer.Exit(_FAILED if failed else _INCONCLUSIVE if strict and not is_conclusive else 0)

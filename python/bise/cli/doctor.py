@@ -1,7 +1,7 @@
 """`bise doctor`."""
 
 import functools
-import importlib.metadata
+import importlib
 import pkgutil
 import platform
 import tempfile
@@ -54,9 +54,7 @@ def _python() -> str:
 
 
 def _icon4py() -> str:
-    try:
-        version = importlib.metadata.version("icon4py-common")
-    except importlib.metadata.PackageNotFoundError:
+    if (version := releases.installed("icon4py-common")) is None:
         return "not installed; 'bise bench' needs Bise's 'icon4py' extra"
     return version if version == RELEASE else f"{version}; Bise works with {RELEASE}"
 

@@ -15,6 +15,7 @@ program, their distance to the floor, and the history with regressions marked.""
 
 
 def command(
+    *,
     selectors: Annotated[
         list[str] | None,
         typer.Argument(metavar="[RUNS]...", help=f"{options.RUNS} [default: history]"),
@@ -34,17 +35,14 @@ def command(
     ] = None,
     title: Annotated[str, typer.Option(help="The report's heading.")] = "Benchmark report",
     last: Annotated[int, typer.Option(min=1, help="How many runs `history` stands for.")] = 100,
-    threshold: options.Threshold = 5,
-    measure: options.Measure = "auto",
-    noise: options.Noise = None,
-    only: options.Only = None,
+    rules: options.Rules,
     history: options.History = None,
 ) -> None:
     is_markdown = format == "markdown" if format else bool(output and output.suffix == ".md")
     output = output or Path("-" if is_markdown else "bise-report.html")
     found = runs.find(selectors or "history", history, last)
     runs.refuse_overwriting(output, found.files)
-    text = found.report(runs.rules(threshold, measure, noise, only), title, is_markdown)
+    text = found.report(runs.rules(**vars(rules)), title, is_markdown)
     if str(output) == "-":
         print(text, end="")
     else:

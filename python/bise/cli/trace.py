@@ -88,7 +88,7 @@ def command(
         kind, names = bound_kinds.named(bounds or bound_kinds.DOMAIN), options.split(backend)
         require_writable(output or Path("trace.json"))
         if whole_step:
-            backends.require_bise_by_name(names)
+            backends.require_bise(names)
         site = setup.prepare(request, names, stencil, only_carrier=bool(stencil))
         how = {"steps": steps or 5, "method": method}
         traces = list(benchmark.traces(site, stencil, kind, output, whole_step=whole_step, **how))

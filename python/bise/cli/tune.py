@@ -38,21 +38,19 @@ def command(
     tuning_file.read(path)
     relaunch.enter_production()
 
-    from bise.bench import setup
+    from bise.bench import columns, setup
 
     site = setup.prepare(request, [backend] if backend else [])
     model = site.case(site.choices[0], on_demand=True)
     with stage(f"Searching for {budget:g} s", animated=False):
         outcomes = bise.tune(model.step, budget=budget, file=path)
 
-    width = max(len(outcome.program) for outcome in outcomes)
-    print(f"{'program':{width}}  calls  default ms  tuned ms  tried  schedule")
+    rows = []
     for each in outcomes:
-        default, tuned = (1e3 * each.calls * t for t in (each.default_seconds, each.tuned_seconds))
-        print(
-            f"{each.program:{width}}  {each.calls:5}  {default:10.3f}  {tuned:8.3f}  "
-            f"{each.candidates:5}  {each.schedule or 'default'}"
-        )
+        times = (f"{1e3 * each.calls * t:.3f}" for t in (each.default_seconds, each.tuned_seconds))
+        rows.append((each.program, each.calls, *times, each.candidates, each.schedule or "default"))
+    headings = ("program", "calls", "default ms", "tuned ms", "tried", "schedule")
+    print(columns.text(headings, rows, figures=range(1, 5)))
     saved = sum(each.calls * (each.default_seconds - each.tuned_seconds) for each in outcomes)
     print(f"Tuning saves {1e3 * saved:.3f} ms in each time step. Written to {path}.")
     if path.resolve() != tuning_file.location().resolve():

@@ -3,7 +3,6 @@
 import contextlib
 import pickle
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -13,7 +12,7 @@ from gt4py.next.instrumentation import hooks
 
 import bise
 from bise import toolchain
-from bise.bench import backends, calls, sampling, setup, stencils
+from bise.bench import backends, calls, relaunch, sampling, setup, stencils
 from bise.diagnose.profiling import Job
 
 type Recorder = Callable[[str], AbstractContextManager[None]]
@@ -36,7 +35,6 @@ def _recorded(label: str) -> Iterator[None]:
 
 def step(case: Any, recorded: Recorder) -> None:
     """Take a time step, and profile the first call of each variant: a launch takes seconds."""
-
     seen: set[str] = set()
     recording = contextlib.ExitStack()
 
@@ -63,7 +61,6 @@ def alone(stencils: Iterable[Any], recorded: Recorder) -> None:
 
 
 def run(job: Job, recorded: Recorder) -> None:
-
     if backends.device_kinds([job.backend]) != ["gpu"]:
         raise bise.BiseError(f"ncu profiles GPU kernels, and {job.backend} runs on the CPU")
 
@@ -81,8 +78,7 @@ def run(job: Job, recorded: Recorder) -> None:
 
 
 if __name__ == "__main__":
-    if not sys.warnoptions:
-        warnings.simplefilter("ignore")
+    relaunch.enter_production()
     try:
         run(pickle.loads(Path(sys.argv[1]).read_bytes()), _recorded)
     except bise.BiseError as error:

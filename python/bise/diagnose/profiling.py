@@ -35,9 +35,7 @@ class Job:
 def profile(job: Job, folder: Path, ncu_options: Sequence[str] = ()) -> Path:
     """Write the job's files, whole or not at all, and return the export."""
     if (ncu := tools.find("ncu")) is None:
-        raise _core.BiseError(
-            f"Nsight Compute's ncu is not on PATH; install it, or set {tools.variable('ncu')}"
-        )
+        raise _core.BiseError("Nsight Compute's ncu is not on PATH; install it, or set BISE_NCU")
     report, export = job.files(folder)
     with errors.reworded(f"cannot profile into {folder}"):
         folder.mkdir(parents=True, exist_ok=True)

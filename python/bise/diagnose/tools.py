@@ -9,16 +9,13 @@ from pathlib import Path
 from bise import _core
 
 
-def variable(name: str) -> str:
-    return f"BISE_{name.upper()}"
-
-
 def find(name: str) -> Path | None:
     """`BISE_NCU` or `BISE_NVDISASM` overrides the search, and if empty turns the tool off."""
-    if (chosen := os.environ.get(variable(name))) is None:
+    variable = f"BISE_{name.upper()}"
+    if (chosen := os.environ.get(variable)) is None:
         found = shutil.which(name) or shutil.which(name, path=os.pathsep.join(_folders()))
     elif (found := shutil.which(chosen)) is None and chosen:
-        raise _core.BiseError(f"{variable(name)} names '{chosen}', which is no program")
+        raise _core.BiseError(f"{variable} names '{chosen}', which is no program")
     return Path(found) if found else None
 
 

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import re
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import gt4py.next as gtx
@@ -157,9 +157,7 @@ class Case:
             "dycore.velocity_advection": dycore.velocity_advection,
             "diffusion": self.granules.diffusion,
         }
-        return self._carried() | {
-            path: field for name, owner in scratch.items() for path, field in _fields(name, owner)
-        }
+        return self._carried() | dict(_fields(scratch))
 
     def lasting(self) -> dict[str, Any]:
         """The arrays of the changing fields that are not scratch, and of the CFL number."""
@@ -202,22 +200,17 @@ class Case:
 
     def _carried(self) -> dict[str, Any]:
         owners = {"states": self.states, "diagnostics": self.diagnostics, "fluxes": self._fluxes}
-        return {
-            path: field
-            for name, owner in owners.items()
-            for path, field in _fields(name, owner)
-            if not _INPUTS.search(path)
-        }
+        return {path: field for path, field in _fields(owners) if not _INPUTS.search(path)}
 
 
-def _fields(path: str, owner: Any) -> Iterator[tuple[str, Any]]:
-    """The fields that `owner` holds, directly or in pairs."""
-    if isinstance(owner, gtx.Field):
-        yield path, owner
-    elif isinstance(owner, utils.Pair):
-        for index, member in enumerate(owner):
-            yield from _fields(f"{path}.{index}", member)
-    else:
-        for name, member in vars(owner).items():
-            if isinstance(member, gtx.Field | utils.Pair):
-                yield from _fields(f"{path}.{name}", member)
+def _fields(owners: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The fields that the named `owners` are or hold, directly or in pairs."""
+    for name, owner in owners.items():
+        if isinstance(owner, gtx.Field):
+            yield f"{prefix}{name}", owner
+        elif isinstance(owner, utils.Pair):
+            yield from _fields(dict(enumerate(owner)), f"{prefix}{name}.")
+        else:
+            members = vars(owner).items()
+            held = {key: each for key, each in members if isinstance(each, gtx.Field | utils.Pair)}
+            yield from _fields(held, f"{prefix}{name}.")

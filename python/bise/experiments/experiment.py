@@ -1,4 +1,4 @@
-"""What an experiment says, before anything is looked for or computed."""
+"""What an experiment and a grid file say, before anything is computed."""
 
 import dataclasses
 import re
@@ -45,6 +45,19 @@ class Grid:
     cells: int | None = None
     #: What is generated without the file. With fewer `cells` than it has, a limited area.
     stand_in: Subdivision | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """Of a grid file."""
+
+    cells: int
+    edges: int
+    vertices: int
+    limited_area: bool
+    #: The root of the mean cell area, in metres.
+    spacing: float
+    uuid: str
 
 
 @dataclasses.dataclass(frozen=True)

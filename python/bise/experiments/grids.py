@@ -1,6 +1,5 @@
 """From what `--grid` says to a checked ICON grid file."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -8,39 +7,26 @@ from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
-import psutil
 
 import bise
-from bise import _core, files
-from bise.experiments import grid_faults, netcdf, text
-from bise.experiments.experiment import Subdivision
+from bise import _core, errors, files
+from bise.experiments import grid_faults, memory, netcdf, text
+from bise.experiments.experiment import Description, Subdivision
 from bise.patches.icon4py.imports import icon4py_extra
 
-# The static fields alone take more than this on the host, for each cell and level.
-_LEAST_BYTES = 400
-
-
-@dataclasses.dataclass(frozen=True)
-class Description:
-    cells: int
-    edges: int
-    vertices: int
-    limited_area: bool
-    #: The root of the mean cell area, in metres.
-    spacing: float
-    uuid: str
+_ELSEWHERE = "BISE_CACHE_DIR names another folder"
 
 
 def locate(grid: str, levels: int) -> Path:
     """The file that `grid` names: a path, or `R<n>B<k>`, which is generated once and cached."""
     path = text.path_of(grid)
     if text.is_file(path):
-        _require_memory(grid, check(path), levels)
+        memory.require(grid, check(path), levels, cases=[])
         return path
     name = Subdivision.parse(grid)
     if name is None:
         raise bise.BiseError(f"the grid '{grid}' is neither a file nor a name such as R2B4")
-    _require_memory(grid, name.cells, levels)
+    memory.require(grid, name.cells, levels, cases=[])
     return generated(name)
 
 
@@ -60,8 +46,15 @@ def cache_path(name: str) -> Path:
 def cached(name: str, write: Callable[[Path], None]) -> Path:
     """The grid `name` in the cache folder. `write` makes it if it is missing or damaged."""
     path = cache_path(name)
+    unwritten = errors.reworded(f"cannot write {path}", advice=_ELSEWHERE)
+    unmade = errors.reworded(f"cannot generate the grid {name}", ValueError, RuntimeError)
     if fault(path):
-        _generate(path, write)
+        # One job makes it for all. A second one would replace it, under its readers, by one that
+        # differs in the last bits.
+        with unwritten, unmade, files.locked(path):
+            if fault(path):
+                with files.replacing(path) as draft:
+                    write(draft)
     return path
 
 
@@ -125,31 +118,3 @@ def unusable(path: Path, fault: str) -> Exception:
 def _fault(path: Path, *_status: int) -> str | None:
     with netcdf.opened(path) as file:
         return netcdf.truncation(path) or grid_faults.first(file)
-
-
-def _require_memory(grid: str, cells: int, levels: int) -> None:
-    needed = cells * levels * _LEAST_BYTES
-    present = psutil.virtual_memory().total
-    if needed > present:
-        raise bise.BiseError(
-            f"the grid '{grid}' ({cells:,} cells) with {levels} levels needs more than "
-            f"{needed / 1e9:,.0f} GB of memory, and this machine has {present / 1e9:,.0f} GB"
-        )
-
-
-def _generate(path: Path, write: Callable[[Path], None]) -> None:
-    try:
-        # One job makes it for all. A second one would replace it, under its readers, by one that
-        # differs in the last bits.
-        with files.locked(path):
-            if fault(path):
-                with files.replacing(path) as draft:
-                    write(draft)
-    except bise.BiseError:
-        raise
-    except OSError as error:
-        raise bise.BiseError(
-            f"cannot write {path} ({error.strerror or error}); BISE_CACHE_DIR names another folder"
-        ) from error
-    except (ValueError, RuntimeError) as error:
-        raise bise.BiseError(f"cannot generate the grid {path.stem}: {error}") from error

@@ -12,7 +12,7 @@ import numpy.typing as npt
 import xxhash
 
 import bise
-from bise.experiments import grid_faults
+from bise.experiments import grid_faults, netcdf
 
 # The packages whose source makes the static fields and says which of them the granules take.
 _SOURCES = (
@@ -54,9 +54,6 @@ def of_software() -> str:
 
 @functools.cache
 def _of_grid(path: Path, *_status: int) -> str:
-    import netCDF4
-
-    with netCDF4.Dataset(path) as file:
-        file.set_auto_mask(False)
+    with netcdf.opened(path) as file:
         attributes = [str(getattr(file, name, None)) for name in _ATTRIBUTES]
         return of_values(attributes, [of_array(file[name][:]) for name in grid_faults.VARIABLES])

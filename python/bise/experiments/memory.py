@@ -46,13 +46,13 @@ def require(
 
     def needs(device: str, levels: int) -> int:
         each = estimate(cells // ranks.size, levels)
-        held = list(cases).count(device) * each.case_bytes
+        held = cases.count(device) * each.case_bytes
         return ranks.on_node * max(held, each.setup_bytes) if device == "cpu" else held
 
     for device, free in (("gpu", free_on_gpu), ("cpu", free_on_host)):
         if (needed := needs(device, levels)) and needed > (present := free()):
             fitting = [fewer for fewer in range(10, levels) if needs(device, fewer) <= present]
-            count = list(cases).count(device)
+            count = cases.count(device)
             raise bise.BiseError(
                 f"{name} ({cells:,} cells, {levels} levels) needs about {_gigabytes(needed)} of "
                 f"{'GPU' if device == 'gpu' else 'host'} memory"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import bise
 from bise import files
 from bise.experiments import memory
-from bise.experiments.experiment import Experiment
+from bise.experiments.experiment import Description, Experiment
 from bise.parallel import world
 
 if TYPE_CHECKING:
@@ -18,13 +18,9 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Prepared:
+class Prepared(Description):
     experiment: Experiment
     grid_file: Path
-    cells: int
-    edges: int
-    vertices: int
-    limited_area: bool
     stand_in: bool
     #: A kind of synthetic ground, or `extpar` and the file's name.
     topography: str
@@ -70,15 +66,10 @@ class Prepared:
         configs.require_precision(self.experiment.precision)
         from bise.experiments.wave import BaroclinicWave
 
-        ground = self.ground
-        wave = BaroclinicWave(
-            self.grid_file,
-            self.experiment.levels,
-            ground=topography.synthetic(self.topography, self.grid_file)
-            if ground is None
-            else ground,
-            options=self.experiment.options,
-        )
+        levels, options, ground = self.experiment.levels, self.experiment.options, self.ground
+        if ground is None:
+            ground = topography.synthetic(self.topography, self.grid_file)
+        wave = BaroclinicWave(self.grid_file, levels, ground=ground, options=options)
         if wave.not_cached:
             self.notify(f"The static fields are not kept for the next run: {wave.not_cached}")
         return wave
@@ -125,10 +116,7 @@ def prepare(
     return Prepared(
         experiment=experiment,
         grid_file=grid_file,
-        cells=found.cells,
-        edges=found.edges,
-        vertices=found.vertices,
-        limited_area=found.limited_area,
+        **vars(found),
         stand_in=stand_in,
         topography=topography,
         ground=ground,

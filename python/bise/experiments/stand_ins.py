@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from bise.experiments import grids
+from bise.experiments import grids, netcdf
 from bise.experiments.experiment import Subdivision
 from bise.experiments.grid_faults import EARTH_RADIUS, unit_vectors
 from bise.patches.icon4py.imports import icon4py_extra
@@ -78,10 +78,7 @@ def _cut(generator: Any, cells: int, path: Path) -> None:
 
 
 def _shrink(path: Path, kind: Subdivision) -> None:
-    import netCDF4
-
-    with netCDF4.Dataset(path.absolute(), "a") as file:
-        file.set_auto_mask(False)
+    with netcdf.opened(path, mode="a") as file:
         corners = file["vertex_of_cell"][:] - 1
         vertices = unit_vectors(file["vlon"][:], file["vlat"][:])
         # The stereographic projection keeps each cell's shape.

@@ -38,10 +38,8 @@ class Keys:
             raise bise.BiseError(f"{path} has a dotted key of more than {_MOST_PARTS} parts")
         # Python's own limit of recursion is no help, since GT4Py raises it.
         steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", source))
-        if (
-            max(itertools.accumulate(steps, lambda depth, step: max(0, depth + step)), default=0)
-            > _MOST_PARTS
-        ):
+        depths = itertools.accumulate(steps, lambda depth, step: max(0, depth + step))
+        if max(depths, default=0) > _MOST_PARTS:
             raise bise.BiseError(f"{path} nests arrays or tables more than {_MOST_PARTS} deep")
         try:
             document = tomllib.loads(source)

@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 import bise
 from bise.experiments import grid_faults, grids
+from bise.experiments.experiment import Description
 from bise.patches.icon4py.imports import icon4py_extra
 
 type Heights = npt.NDArray[np.float64]
@@ -32,7 +33,7 @@ def synthetic(kind: str, grid_file: Path) -> Heights:
     raise bise.BiseError(f"there is no topography '{kind}'")
 
 
-def _mountains(longitude: Heights, latitude: Heights, grid: grids.Description) -> Heights:
+def _mountains(longitude: Heights, latitude: Heights, grid: Description) -> Heights:
     """Ranges cut by valleys some ten cells wide, steep enough for every terrain branch."""
     points = grid_faults.unit_vectors(longitude, latitude)
     cells_across = grid_faults.EARTH_RADIUS / grid.spacing

@@ -5,10 +5,10 @@ starts from the same bits.
 """
 
 import dataclasses
+import functools
 import gc
 import os
 import types
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -107,24 +107,20 @@ class BaroclinicWave:
     ) -> Any:
         """ICON4Py's granules for these configurations, with their own copy of the static fields."""
         allocator = model_backends.get_allocator(backend)
-        factories = {
-            source: _StoredFactory(self.arrays, source, allocator)
-            for source in ("geometry", "interpolation", "metrics")
-        }
-        return self._wire(
-            types.SimpleNamespace(**factories),
-            backend,
-            grid,
-            nonhydrostatic,
-            diffusion,
-            exchange or self.partition.exchange(),
-        )
+        copied = functools.cache(lambda path: _copy(self.arrays[path], allocator))
+
+        def get(source: str, _method: str, name: str, *_how: Any) -> Any:
+            return copied(f"{source}/{name}")
+
+        exchange = exchange or self.partition.exchange()
+        wanted = {"nonhydrostatic": nonhydrostatic, "diffusion": diffusion}
+        return self._wire(get, backend, grid, exchange, **wanted)
 
     def prognostics(self, allocator: Any) -> Any:
         """A copy of the initial prognostic state."""
-        state = _StoredFactory(self.arrays, "state", allocator)
         names = [field.name for field in dataclasses.fields(prognostic_state.PrognosticState)]
-        return prognostic_state.PrognosticState(**{name: state.get(name) for name in names})
+        fields = {name: _copy(self.arrays[f"state/{name}"], allocator) for name in names}
+        return prognostic_state.PrognosticState(**fields)
 
     def perturbed_exner(self, allocator: Any) -> Any:
         """A copy of the initial Exner pressure less the reference atmosphere's."""
@@ -156,54 +152,37 @@ class BaroclinicWave:
                 self._vertical,
                 self.partition.own_cells(ground),
                 self.options,
-                lambda factories: self._wire(factories, None, manager.grid, None, None, None),
+                lambda get: self._wire(get, None, manager.grid, None),
             )
         gc.collect()  # The factories refer to each other, and hold more than they hand out.
         self.not_cached = store.save(key, arrays)
         # Mapped from the file, they take no memory that the system cannot reclaim.
         return store.load(key) or arrays
 
-    def _wire(
-        self,
-        factories: Any,
-        backend: Any,
-        grid: Any,
-        nonhydrostatic: Any,
-        diffusion: Any,
-        exchange: Any,
-    ) -> Any:
+    def _wire(self, get: Any, backend: Any, grid: Any, exchange: Any, **wanted: Any) -> Any:
+        """Builds the granules whose configurations are in `wanted`.
+
+        `get` stands for the factories. It takes one's name, a method's name and its arguments.
+        """
+
+        def factory(source: str) -> Any:
+            methods = {name: functools.partial(get, source, name) for name in ("get", "get_int32")}
+            return types.SimpleNamespace(**methods)
+
+        factories = {source: factory(source) for source in ("geometry", "interpolation", "metrics")}
+        absent = dict.fromkeys(("nonhydrostatic", "diffusion", "tracer_advection", "muphys"))
         allocator = model_backends.get_allocator(backend)
         owned = gtx.as_field((dimension.CellDim,), self.partition.owner_mask(), allocator=allocator)
         return driver_utils().initialize_granules(
-            config=types.SimpleNamespace(
-                nonhydrostatic=nonhydrostatic,
-                diffusion=diffusion,
-                tracer_advection=None,
-                muphys=None,
-            ),
+            config=types.SimpleNamespace(**absent | wanted),
             grid=grid,
             vertical_grid=driver_utils().create_vertical_grid(self._vertical, allocator),
-            static_field_factories=factories,
+            static_field_factories=types.SimpleNamespace(**factories),
             model_time_variables=None,  # Only the physics reads them.
             exchange=exchange,
             owner_mask=owned,
             backend=backend,
         )
-
-
-class _StoredFactory:
-    """In place of one of ICON4Py's field factories. It copies each field once."""
-
-    def __init__(self, arrays: Mapping[str, store.Array], source: str, allocator: Any) -> None:
-        self._arrays, self._source, self._allocator = arrays, source, allocator
-        self._copies: dict[str, Any] = {}
-
-    def get(self, name: str, _kind: Any = None) -> Any:
-        if name not in self._copies:
-            self._copies[name] = _copy(self._arrays[f"{self._source}/{name}"], self._allocator)
-        return self._copies[name]
-
-    get_int32 = get
 
 
 def _copy(array: store.Array, allocator: Any) -> Any:

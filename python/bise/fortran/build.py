@@ -1,7 +1,6 @@
 """Generates ICON4Py's bindings and builds the host program with them, once for each toolchain."""
 
 import hashlib
-import importlib.metadata
 import os
 import shlex
 import shutil
@@ -10,7 +9,7 @@ import sysconfig
 from pathlib import Path
 
 import bise
-from bise import _core, errors, files
+from bise import _core, errors, files, releases
 from bise.activation import environment
 from bise.patches.icon4py.imports import icon4py_extra
 
@@ -26,13 +25,11 @@ _LAST_LINES = 25
 def require_tools() -> None:
     """Name what is missing. This is quick, and belongs before the set-up of a case."""
     for package in _PACKAGES:
-        try:
-            importlib.metadata.version(package)
-        except importlib.metadata.PackageNotFoundError:
+        if releases.installed(package) is None:
             raise bise.BiseError(
                 f"calls from Fortran need the Python package {package}; "
                 "install Bise with its 'fortran' extra"
-            ) from None
+            )
     compiler = _fortran()
     if shutil.which(compiler[0]) is None:
         raise bise.BiseError(
@@ -124,7 +121,7 @@ def _fingerprint(bindings: object) -> str:
     inputs = [
         bindings,
         [source.read_text() for source in _SOURCES],
-        [importlib.metadata.version(package) for package in _PACKAGES],
+        [releases.installed(package) for package in _PACKAGES],
         # Two MPI libraries may wrap one compiler, so the wrapper's place counts too.
         os.path.realpath(shutil.which(_fortran()[0]) or ""),
         run([*_fortran(), "--version"], "starting the Fortran compiler"),

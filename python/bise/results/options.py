@@ -15,22 +15,6 @@ History = Annotated[
     Path | None,
     typer.Option(metavar="FOLDER", help="[default: BISE_HISTORY, or ~/.local/share/bise/history]"),
 ]
-Threshold = Annotated[
-    float, typer.Option(min=0, metavar="PERCENT", help="A slowdown beyond this is a regression.")
-]
-Measure = Annotated[
-    Literal["auto", "wall", "device", "host"],
-    typer.Option(help="auto is device time for stencils that have it, and else wall time."),
-]
-Noise = Annotated[
-    float | None,
-    typer.Option(
-        min=0,
-        metavar="PERCENT",
-        help="The standard deviation between processes, where the runs are too few to measure it. "
-        "Gives bare means an interval too. [default: 2]",
-    ),
-]
 Only = Annotated[
     list[str] | None,
     typer.Option(metavar="PATTERN", help="Only results with this in their name; * is any text."),
@@ -56,3 +40,25 @@ class Testbed:
     system: Annotated[
         str | None, typer.Option(metavar="NAME", help="The second part of the testbed's name.")
     ] = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    threshold: Annotated[
+        float,
+        typer.Option(min=0, metavar="PERCENT", help="A slowdown beyond this is a regression."),
+    ] = 5
+    measure: Annotated[
+        Literal["auto", "wall", "device", "host"],
+        typer.Option(help="auto is device time for stencils that have it, and else wall time."),
+    ] = "auto"
+    noise: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            metavar="PERCENT",
+            help="The standard deviation between processes, where the runs are too few to "
+            "measure it. Gives bare means an interval too. [default: 2]",
+        ),
+    ] = None
+    only: Only = None

@@ -104,13 +104,8 @@ def _read(archive: Any) -> Capture:
         columns, order, axis = content
         return Sketch(members[f"array{columns}"], members[f"array{order}"], int(axis))
 
-    calls = {
-        label: Call(
-            str(call["ir"]),
-            [decode(content) for content in call["fields"]],
-            list(call["scalars"]),
-            int(call["count"]),
-        )
-        for label, call in manifest["calls"].items()
-    }
+    def call(ir: Any, fields: Any, scalars: Any, count: Any) -> Call:
+        return Call(str(ir), [decode(content) for content in fields], list(scalars), int(count))
+
+    calls = {label: call(**each) for label, each in manifest["calls"].items()}
     return Capture(calls, {label: str(cause) for label, cause in manifest["failures"].items()})

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Mapping
 
+from bise.bench import columns
 from bise.screening.captures import Capture
 from bise.screening.timing import Machine, Timing
 
@@ -36,17 +37,18 @@ class Report:
             f"{machine.name}; copies {machine.copy_bandwidth / 1e9:,.0f} GB/s; "
             f"{machine.arithmetic_rate / 1e9:,.0f} billion operations a second; {schedule}",
             "",
-            f"{'ratio':>8} {'µs':>11} {'floor, µs':>11}  {'bound':<10} launches  calls  program",
         ]
+        rows: list[tuple[object, ...]] = []
         short = next((name for name, each in self.timings.items() if each.seconds <= _SHORT), None)
         for label, each in self.timings.items():
             if label == short:
-                lines += ["", f"At most {_SHORT * 1e6:.0f} µs:"]
+                rows += [(), (*[""] * 6, f"At most {_SHORT * 1e6:.0f} µs:")]
             ratio = "-" if each.ratio is None else f"{each.ratio:.2f}"
-            lines.append(
-                f"{ratio:>8} {each.seconds * 1e6:>11,.1f} {each.floor.seconds * 1e6:>11,.1f}  "
-                f"{each.floor.bound:<10} {each.launches:>8} {self._calls[label].count:>6}  {label}"
-            )
+            times = (f"{seconds * 1e6:,.1f}" for seconds in (each.seconds, each.floor.seconds))
+            calls = self._calls[label].count
+            rows.append((ratio, *times, each.floor.bound, each.launches, calls, label))
+        headings = ("ratio", "µs", "floor, µs", "bound", "launches", "calls", "program")
+        lines.append(columns.text(headings, rows, figures=(0, 1, 2, 4, 5)))
         if self.failures:
             lines += ["", "Failed:"]
             lines += [f"  {label}: {cause}" for label, cause in self.failures.items()]

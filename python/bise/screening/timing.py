@@ -5,12 +5,13 @@ it, and a new one goes on with the remaining calls.
 """
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import multiprocessing
 import os
 import signal
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from multiprocessing.connection import Connection
 from typing import Literal, NamedTuple
 
@@ -83,7 +84,10 @@ def time_all(
         worker = context.Process(target=_work, args=arguments, daemon=True)
         worker.start()
         sender.close()
-        messages = list(_received(receiver))
+        messages: list[Machine | Timing | str] = []
+        with receiver, contextlib.suppress(EOFError):
+            while True:
+                messages.append(receiver.recv())
         worker.join()
         ending = _ending(worker.exitcode)
         if not messages or not isinstance(messages[0], Machine):
@@ -94,15 +98,6 @@ def time_all(
             found.append(ending)
         outcomes |= zip(left, found, strict=False)
     return machine, outcomes
-
-
-def _received(receiver: Connection) -> Iterator[Machine | Timing | str]:
-    with receiver:
-        while True:
-            try:
-                yield receiver.recv()
-            except EOFError:
-                return
 
 
 def _ending(status: int | None) -> str:

@@ -34,7 +34,7 @@ def traces(
     With `whole_step`, each trace of one of Bise's backends is followed by one of whole steps.
     """
     if whole_step:
-        backends.require_bise(site.choices)
+        backends.require_bise([choice.name for choice in site.choices], site.choices)
     for choice in site.choices:
         works = (
             _programs(site, choice, patterns, bounds)
@@ -67,7 +67,11 @@ def _time_steps(site: setup.Site, choice: Choice, whole_step: bool) -> Iterator[
             whole = case.as_whole_steps()
             whole.step()
             case.restore(saved)
-        yield {"function": whole.step, "label": choice.whole_step_name, "case": what}
+        yield {
+            "function": whole.step,
+            "label": f"{choice.name}+{backends.WHOLE_STEP}",
+            "case": what,
+        }
 
 
 def _programs(

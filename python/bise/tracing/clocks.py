@@ -108,10 +108,10 @@ class Events(Clock):
         self._work.append((call, self._cuda.get_current_stream().ptr, begin, self._device.mark()))
 
     def end_step(self) -> list[Interval]:
+        anchor, at = self._anchor
+
         def moment(mark: Any) -> int:
-            return self._anchor[1] + round(
-                1e9 * self._device.seconds_between(self._anchor[0], mark)
-            )
+            return at + round(1e9 * self._device.seconds_between(anchor, mark))
 
         return [(call, lane, moment(begin), moment(end)) for call, lane, begin, end in self._work]
 

@@ -1,10 +1,10 @@
 """What a trace and a comparison give: `str()` is the report, and `data` the same as JSON has it."""
 
-import dataclasses
 import json
 from typing import Any
 
 from bise import _core
+from bise.diagnose import Answer
 
 
 class Trace:
@@ -16,13 +16,8 @@ class Trace:
         return self._summary.text()
 
 
-@dataclasses.dataclass(frozen=True)
-class Comparison:
-    text: str
-    data: dict[str, Any]
-
-    def __str__(self) -> str:
-        return self.text
+class Comparison(Answer):
+    """Of two traces."""
 
 
 def compare(a: Trace, b: Trace) -> Comparison:

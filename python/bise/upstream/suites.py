@@ -1,7 +1,6 @@
 """Knows where upstream's suites are, and hands them to pytest."""
 
 import dataclasses
-import importlib.metadata
 import importlib.util
 import os
 import sys
@@ -122,12 +121,10 @@ def _identify(checkout: Path) -> _Project:
         raise bise.BiseError(f"{refusal}: its pyproject.toml names the project '{name}'")
     project = _PROJECTS[name]
 
-    try:
-        installed = importlib.metadata.version(project.distribution)
-    except importlib.metadata.PackageNotFoundError as error:
+    if (installed := releases.installed(project.distribution)) is None:
         raise bise.BiseError(
             f"{project.title} is not installed; install Bise with its 'icon4py' extra"
-        ) from error
+        )
     version = _setting(settings, "project", "version") or _setting(
         settings, "tool", "versioningit", "default-version"
     )

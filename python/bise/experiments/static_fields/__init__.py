@@ -1,7 +1,6 @@
 """Runs ICON4Py's factories, and keeps only what the granules ask for and the initial state."""
 
 import contextlib
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -35,7 +34,7 @@ def compute(
     options: Options,
     wire: Callable[[Any], Any],
 ) -> dict[str, store.Array]:
-    """`wire` takes the factories, and gets from them what the granules need."""
+    """`wire` asks the function that it is given for each field that the granules need."""
     exchange, reductions = partition.exchange(), partition.reductions()
     with fast_fields.taken() if partition.ranks.size == 1 else contextlib.nullcontext():
         factories = driver_utils().create_static_field_factories(
@@ -51,30 +50,16 @@ def compute(
             interpolation_config=configs.make("interpolation", options, vertical.num_levels),
             metrics_config=configs.make("metrics", options, vertical.num_levels),
         )
-        arrays = _asked_for(factories, wire)
-        state = _initial_state(manager.grid, vertical, factories, options, exchange, reductions)
-    return arrays | {f"state/{name}": _array(value) for name, value in vars(state).items()}
+        arrays = {}
 
-
-def _asked_for(factories: Any, wire: Callable[[Any], Any]) -> dict[str, store.Array]:
-    arrays = {}
-
-    def keeping(source: str, method: str) -> Callable[..., Any]:
-        def get(name: str, *how: Any) -> Any:
+        def keep(source: str, method: str, name: str, *how: Any) -> Any:
             value = getattr(getattr(factories, source), method)(name, *how)
             arrays[f"{source}/{name}"] = _array(value)
             return value
 
-        return get
-
-    keepers = {
-        source: types.SimpleNamespace(
-            get=keeping(source, "get"), get_int32=keeping(source, "get_int32")
-        )
-        for source in ("geometry", "interpolation", "metrics")
-    }
-    wire(types.SimpleNamespace(**keepers))
-    return arrays
+        wire(keep)
+        state = _initial_state(manager.grid, vertical, factories, options, exchange, reductions)
+    return arrays | {f"state/{name}": _array(value) for name, value in vars(state).items()}
 
 
 def _initial_state(

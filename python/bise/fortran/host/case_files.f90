@@ -7,6 +7,10 @@ module case_files
   private
   public :: real0, real1, real2, real3, int0, int1, int2, int3, flag0, flag1, exists, write_real2
 
+  ! The file that is being read, and the extents of its array.
+  integer, parameter :: unit = 10
+  integer(c_int) :: n(3)
+
 contains
 
   logical function exists(name)
@@ -14,121 +18,98 @@ contains
     inquire (file=name//'.bin', exist=exists)
   end function
 
-  ! Leaves the file at its first element.
-  integer function opened(name, extents) result(unit)
+  ! Leaves the file at its first element. Opening the next one closes it.
+  subroutine open_file(name, rank)
     character(*), intent(in) :: name
-    integer(c_int), intent(out) :: extents(:)
+    integer, intent(in) :: rank
     integer(c_int) :: stored_rank
-    open (newunit=unit, file=name//'.bin', access='stream', status='old', action='read')
+    open (unit, file=name//'.bin', access='stream', status='old', action='read', position='rewind')
     read (unit) stored_rank
-    if (stored_rank /= size(extents)) error stop name//' has another rank than the bindings take'
-    read (unit) extents
-  end function
+    if (stored_rank /= rank) error stop name//' has another rank than the bindings take'
+    read (unit) n(:rank)
+  end subroutine
 
   subroutine write_real2(name, a)
     character(*), intent(in) :: name
     real(c_double), intent(in) :: a(:, :)
-    integer :: unit
-    open (newunit=unit, file=name//'.bin', access='stream', status='replace', action='write')
-    write (unit) 2_c_int, shape(a, c_int), a
-    close (unit)
+    integer :: output
+    open (newunit=output, file=name//'.bin', access='stream', status='replace', action='write')
+    write (output) 2_c_int, shape(a, c_int), a
+    close (output)
   end subroutine
 
-  function real0(name) result(a)
+  real(c_double) function real0(name) result(a)
     character(*), intent(in) :: name
-    real(c_double) :: a
-    integer(c_int) :: n(0), unit
-    unit = opened(name, n)
+    call open_file(name, 0)
     read (unit) a
-    close (unit)
   end function
 
   function real1(name) result(a)
     character(*), intent(in) :: name
     real(c_double), pointer, contiguous :: a(:)
-    integer(c_int) :: n(1), unit
-    unit = opened(name, n)
+    call open_file(name, 1)
     allocate (a(n(1)))
     read (unit) a
-    close (unit)
   end function
 
   function real2(name) result(a)
     character(*), intent(in) :: name
     real(c_double), pointer, contiguous :: a(:, :)
-    integer(c_int) :: n(2), unit
-    unit = opened(name, n)
+    call open_file(name, 2)
     allocate (a(n(1), n(2)))
     read (unit) a
-    close (unit)
   end function
 
   function real3(name) result(a)
     character(*), intent(in) :: name
     real(c_double), pointer, contiguous :: a(:, :, :)
-    integer(c_int) :: n(3), unit
-    unit = opened(name, n)
+    call open_file(name, 3)
     allocate (a(n(1), n(2), n(3)))
     read (unit) a
-    close (unit)
   end function
 
-  function int0(name) result(a)
+  integer(c_int) function int0(name) result(a)
     character(*), intent(in) :: name
-    integer(c_int) :: a
-    integer(c_int) :: n(0), unit
-    unit = opened(name, n)
+    call open_file(name, 0)
     read (unit) a
-    close (unit)
   end function
 
   function int1(name) result(a)
     character(*), intent(in) :: name
     integer(c_int), pointer, contiguous :: a(:)
-    integer(c_int) :: n(1), unit
-    unit = opened(name, n)
+    call open_file(name, 1)
     allocate (a(n(1)))
     read (unit) a
-    close (unit)
   end function
 
   function int2(name) result(a)
     character(*), intent(in) :: name
     integer(c_int), pointer, contiguous :: a(:, :)
-    integer(c_int) :: n(2), unit
-    unit = opened(name, n)
+    call open_file(name, 2)
     allocate (a(n(1), n(2)))
     read (unit) a
-    close (unit)
   end function
 
   function int3(name) result(a)
     character(*), intent(in) :: name
     integer(c_int), pointer, contiguous :: a(:, :, :)
-    integer(c_int) :: n(3), unit
-    unit = opened(name, n)
+    call open_file(name, 3)
     allocate (a(n(1), n(2), n(3)))
     read (unit) a
-    close (unit)
   end function
 
-  function flag0(name) result(a)
+  logical(c_bool) function flag0(name) result(a)
     character(*), intent(in) :: name
-    logical(c_bool) :: a
-    integer(c_int) :: n(0), unit
-    unit = opened(name, n)
+    call open_file(name, 0)
     read (unit) a
-    close (unit)
   end function
 
   function flag1(name) result(a)
     character(*), intent(in) :: name
     logical(c_bool), pointer, contiguous :: a(:)
-    integer(c_int) :: n(1), unit
-    unit = opened(name, n)
+    call open_file(name, 1)
     allocate (a(n(1)))
     read (unit) a
-    close (unit)
   end function
 
 end module

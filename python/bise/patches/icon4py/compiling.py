@@ -7,11 +7,11 @@ horizontal bounds be told from vertical ones, so that function is wrapped while 
 import contextlib
 import dataclasses
 import functools
-import math
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from unittest import mock
 
 import gt4py.next as gtx
 
@@ -50,12 +50,6 @@ class Statics:
         return (*self.horizontal, *self.vertical, *self.flags, *self.constants)
 
 
-@dataclasses.dataclass
-class Requests:
-    first: float = math.inf
-    """When a granule first asked for a program, by `time.monotonic`."""
-
-
 def statics_of(program: Any) -> Statics:
     return getattr(program, _ATTRIBUTE, None) or Statics()
 
@@ -71,17 +65,18 @@ def for_backend(program: Any, backend: Any, static: Sequence[str]) -> Any:
 
 
 @contextlib.contextmanager
-def watched(*, on_demand: bool = False) -> Iterator[Requests]:
-    """Surround the building of granules."""
+def watched(*, on_demand: bool = False) -> Iterator[list[float]]:
+    """Surround the building of granules. Yields the `time.monotonic` of each one's requests."""
     with icon4py_extra():
         from icon4py.model.common import model_options
 
         PATCH.check()
 
-    original, requests = model_options.setup_program, Requests()
+    original = model_options.setup_program
+    requests: list[float] = []
 
     def setup_program(*, program: Any, backend: Any, **given: Any) -> Any:
-        requests.first = min(requests.first, time.monotonic())
+        requests.append(time.monotonic())
         constants, horizontal, vertical, flags = (
             given.get(name) or {}
             for name in ("constant_args", "horizontal_sizes", "vertical_sizes", "variants")
@@ -99,16 +94,9 @@ def watched(*, on_demand: bool = False) -> Iterator[Requests]:
         vars(bound.func)[_ATTRIBUTE] = statics
         return bound
 
-    users = [
-        vars(module)
-        for name, module in list(sys.modules.items())
-        if name.startswith("icon4py.model.atmosphere")
-        and vars(module).get("setup_program") is original
-    ]
-    for scope in users:
-        scope["setup_program"] = setup_program
-    try:
+    with contextlib.ExitStack() as stack:
+        for name, module in list(sys.modules.items()):
+            is_granule = name.startswith("icon4py.model.atmosphere")
+            if is_granule and vars(module).get("setup_program") is original:
+                stack.enter_context(mock.patch.object(module, "setup_program", setup_program))
         yield requests
-    finally:
-        for scope in users:
-            scope["setup_program"] = original

@@ -1,5 +1,7 @@
 """Changes a module once it is imported, before anything uses it."""
 
+import copy
+import functools
 import importlib.machinery
 import sys
 from collections.abc import Callable
@@ -8,18 +10,14 @@ from typing import Any
 
 type Change = Callable[[ModuleType], None]
 
-_asked: set[tuple[str, Change]] = set()
 
-
+@functools.cache
 def after_import(name: str, change: Change) -> None:
     """Apply `change` to the module `name` once: now if it is loaded, else when it is."""
-    if (name, change) in _asked:
-        return
     if name in sys.modules:
         change(sys.modules[name])
     else:
         sys.meta_path.insert(0, _Finder(name, change))
-    _asked.add((name, change))
 
 
 class _Finder:
@@ -38,18 +36,12 @@ class _Finder:
             spec = next(filter(None, others), None)
         finally:
             self._searching = False
-        if spec is not None:
-            spec.loader = _Loader(spec.loader, self._change)  # type: ignore[assignment]
+        if spec and (theirs := spec.loader):
+
+            def exec_module(module: ModuleType) -> None:
+                theirs.exec_module(module)
+                self._change(module)
+
+            spec.loader = copy.copy(theirs)  # It may load other modules too.
+            vars(spec.loader)["exec_module"] = exec_module
         return spec
-
-
-class _Loader:
-    def __init__(self, loader: Any, change: Change) -> None:
-        self._loader, self._change = loader, change
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        self._loader.exec_module(module)
-        self._change(module)
