@@ -11,7 +11,6 @@ from typing import Any
 
 import bise
 from bise import errors, releases
-from bise.experiments import text
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,8 +113,8 @@ def grid_option(grid_file: Path, levels: int, folder: Path) -> str:
 
 def _identify(checkout: Path) -> _Project:
     refusal = f"{checkout} is not a checkout of ICON4Py or GT4Py"
-    with errors.reworded(refusal, bise.BiseError, ValueError):
-        settings = tomllib.loads(text.read(checkout / "pyproject.toml", 2**20))
+    with errors.reworded(f"{refusal}: pyproject.toml", OSError, ValueError):
+        settings = tomllib.loads((checkout / "pyproject.toml").read_text(encoding="utf-8-sig"))
     name = _setting(settings, "project", "name")
     if name not in _PROJECTS:
         raise bise.BiseError(f"{refusal}: its pyproject.toml names the project '{name}'")
