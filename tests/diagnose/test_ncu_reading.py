@@ -71,9 +71,12 @@ def test_each_of_ncus_forms_and_locales_reads_the_same(sample, form):
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: "\ufeff" + text.replace("\n", "\n\n").rstrip(),
         lambda text: text.replace(" ", "\xa0"),
+        lambda text: text.replace(" ", "\xa0").encode("latin-1"),
+        lambda text: text.replace('"us"', '"µs"').replace(" us ", " µs ").encode("latin-1"),
+        lambda text: text.encode("utf-16-be"),
         lambda text: "".join(f"\x1b[32m{line}\x1b[0m\n" for line in text.splitlines()),
     ],
-    ids=["program output", "windows", "blank lines", "web page", "terminal"],
+    ids=["output", "windows", "blanks", "web page", "latin-1", "micro", "unmarked", "terminal"],
 )
 def test_files_read_alike_however_they_were_saved(sample, written, name, save):
     assert facts(written(save(sample(name).read_text()))) == facts(sample(name))

@@ -55,6 +55,8 @@ def prefixed(log, prefix):
     [
         lambda log: log.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda log: log.encode("utf-16"),
+        lambda log: log.encode("utf-32-le"),
+        lambda log: "\0" * 100_000 + log,
         lambda log: f"Zürich, 5 °C\n{log}".encode("latin-1"),
         lambda log: log.replace("\n", "\n\n"),
         lambda log: re.sub(r"(?<=\S)  +", "\t", log),

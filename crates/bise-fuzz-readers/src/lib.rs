@@ -69,7 +69,7 @@ fn in_file<T>(bytes: &[u8], read: impl FnOnce(&Path) -> T) -> T {
 }
 
 fn text(bytes: &[u8]) -> bool {
-    let decode = |bytes| bise_perf::text::Reader::new(bytes).and_then(io::read_to_string).unwrap();
+    let decode = |bytes| io::read_to_string(bise_perf::text::decoded(bytes)).unwrap();
     let text = decode(bytes);
     assert!(!text.contains('\r'));
     let marked = format!("\u{feff}.{text}").replace('\n', "\r\n");

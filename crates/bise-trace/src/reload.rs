@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use std::fmt;
-use std::io::{BufRead, BufReader};
+use std::io::BufRead;
 use std::marker::PhantomData;
 use std::path::Path;
 
@@ -43,7 +43,7 @@ fn read_header(path: &Path) -> Result<About> {
 
 fn parse<'de>(path: &Path, visitor: impl Visitor<'de, Value = ()>) -> Result<()> {
     let name = path.display();
-    let mut file = BufReader::new(text::open(path, MOST_BYTES)?);
+    let mut file = text::open(path, MOST_BYTES)?;
     match file.fill_buf().map_err(|fault| text::unreadable(path, fault))?.trim_ascii_start().first() {
         None => return Err(format!("{name} is empty")),
         Some(b'{') => {}

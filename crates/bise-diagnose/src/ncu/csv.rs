@@ -5,7 +5,8 @@ use super::launch::Launch;
 use super::metric::Slot;
 use super::{lookup, number};
 use bise_ir::{Error, Result, error, refuse};
-use bise_perf::lines::{LONGEST, Lines};
+use bise_perf::lines::Lines;
+use bise_perf::text::LONGEST_LINE;
 use csv::{Position, ReaderBuilder, StringRecord};
 use std::io::{BufRead, Cursor, SeekFrom};
 
@@ -199,7 +200,7 @@ fn has_odd_quotes(text: &str) -> bool {
 
 /// Appends the lines over which a field goes on.
 fn close_field(line: &mut String, more: &mut Lines<impl BufRead>) -> Result<()> {
-    while line.len() <= LONGEST {
+    while line.len() <= LONGEST_LINE {
         line.push(' ');
         let start = line.len();
         let is_next_row =

@@ -60,8 +60,9 @@ pub fn scale(unit: &str) -> Option<f64> {
 }
 
 fn simple_scale(unit: &str) -> Option<f64> {
-    const TIMES: [(&str, f64); 7] =
-        [("", 1.0), ("m", 1e-3), ("u", 1e-6), ("µ", 1e-6), ("μ", 1e-6), ("n", 1e-9), ("p", 1e-12)];
+    // Latin-1's µ comes as U+FFFD.
+    const TIMES: [(&str, f64); 8] =
+        [("", 1.0), ("m", 1e-3), ("u", 1e-6), ("µ", 1e-6), ("μ", 1e-6), ("\u{fffd}", 1e-6), ("n", 1e-9), ("p", 1e-12)];
     const SIZES: [(&str, f64); 8] = [
         ("", 1.0),
         ("k", 1e3),

@@ -4,7 +4,7 @@ use super::{Call, Function, Kernel, spills};
 use bise_ir::{Error, Result, error, refuse};
 use bise_perf::lines::Lines;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -59,8 +59,8 @@ fn instruction(line: &str) -> Option<Instruction> {
     Some(Instruction { address: u64::from_str_radix(address, 16).ok()?, live, is_conditional, effect })
 }
 
-pub fn parse(source: impl BufRead) -> Result<FxHashMap<String, Body>> {
-    let (mut lines, mut line) = (Lines::new(source), String::new());
+pub fn parse(source: impl Read) -> Result<FxHashMap<String, Body>> {
+    let (mut lines, mut line) = (Lines::new(bise_perf::text::decoded(source)), String::new());
     let mut bodies: Vec<(String, Body)> = Vec::new();
     while lines.read(&mut line).map_err(Error)? {
         let line = line.trim_start();
@@ -154,7 +154,7 @@ pub fn run(program: &Path, cubin: &Path) -> Result<FxHashMap<String, Body>> {
     let mut complaint = String::new();
     let bodies = std::thread::scope(|scope| {
         scope.spawn(|| errors.read_to_string(&mut complaint));
-        parse(BufReader::new(listing))
+        parse(listing)
     });
     if !child.wait().map_err(failed)?.success() {
         let last = complaint.trim().lines().next_back().unwrap_or("no message");

@@ -11,8 +11,9 @@ use crate::answer::Answer;
 use crate::names;
 use crate::occupancy::{A100, Demand, Gpu, H100};
 use bise_ir::{Result, error, refuse};
-use bise_perf::text::{self, Limited};
+use bise_perf::text;
 use serde::Serialize;
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -177,18 +178,18 @@ pub fn of_numbers(registers: u32, request: &Request) -> Result<Answer> {
 /// `path` is a cubin or a log of `ptxas -v`.
 pub fn of_file(path: &Path, nvdisasm: Option<&Path>, request: &Request) -> Result<Answer> {
     let unreadable = |fault| bise_ir::Error(text::unreadable(path, fault));
-    let mut source = BufReader::new(Limited::open(path, MOST_LOG_BYTES).map_err(unreadable)?);
+    let file = File::open(path).and_then(|file| text::limited(file, path, MOST_LOG_BYTES));
+    let mut source = BufReader::new(file.map_err(unreadable)?);
     let start = source.fill_buf().map_err(unreadable)?;
     let in_file = |fault| error!("{}: {fault}", path.display());
     let is_cubin = cubin::recognize(start).map_err(in_file)?;
     let mut module = if is_cubin {
         let mut bytes = Vec::new();
-        Limited::within(source, path, MOST_CUBIN_BYTES)
-            .and_then(|mut all| all.read_to_end(&mut bytes))
-            .map_err(unreadable)?;
+        let mut all = text::limited(source, path, MOST_CUBIN_BYTES).map_err(unreadable)?;
+        all.read_to_end(&mut bytes).map_err(unreadable)?;
         cubin::read(&bytes).map_err(in_file)?
     } else {
-        log::read(text::Reader::new(source).map_err(unreadable)?).map_err(in_file)?
+        log::read(text::decoded(source)).map_err(in_file)?
     };
     select(&mut module, &request.patterns).map_err(in_file)?;
     let has_calls = module.kernels.iter().any(|kernel| !kernel.callees.is_empty());

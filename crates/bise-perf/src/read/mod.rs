@@ -9,7 +9,7 @@ mod pytest;
 
 use crate::Result;
 use crate::record::{Commit, Record};
-use crate::text::{self, Limited};
+use crate::text;
 use bise_report::units;
 use serde_json::Value;
 use std::io::BufRead;
@@ -24,13 +24,13 @@ const MOST_CASES: usize = 1000;
 /// The largest file that is searched for JSON among other text.
 const SEARCHED: u64 = 1 << 26;
 
-/// What lies beside a log in a run's folder, by its first bytes as Latin-1. Searching those would take minutes.
+/// What lies beside a log in a run's folder, by how it starts as text. Searching those would take minutes.
 const OTHER_KINDS: [(&str, &str); 5] = [
     ("CDF\x01", "NetCDF"),
     ("CDF\x02", "NetCDF"),
     ("CDF\x05", "NetCDF"),
-    ("‰HDF\n", "NetCDF or HDF5"),
-    ("\x1f‹", "compressed with gzip"),
+    ("\u{fffd}HDF\n", "NetCDF or HDF5"),
+    ("\x1f\u{fffd}", "compressed with gzip"),
 ];
 
 /// A record for each run in the file.
@@ -43,7 +43,7 @@ pub fn file(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Record>> {
     } else if let Some((_, kind)) = OTHER_KINDS.iter().find(|(mark, _)| start.starts_with(mark.as_bytes())) {
         Err(format!("it is {kind}, so neither JSON nor a log, and has no timer table"))
     } else if starts_like_json(start) {
-        let json = Limited::within(source, path, MOST_JSON_BYTES).and_then(std::io::read_to_string);
+        let json = text::limited(source, path, MOST_JSON_BYTES).and_then(std::io::read_to_string);
         from_text(&json.map_err(|fault| text::unreadable(path, fault))?, &mut noted)
     } else {
         let runs = icon_log::read(source, &mut noted);
