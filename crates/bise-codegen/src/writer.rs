@@ -195,11 +195,8 @@ impl<'a> Writer<'a> {
                 format!("{}_{along}_stride", others.filter(|&name| name != along).collect::<Vec<_>>().join("_"))
             }
         };
-        self.signature.name(
-            role.trim_start_matches('_'),
-            Argument::Integer(stride),
-            if self.kernel.shape.wide_offsets { "long long" } else { "unsigned" },
-        )
+        let ty = if self.kernel.shape.wide_offsets { "long long" } else { "unsigned" };
+        self.signature.name(role.trim_start_matches('_'), Argument::Integer(stride), ty)
     }
 
     /// Narrow offsets are computed unsigned: that keeps the compiler from holding a 64-bit address for each field.

@@ -3,6 +3,7 @@
 use crate::evaluate::{Evaluator, element_type};
 use crate::object::{Item, Object};
 use bise_ir::{BinaryOp, Node, NodeId, Range, Result, Scan, Ty, UnaryOp, Value, error, refuse};
+use itertools::Itertools;
 use std::rc::Rc;
 
 /// Integer powers up to this one are products.
@@ -39,8 +40,8 @@ impl<'a> Evaluator<'a> {
                 (_, Some(op), [Object::Node(a), Object::Node(b)]) => Object::Node(self.binary(op, *a, *b)),
                 (_, Some(op), [a, b]) => self.set_operation(op, a, b)?,
                 _ => {
-                    let given: Vec<_> = arguments.iter().map(Object::describe).collect();
-                    refuse!("the GTIR function '{name}' of ({}) is not supported", given.join(", "))
+                    let given = arguments.iter().map(Object::describe).join(", ");
+                    refuse!("the GTIR function '{name}' of ({given}) is not supported")
                 }
             },
         })

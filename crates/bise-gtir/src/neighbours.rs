@@ -4,6 +4,7 @@ use crate::Offset;
 use crate::evaluate::Evaluator;
 use crate::object::{Item, Object, Step};
 use bise_ir::{Axis, BinaryOp, FieldId, Node, NodeId, Result, Ty, Value, demand, error, refuse};
+use itertools::Itertools;
 use std::rc::Rc;
 
 /// A neighbour table among the program's fields.
@@ -51,11 +52,8 @@ impl<'a> Evaluator<'a> {
                 _ => {
                     let (table, slot) = (self.table(offset)?, self.position(distance)?);
                     if slot >= table.count as usize {
-                        refuse!(
-                            "'{}' has {} neighbours, so no number {slot}",
-                            self.source.offsets[offset],
-                            table.count
-                        );
+                        let name = &self.source.offsets[offset];
+                        refuse!("'{name}' has {} neighbours, so no number {slot}", table.count);
                     }
                     return Ok(Step::To { axis: table.codomain, index: self.program.load(table.field, slot as u32) });
                 }
@@ -156,10 +154,8 @@ impl<'a> Evaluator<'a> {
         let mut rows = Vec::new();
         for slot in 0..count {
             let items = lists.iter().map(|list| Self::item(list, slot, count)).collect::<Result<Vec<_>>>()?;
-            let mut guards: Vec<_> = items.iter().filter_map(|item| item.present).collect();
-            guards.sort_unstable();
-            guards.dedup();
-            let present = guards.into_iter().reduce(|a, b| self.add(Node::Binary(BinaryOp::And, a, b)));
+            let guards = items.iter().filter_map(|item| item.present).sorted().dedup();
+            let present = guards.reduce(|a, b| self.add(Node::Binary(BinaryOp::And, a, b)));
             rows.push(Item { value: Object::Tuple(items.into_iter().map(|item| item.value).collect()), present });
         }
         Ok(Some(rows))

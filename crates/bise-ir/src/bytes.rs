@@ -46,7 +46,7 @@ pub fn floor(program: &Program) -> Floor {
     for stores in &program.statements {
         let is_copy = |store: &Store| matches!(program.graph[store.value], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot));
         let stores: Vec<_> = stores.iter().filter(|store| !is_copy(store)).cloned().collect();
-        for (field, slot, domain) in demand::estimated_reads(program, &stores) {
+        for (field, slot, domain) in demand::loads(&program.graph, &stores, demand::GuardedShifts::Estimate) {
             floor.read += touched.add(program, field, slot, &domain);
         }
         for store in &stores {

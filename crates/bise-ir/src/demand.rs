@@ -15,7 +15,7 @@ struct Demand {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum GuardedShifts {
+pub(crate) enum GuardedShifts {
     Follow,
     /// `where(k > 0, f(K - 1), 0)` names a level of `f` that it never uses.
     Forgive,
@@ -23,7 +23,8 @@ enum GuardedShifts {
     Estimate,
 }
 
-fn widen(known: &mut Option<Domain>, more: &Domain) {
+/// Makes `known` the box around itself and `more`.
+pub fn widen(known: &mut Option<Domain>, more: &Domain) {
     if !more.is_empty() {
         *known = Some(known.as_ref().map_or_else(|| more.clone(), |known| known.hull(more)));
     }
@@ -70,7 +71,7 @@ pub fn pass_on(graph: &Graph, id: NodeId, domain: &Domain, mut need: impl FnMut(
 }
 
 /// The demand for each load of one statement.
-fn loads(graph: &Graph, stores: &[Store], shifts: GuardedShifts) -> Vec<(FieldId, u32, Domain)> {
+pub(crate) fn loads(graph: &Graph, stores: &[Store], shifts: GuardedShifts) -> Vec<(FieldId, u32, Domain)> {
     let mut demands: FxHashMap<NodeId, Demand> = FxHashMap::default();
     for store in stores {
         widen(&mut demands.entry(store.value).or_default().certain, &store.domain);
@@ -207,9 +208,4 @@ pub fn read_outside(program: &Program, stores: &[Store]) -> Vec<FieldId> {
 pub fn used_fields(program: &Program) -> BTreeSet<FieldId> {
     let read = program.statements.iter().flat_map(|stores| loads(&program.graph, stores, GuardedShifts::Follow));
     read.map(|(field, ..)| field).chain(program.stores().map(|store| store.field)).collect()
-}
-
-/// What a statement reads, if a computed offset stays near its point.
-pub(crate) fn estimated_reads(program: &Program, stores: &[Store]) -> Vec<(FieldId, u32, Domain)> {
-    loads(&program.graph, stores, GuardedShifts::Estimate)
 }

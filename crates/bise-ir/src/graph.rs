@@ -169,6 +169,11 @@ impl Graph {
         &self.scans[id.index()]
     }
 
+    /// The axis of the scan that the node is a component of, if it is one.
+    pub fn scan_axis(&self, id: NodeId) -> Option<Axis> {
+        if let Node::Scan(scan, _) = self[id] { Some(self.scan(scan).axis) } else { None }
+    }
+
     /// Equal scans stay apart, since each may get a range of its own.
     pub fn add_scan(&mut self, scan: Scan) -> ScanId {
         self.scans.push(scan);

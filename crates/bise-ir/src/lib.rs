@@ -31,6 +31,34 @@ pub use uniform::Uniforms;
 pub use value::{Ty, Value};
 pub use verify::verify;
 
+/// Defines an enum whose variants have names.
+#[macro_export]
+macro_rules! named {
+    ($(#[$more:meta])* $kind:ident { $($(#[$own:meta])* $variant:ident $name:literal),* $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        $(#[$more])*
+        pub enum $kind { $($(#[$own])* $variant),* }
+
+        impl $kind {
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$variant),)* _ => None }
+            }
+        }
+
+        impl std::fmt::Display for $kind {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+    };
+}
+
 /// Defines a typed index into a table.
 #[macro_export]
 macro_rules! id {

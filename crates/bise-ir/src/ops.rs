@@ -5,27 +5,8 @@
 
 use crate::{Ty, Value, power};
 
-macro_rules! operations {
-    ($kind:ident { $($op:ident $name:literal),* $(,)? }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum $kind { $($op),* }
-
-        impl $kind {
-            pub const ALL: &[Self] = &[$(Self::$op),*];
-
-            /// GTIR's name, if it has the operation.
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$op => $name),* }
-            }
-
-            pub fn from_name(name: &str) -> Option<Self> {
-                match name { $($name => Some(Self::$op),)* _ => None }
-            }
-        }
-    };
-}
-
-operations!(UnaryOp {
+// Each has GTIR's name, if that has the operation.
+crate::named!(UnaryOp {
     Neg "neg", Not "not_", Abs "abs", Floor "floor", Ceil "ceil", Trunc "trunc",
     IsFinite "isfinite", IsInf "isinf", IsNan "isnan",
     Sqrt "sqrt", Cbrt "cbrt", Exp "exp", Log "log", Gamma "gamma",
@@ -34,7 +15,7 @@ operations!(UnaryOp {
     Log2High "log2_high", Log2Low "log2_low",
 });
 
-operations!(BinaryOp {
+crate::named!(BinaryOp {
     Add "plus", Sub "minus", Mul "multiplies", Div "divides", Mod "mod", FloorDiv "floordiv", Fmod "fmod",
     Min "minimum", Max "maximum", Pow "power", Exp2Sum "exp2_sum",
     Eq "eq", Ne "not_eq", Lt "less", Le "less_equal", Gt "greater", Ge "greater_equal",

@@ -27,7 +27,7 @@ impl fmt::Display for Program {
         let order = self.graph.reachable(self.stores().map(|store| store.value));
         let name = |id: NodeId| format!("%{}", order.partition_point(|&other| other < id));
         let names = |ids: &[NodeId]| ids.iter().map(|&id| name(id)).collect::<Vec<_>>().join(", ");
-        let mut scans = Vec::new();
+        let mut scans = indexmap::IndexSet::new();
         for &id in &order {
             let head = match self.graph[id] {
                 Node::Const(value) => format!("const {} {value}", value.ty()),
@@ -44,9 +44,8 @@ impl fmt::Display for Program {
                 Node::Region { axis, bound, .. } => format!("region {} {bound}", self.axis_name(axis)),
                 Node::Carry(component, ty) => format!("carry {component} {ty}"),
                 Node::Scan(scan_id, component) => {
-                    let number = scans.iter().position(|&known| known == scan_id).unwrap_or(scans.len());
-                    if number == scans.len() {
-                        scans.push(scan_id);
+                    let (number, is_new) = scans.insert_full(scan_id);
+                    if is_new {
                         let scan = self.graph.scan(scan_id);
                         let (axis, way) =
                             (self.axis_name(scan.axis), if scan.forward { "forward" } else { "backward" });

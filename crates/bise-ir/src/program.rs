@@ -1,6 +1,7 @@
 //! Programs: declarations, and statements that store nodes of the graph in fields.
 
 use crate::{Axis, AxisSet, Domain, Graph, Node, NodeId, Range, Ty};
+use itertools::Itertools;
 
 crate::id!(FieldId);
 crate::id!(ScalarId);
@@ -121,7 +122,6 @@ impl Program {
 
     /// A box as `[Cell 0..10, K 0..5]`.
     pub fn describe(&self, domain: &Domain) -> String {
-        let ranges: Vec<_> = domain.iter().map(|(axis, range)| format!("{} {range}", self.axis_name(axis))).collect();
-        format!("[{}]", ranges.join(", "))
+        format!("[{}]", domain.iter().map(|(axis, range)| format!("{} {range}", self.axis_name(axis))).join(", "))
     }
 }

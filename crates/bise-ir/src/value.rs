@@ -2,37 +2,13 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Ty {
-    Bool,
-    I8,
-    U8,
-    I16,
-    U16,
-    I32,
-    U32,
-    I64,
-    U64,
-    F32,
-    F64,
-}
+// Each has NumPy's name.
+crate::named!(Ty {
+    Bool "bool", I8 "int8", U8 "uint8", I16 "int16", U16 "uint16", I32 "int32", U32 "uint32", I64 "int64", U64 "uint64",
+    F32 "float32", F64 "float64",
+});
 
 impl Ty {
-    pub const ALL: [Self; 11] = {
-        use Ty::*;
-        [Bool, I8, U8, I16, U16, I32, U32, I64, U64, F32, F64]
-    };
-
-    /// NumPy's name.
-    pub fn name(self) -> &'static str {
-        ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64"]
-            [self as usize]
-    }
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|ty| ty.name() == name)
-    }
-
     pub fn bytes(self) -> usize {
         [1, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8][self as usize]
     }
@@ -53,12 +29,6 @@ impl Ty {
     pub fn limits(self) -> (i128, i128) {
         let bits = 8 * self.bytes();
         if self.is_signed_integer() { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) }
-    }
-}
-
-impl fmt::Display for Ty {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 

@@ -3,9 +3,8 @@
 //! The answer is that of the driver's `cuOccupancyMaxActiveBlocksPerMultiprocessor`, for a kernel that has no
 //! carve-out preference and may use as much dynamic shared memory as the GPU allows.
 
-use bise_ir::{Result, refuse};
+use bise_ir::{Result, error, refuse};
 use serde::Serialize;
-use std::fmt;
 
 pub const WARP: u32 = 32;
 pub const MOST_REGISTERS: u32 = 255;
@@ -69,27 +68,9 @@ pub struct Demand {
     pub barriers: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Limiter {
-    Warps,
-    Registers,
-    SharedMemory,
-    Blocks,
-    Barriers,
-}
-
-impl fmt::Display for Limiter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Warps => "warp slots",
-            Self::Registers => "registers",
-            Self::SharedMemory => "shared memory",
-            Self::Blocks => "block slots",
-            Self::Barriers => "barriers",
-        })
-    }
-}
+bise_ir::named!(#[derive(Serialize)] #[serde(rename_all = "snake_case")] Limiter {
+    Warps "warp slots", Registers "registers", SharedMemory "shared memory", Blocks "block slots", Barriers "barriers",
+});
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Occupancy {
@@ -129,13 +110,9 @@ impl Gpu {
         let upper = name.trim().to_uppercase();
         let product = if ["H200", "GH200"].contains(&upper.as_str()) { "H100" } else { &upper };
         let number = upper.trim_start_matches("SM_").trim_end_matches(['A', 'F']).replace('.', "").parse();
-        match GPUS.iter().find(|gpu| gpu.name.eq_ignore_ascii_case(product) || Ok(gpu.capability) == number) {
-            Some(gpu) => Ok(*gpu),
-            None => {
-                let known = GPUS.map(|gpu| format!("{} (sm_{})", gpu.name, gpu.capability)).join(", ");
-                refuse!("the limits of the GPU '{name}' are unknown; known are {known}")
-            }
-        }
+        let found = GPUS.into_iter().find(|gpu| gpu.name.eq_ignore_ascii_case(product) || Ok(gpu.capability) == number);
+        let known = || GPUS.map(|gpu| format!("{} (sm_{})", gpu.name, gpu.capability)).join(", ");
+        found.ok_or_else(|| error!("the limits of the GPU '{name}' are unknown; known are {}", known()))
     }
 
     /// The shared memory that the driver takes in each block.

@@ -1,6 +1,7 @@
 //! The arithmetic that a program asks for, whatever runs it: with its bytes, that gives its floor.
 
 use crate::{Schedule, guards};
+use bise_ir::demand::widen;
 use bise_ir::{Axis, BinaryOp, Domain, Node, NodeId, Program, Range, Store, Ty, UnaryOp, demand};
 use rustc_hash::FxHashMap;
 
@@ -32,23 +33,19 @@ impl Arithmetic {
             let dims = program.fields.iter().flat_map(|field| &field.dims).filter(|dim| dim.axis == axis);
             dims.fold(Range::EMPTY, |extent, dim| extent.hull(dim.range))
         };
-        let mut demands: FxHashMap<NodeId, Domain> = FxHashMap::default();
-        stores.iter().for_each(|store| widen(&mut demands, store.value, &store.domain));
+        let mut demands: FxHashMap<NodeId, Option<Domain>> = FxHashMap::default();
+        stores.iter().for_each(|store| widen(demands.entry(store.value).or_default(), &store.domain));
         for id in nodes.into_iter().rev() {
-            let Some(domain) = demands.remove(&id) else { continue };
+            let Some(domain) = demands.remove(&id).flatten() else { continue };
             let own = domain.iter().filter(|&(axis, _)| graph.is_open(id) || graph.axes(id).contains(axis));
             let lengths = own.map(|(axis, range)| if range.is_bounded() { range } else { extent(axis) }.len() as f64);
             let operations = each(program, id) * lengths.product::<f64>();
             self.operations += operations;
             self.unconditional += if guards[&id].is_empty() { operations } else { 0.0 };
-            demand::pass_on(graph, id, &domain, |operand, domain, _| widen(&mut demands, operand, domain));
+            demand::pass_on(graph, id, &domain, |operand, domain, _| {
+                widen(demands.entry(operand).or_default(), domain)
+            });
         }
-    }
-}
-
-fn widen(demands: &mut FxHashMap<NodeId, Domain>, id: NodeId, more: &Domain) {
-    if !more.is_empty() {
-        demands.entry(id).and_modify(|known| *known = known.hull(more)).or_insert_with(|| more.clone());
     }
 }
 

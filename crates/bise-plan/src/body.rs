@@ -1,6 +1,7 @@
 //! The straight-line code for one point. Operands come first, and all reads happen before all writes.
 
 use bise_ir::{Axis, BinaryOp, Domain, FieldId, NodeId, Range, Ty, UnaryOp, Value};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 /// Code with so many operations in routines for each point is *heavy*.
@@ -117,18 +118,13 @@ impl Inst {
         self.operations() > 1
     }
 
+    pub fn is_load(&self) -> bool {
+        matches!(self, Self::Load { .. })
+    }
+
     /// Whether it is at hand everywhere, without being computed.
     pub fn is_free(&self) -> bool {
         matches!(self, Self::Const(_) | Self::Uniform(_) | Self::Bound(_) | Self::Coord { .. })
-    }
-
-    /// The values that this coordinate takes for the points of `domain`.
-    pub fn interval<'a>(&self, domain: &Domain, inst: &impl Fn(ValueId) -> &'a Inst) -> Range {
-        match *self {
-            Self::Coord { axis, offset } => domain.range(axis).shifted(offset),
-            Self::Clamp { value, range, .. } => inst(value).interval(domain, inst).clamped(range),
-            _ => Range::ALL,
-        }
     }
 
     /// Whether this is the body's own coordinate on `axis`.
@@ -142,6 +138,19 @@ impl std::ops::Index<ValueId> for Body {
 
     fn index(&self, id: ValueId) -> &Inst {
         &self.insts[id.index()]
+    }
+}
+
+/// A body in the making, in which equal instructions are one.
+#[derive(Default)]
+pub struct Builder {
+    pub body: Body,
+    pub ids: FxHashMap<Inst, ValueId>,
+}
+
+impl Builder {
+    pub fn add(&mut self, inst: Inst, ty: Ty, node: NodeId) -> ValueId {
+        *self.ids.entry(inst).or_insert_with_key(|inst| self.body.push(inst.clone(), ty, node))
     }
 }
 
@@ -162,7 +171,7 @@ impl Body {
     }
 
     pub fn loads(&self) -> usize {
-        self.insts.iter().filter(|inst| matches!(inst, Inst::Load { .. })).count()
+        self.insts.iter().filter(|inst| inst.is_load()).count()
     }
 
     /// Whether the CPU takes a value from the vector library.
@@ -176,8 +185,13 @@ impl Body {
         self.insts.iter().filter(|inst| inst.is_slow()).map(Inst::operations).sum::<u32>() >= HEAVY_ROUTINES
     }
 
+    /// The values that a coordinate takes for the points of `domain`.
     pub fn interval(&self, id: ValueId, domain: &Domain) -> Range {
-        self[id].interval(domain, &|id| &self[id])
+        match self[id] {
+            Inst::Coord { axis, offset } => domain.range(axis).shifted(offset),
+            Inst::Clamp { value, range, .. } => self.interval(value, domain).clamped(range),
+            _ => Range::ALL,
+        }
     }
 
     /// The values themselves and all that they are computed from, in order.

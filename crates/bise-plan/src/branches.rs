@@ -51,7 +51,7 @@ impl Work {
     fn add(&mut self, inst: &Inst, varies: bool) {
         self.values += 1;
         if varies {
-            self.loads += u32::from(matches!(inst, Inst::Load { .. }));
+            self.loads += u32::from(inst.is_load());
             self.operations += inst.operations();
             self.routines += if inst.is_slow() { inst.operations() } else { 0 };
         }
@@ -119,7 +119,7 @@ fn rest_of_region(body: &Body, varying: &[bool], select: ValueId) -> Option<Test
     let Inst::Select(condition, a, b) = body[select] else { return None };
     let is_region =
         matches!(body[condition], Inst::Binary(BinaryOp::Lt, _, bound) if matches!(body[bound], Inst::Bound(_)));
-    let [is_first, is_second] = [a, b].map(|arm| matches!(body[arm], Inst::Load { .. }));
+    let [is_first, is_second] = [a, b].map(|arm| body[arm].is_load());
     (is_region && !varying[condition.index()] && is_first != is_second).then_some(Test { condition, holds: is_first })
 }
 

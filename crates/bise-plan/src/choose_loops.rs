@@ -1,6 +1,6 @@
 //! Fills in each stage's [`Setup`] and each piece's [`Loop`], once the kernels have their shapes.
 
-use crate::column_values::ColumnValues;
+use crate::column_values;
 use crate::{Body, Entry, Form, Hint, Inst, Kernel, Listing, Loop, Part, Piece, Place, Plan, Schedule, Setup};
 use crate::{Share, ValueId, Width};
 use bise_ir::{Axis, FieldId};
@@ -48,7 +48,7 @@ impl Chooser<'_> {
             true => part.main.iter().max_by_key(|piece| piece.levels.len()).into_iter().collect(),
             false => part.prologue.iter().chain(&part.main).collect(),
         };
-        let column = ColumnValues::of(sharing, kernel.level, &plan.schedule);
+        let column = column_values::of(sharing, kernel.level, &plan.schedule);
         let stage = |(stage, pieces): (usize, &[Piece])| {
             if part.rolling.is_none() && self.is_sweep(stage) {
                 return (Setup::default(), pieces.iter().map(|piece| self.batches(piece)).collect());
@@ -57,9 +57,9 @@ impl Chooser<'_> {
             let mut shares = if is_shared { kernel.shape.shares(pieces) } else { Vec::new() }.into_iter();
             let each = |piece: &Piece| {
                 let runs = if part.rolling.is_some() { self.turn(piece) } else { self.walk(piece, shares.next()) };
-                Loop { known: column.find(&piece.body), ..runs }
+                Loop { known: column_values::find(&column, &piece.body), ..runs }
             };
-            let prefetched = column.body.values().filter(|&id| matches!(column.body[id], Inst::Load { .. })).collect();
+            let prefetched = column.body.values().filter(|&id| column.body[id].is_load()).collect();
             let setup = Setup { column: column.body.clone(), prefetched, hints: self.hints(stage), streamed: vec![] };
             (setup, pieces.iter().map(each).collect())
         };
@@ -122,8 +122,10 @@ impl Chooser<'_> {
             if !kernel.shape.levels_inside || self.is_sweep(stage) {
                 return (Setup::default(), pieces.iter().map(|piece| self.across_columns(piece)).collect());
             }
-            let column = ColumnValues::of(pieces, kernel.level, &plan.schedule);
-            let loops = pieces.iter().map(|piece| Loop { known: column.find(&piece.body), ..self.along_levels(piece) });
+            let column = column_values::of(pieces, kernel.level, &plan.schedule);
+            let loops = pieces
+                .iter()
+                .map(|piece| Loop { known: column_values::find(&column, &piece.body), ..self.along_levels(piece) });
             let loops = loops.collect();
             // A column's slots lie side by side.
             let mut rows = BTreeSet::new();

@@ -3,6 +3,7 @@
 //! Such a value becomes `select(a | b, value, 0)`, which changes no result, and so gets a branch like any other. Only
 //! conditions without routines count, so computing them first costs little and cannot need the value itself.
 
+use crate::body::Builder;
 use crate::guards::{self, Guard, Test};
 use crate::{Body, Inst, ValueId, Write};
 use bise_ir::{BinaryOp, NodeId, Ty, UnaryOp, Value};
@@ -45,19 +46,19 @@ pub fn run(body: Body) -> Body {
     if !is_wrapped.contains(&true) {
         return body;
     }
-    let mut copy = Copy { old: &body, new: Body::default(), made: FxHashMap::default(), ids: FxHashMap::default() };
+    let mut copy = Copy { old: &body, new: Builder::default(), ids: FxHashMap::default() };
     for id in body.values() {
         let value = copy.value(id);
         if is_wrapped[id.index()] {
             let (node, ty) = (body.nodes[id.index()], body.ty(id));
             let condition = copy.condition(&covers[id.index()], node);
-            let zero = copy.add(Inst::Const(Value::from_bits(ty, 0)), ty, node);
-            let wrapped = copy.add(Inst::Select(condition, value, zero), ty, node);
+            let zero = copy.new.add(Inst::Const(Value::from_bits(ty, 0)), ty, node);
+            let wrapped = copy.new.add(Inst::Select(condition, value, zero), ty, node);
             copy.ids.insert(id, wrapped);
         }
     }
     let writes = body.writes.iter().map(|write| Write { value: copy.ids[&write.value], ..*write }).collect();
-    Body { writes, ..copy.new }
+    Body { writes, ..copy.new.body }
 }
 
 fn covers(body: &Body) -> Vec<Cover> {
@@ -104,23 +105,18 @@ fn widen(cover: &mut Cover, mut guard: Guard) {
 
 struct Copy<'a> {
     old: &'a Body,
-    new: Body,
-    made: FxHashMap<Inst, ValueId>,
+    new: Builder,
     ids: FxHashMap<ValueId, ValueId>,
 }
 
 impl Copy<'_> {
-    fn add(&mut self, inst: Inst, ty: Ty, node: NodeId) -> ValueId {
-        *self.made.entry(inst).or_insert_with_key(|inst| self.new.push(inst.clone(), ty, node))
-    }
-
     fn value(&mut self, id: ValueId) -> ValueId {
         if let Some(&known) = self.ids.get(&id) {
             return known;
         }
         let old = self.old;
         let inst = old[id].map(|operand| self.value(operand));
-        let value = self.add(inst, old.ty(id), old.nodes[id.index()]);
+        let value = self.new.add(inst, old.ty(id), old.nodes[id.index()]);
         self.ids.insert(id, value);
         value
     }
@@ -132,11 +128,8 @@ impl Copy<'_> {
             let mut tests = Vec::new();
             for test in guard.iter().filter(|test| !cover.iter().all(|other| other.contains(test))) {
                 let condition = self.value(test.condition);
-                tests.push(if test.holds {
-                    condition
-                } else {
-                    self.add(Inst::Unary(UnaryOp::Not, condition), Ty::Bool, node)
-                });
+                let negated = Inst::Unary(UnaryOp::Not, condition);
+                tests.push(if test.holds { condition } else { self.new.add(negated, Ty::Bool, node) });
             }
             alternatives.push(self.joined(BinaryOp::And, tests, node));
         }
@@ -144,7 +137,7 @@ impl Copy<'_> {
     }
 
     fn joined(&mut self, op: BinaryOp, values: Vec<ValueId>, node: NodeId) -> ValueId {
-        let joined = values.into_iter().reduce(|a, b| self.add(Inst::Binary(op, a, b), Ty::Bool, node));
-        joined.unwrap_or_else(|| self.add(Inst::Const(Value::bool(op == BinaryOp::And)), Ty::Bool, node))
+        let joined = values.into_iter().reduce(|a, b| self.new.add(Inst::Binary(op, a, b), Ty::Bool, node));
+        joined.unwrap_or_else(|| self.new.add(Inst::Const(Value::bool(op == BinaryOp::And)), Ty::Bool, node))
     }
 }

@@ -25,8 +25,7 @@ pub fn run(program: &Program, stores: &[Store], stored: &BTreeSet<NodeId>) -> Ve
         let depth = depths[id.index()] + usize::from(stored.contains(&id));
         if stored.contains(&id) {
             // A kernel can sweep along one axis only.
-            let sweep = if let Node::Scan(scan, _) = graph[id] { Some(graph.scan(scan).axis) } else { None };
-            let group = groups.entry((Reverse(depth), graph.axes(id), sweep)).or_default();
+            let group = groups.entry((Reverse(depth), graph.axes(id), graph.scan_axis(id))).or_default();
             group.axes = graph.axes(id);
             group.stored.insert(0, id);
         }

@@ -17,9 +17,8 @@ pub fn check(context: Context, declared: &Program, kernels: &[Kernel], copies: &
         nodes.iter().copied().find(|&id| graph[id] == load)
     };
     let clashes = |read: &Access, writes: &[Access]| {
-        writes
-            .iter()
-            .any(|write| (write.field, write.slot) == (read.field, read.slot) && write.domain.meets(&read.domain))
+        let mut in_slot = writes.iter().filter(|write| (write.field, write.slot) == (read.field, read.slot));
+        in_slot.any(|write| write.domain.meets(&read.domain))
     };
 
     let (mut needed, mut earlier) = (Copies::default(), Vec::new());

@@ -7,6 +7,7 @@
 use crate::context::Context;
 use bise_ir::{Axis, Node, NodeId, Result, demand, refuse};
 use indexmap::IndexSet;
+use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
@@ -49,9 +50,7 @@ pub fn run(context: Context, stored: &mut BTreeSet<NodeId>) -> Result<()> {
     let mut reads: FxHashMap<NodeId, Vec<usize>> = context.stores.iter().map(|store| (store.value, vec![0])).collect();
     let mut total = 0;
     for id in graph.reachable(context.stores.iter().map(|store| store.value)).into_iter().rev() {
-        let mut places = reads.remove(&id).unwrap_or_default();
-        places.sort_unstable();
-        places.dedup();
+        let mut places = reads.remove(&id).into_iter().flatten().sorted().dedup().collect_vec();
         let is_arithmetic =
             matches!(graph[id], Node::Unary(..) | Node::Binary(..) | Node::Select(..) | Node::Region { .. });
         let is_too_often = is_arithmetic && !graph.is_uniform(id) && places.len() > context.schedule.copies as usize;

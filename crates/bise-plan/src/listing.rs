@@ -5,6 +5,7 @@ use crate::branches::{BranchId, Branches, Scope, Taker};
 use crate::guards::{self, Guard};
 use crate::{Body, Inst, Schedule, Test, ValueId};
 use bise_ir::{Axis, UnaryOp};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -179,10 +180,9 @@ impl<'a> Order<'a> {
             }
             lengths
         };
-        let is_load = |id: ValueId| matches!(self.body[id], Inst::Load { .. });
+        let is_load = |id: ValueId| self.body[id].is_load();
         let waits = chains(&is_load);
-        let mut loads: Vec<_> = members.iter().copied().filter(|&id| self.early_loads && is_load(id)).collect();
-        loads.sort_by_key(|id| waits[id]);
+        let loads = members.iter().copied().filter(|&id| self.early_loads && is_load(id)).sorted_by_key(|id| waits[id]);
         if self.early_loads {
             // A routine has a branch, and the compiler moves a load past it unless its value is used before.
             let ends_branch =
@@ -192,7 +192,7 @@ impl<'a> Order<'a> {
         }
         let mut entries = Vec::new();
         let rest = self.inside.get(&scope).cloned().unwrap_or_default();
-        loads.into_iter().chain(members).chain(rest).for_each(|id| self.place(id, scope, &mut entries));
+        loads.chain(members).chain(rest).for_each(|id| self.place(id, scope, &mut entries));
         entries
     }
 
@@ -216,9 +216,7 @@ impl<'a> Order<'a> {
         needed.extend(self.inside[&Some(branch)].iter().flat_map(|&value| inputs(body, branches, value)));
         needed.retain(|&input| self.child(input, scope) != Some(branch));
         needed.into_iter().for_each(|input| self.place(input, scope, entries));
-        let mut results = self.results.remove(&branch).unwrap_or_default();
-        results.sort_unstable();
-        results.dedup();
+        let results = self.results.remove(&branch).into_iter().flatten().sorted().dedup().collect_vec();
         let merges = results.iter().filter_map(|&result| self.merge(result, scope)).collect();
         let tests = branches.tests(branch).to_vec();
         entries.push(Entry::Branch(Branch { tests, results, merges, entries: self.entries(Some(branch)) }));
@@ -232,11 +230,8 @@ impl<'a> Order<'a> {
         let is_known = self.body[otherwise].is_free() || !self.wanted[otherwise.index()];
         let tests = guards::in_arm(self.body, &Guard::new(), Test { condition, holds: a == result });
         let is_whole = tests.len() < guards::MOST_TESTS && tests.iter().all(is_tested);
-        (condition != result && is_known && is_whole && self.branches.scope(select) == scope).then_some(Merge {
-            select,
-            result,
-            otherwise,
-        })
+        let is_here = self.branches.scope(select) == scope;
+        (condition != result && is_known && is_whole && is_here).then_some(Merge { select, result, otherwise })
     }
 }
 

@@ -3,6 +3,7 @@
 //! A node is inlined wherever it is used, at that use's coordinates, unless it lives in a scratch field or a tile.
 //! Equal instructions are made once.
 
+use crate::body::Builder;
 use crate::{Body, Inst, Place, TileId, ValueId, Write};
 use bise_ir::{Axis, BinaryOp, Domain, FieldId, MAX_AXES, Node, NodeId, Program, Range, Ty, Value, demand};
 use indexmap::IndexSet;
@@ -43,35 +44,24 @@ pub struct Lowering<'a> {
     sources: &'a Sources<'a>,
     domain: &'a Domain,
     options: Options,
-    insts: IndexSet<Inst, FxBuildHasher>,
-    facts: Vec<(Ty, NodeId)>,
+    made: Builder,
     positions: IndexSet<Position, FxBuildHasher>,
     lowered: FxHashMap<(NodeId, usize), ValueId>,
     /// The index that each confined coordinate comes from. A clamp can take it as it is, which costs less.
     unconfined: FxHashMap<ValueId, ValueId>,
     current: NodeId,
-    writes: Vec<Write>,
 }
 
 impl<'a> Lowering<'a> {
     pub fn new(sources: &'a Sources<'a>, domain: &'a Domain, options: Options) -> Self {
-        Self {
-            sources,
-            domain,
-            options,
-            insts: IndexSet::default(),
-            facts: Vec::new(),
-            positions: [[None; MAX_AXES]].into_iter().collect(),
-            lowered: FxHashMap::default(),
-            unconfined: FxHashMap::default(),
-            current: NodeId(0),
-            writes: Vec::new(),
-        }
+        let positions = [[None; MAX_AXES]].into_iter().collect();
+        let (made, lowered, unconfined) = Default::default();
+        Self { sources, domain, options, made, positions, lowered, unconfined, current: NodeId(0) }
     }
 
     pub fn write(&mut self, place: Place, node: NodeId) -> Result<(), Obstacle> {
         let value = self.node(node, 0)?;
-        self.writes.push(Write { place, value });
+        self.made.body.writes.push(Write { place, value });
         Ok(())
     }
 
@@ -82,35 +72,21 @@ impl<'a> Lowering<'a> {
 
     /// The instructions that the writes need.
     pub fn finish(self) -> Body {
-        let mut live = vec![false; self.insts.len()];
-        self.writes.iter().for_each(|write| live[write.value.index()] = true);
-        for (index, inst) in self.insts.iter().enumerate().rev() {
-            if live[index] {
-                inst.operands().iter().for_each(|operand| live[operand.index()] = true);
-            }
+        let (all, mut body) = (self.made.body, Body::default());
+        let mut new = vec![ValueId(0); all.insts.len()];
+        for id in all.needed_for(all.writes.iter().map(|write| write.value)) {
+            new[id.index()] = body.push(all[id].map(|operand| new[operand.index()]), all.ty(id), all.nodes[id.index()]);
         }
-        let (mut body, mut new) = (Body::default(), Vec::new());
-        for (index, inst) in self.insts.iter().enumerate() {
-            new.push(ValueId::new(body.insts.len()));
-            if live[index] {
-                let (ty, node) = self.facts[index];
-                body.push(inst.map(|operand| new[operand.index()]), ty, node);
-            }
-        }
-        body.writes = self.writes.iter().map(|write| Write { value: new[write.value.index()], ..*write }).collect();
+        body.writes = all.writes.iter().map(|write| Write { value: new[write.value.index()], ..*write }).collect();
         body
     }
 
     fn add(&mut self, inst: Inst, ty: Ty) -> ValueId {
-        let (index, is_new) = self.insts.insert_full(inst);
-        if is_new {
-            self.facts.push((ty, self.current));
-        }
-        ValueId::new(index)
+        self.made.add(inst, ty, self.current)
     }
 
     fn ty(&self, value: ValueId) -> Ty {
-        self.facts[value.index()].0
+        self.made.body.ty(value)
     }
 
     fn cast(&mut self, value: ValueId, ty: Ty) -> ValueId {
@@ -118,7 +94,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn interval(&self, coord: ValueId) -> Range {
-        self.insts[coord.index()].interval(self.domain, &|id| &self.insts[id.index()])
+        self.made.body.interval(coord, self.domain)
     }
 
     fn coord(&mut self, axis: Axis, position: usize) -> ValueId {
@@ -144,9 +120,9 @@ impl<'a> Lowering<'a> {
 
     fn shifted(&mut self, coord: ValueId, by: i64) -> ValueId {
         let ty = self.ty(coord);
-        let (base, by) = match self.insts[coord.index()] {
+        let (base, by) = match self.made.body[coord] {
             Inst::Coord { axis, offset } => return self.add(Inst::Coord { axis, offset: offset + by }, ty),
-            Inst::Binary(BinaryOp::Add, base, more) => match self.insts[more.index()] {
+            Inst::Binary(BinaryOp::Add, base, more) => match self.made.body[more] {
                 Inst::Const(more) => (base, i128::from(by) + more.int()),
                 _ => (coord, by.into()),
             },
@@ -159,7 +135,7 @@ impl<'a> Lowering<'a> {
     /// The position for `operand`, with a new coordinate on `axis` and none on the axes that it lacks.
     fn moved(&mut self, position: usize, axis: Axis, coord: ValueId, operand: NodeId) -> usize {
         let (mut new, axes) = (self.positions[position], self.sources.program.graph.axes(operand));
-        new[axis.index()] = Some(coord).filter(|coord| !self.insts[coord.index()].is_own(axis));
+        new[axis.index()] = Some(coord).filter(|&coord| !self.made.body[coord].is_own(axis));
         (0..MAX_AXES).filter(|&other| !axes.contains(Axis::new(other))).for_each(|other| new[other] = None);
         self.positions.insert_full(new).0
     }
@@ -241,15 +217,11 @@ impl<'a> Lowering<'a> {
             Node::Select(condition, a, b) => {
                 let (condition, a, b) =
                     (self.node(condition, position)?, self.node(a, position)?, self.node(b, position)?);
-                match self.insts[condition.index()] {
+                let is = |id: ValueId, truth| self.made.body[id] == Inst::Const(Value::bool(truth));
+                match self.made.body[condition] {
                     Inst::Const(known) => return Ok(if known.is_true() { a } else { b }),
                     _ if a == b => return Ok(a),
-                    _ if [(a, true), (b, false)]
-                        .iter()
-                        .all(|&(id, truth)| self.insts[id.index()] == Inst::Const(Value::bool(truth))) =>
-                    {
-                        return Ok(condition);
-                    }
+                    _ if is(a, true) && is(b, false) => return Ok(condition),
                     _ => Inst::Select(condition, a, b),
                 }
             }
@@ -265,7 +237,7 @@ impl<'a> Lowering<'a> {
                 let position = self.moved(position, axis, coord, operand);
                 return self.node(operand, position);
             }
-            Node::Region { axis, bound, below, above } => return self.region(axis, bound, below, above, position),
+            Node::Region { axis, bound, below, above } => return self.region(axis, bound, [below, above], position),
             Node::Scan(scan, component) => {
                 let scan = program.graph.scan(scan);
                 if scan.range.is_empty() {
@@ -285,20 +257,14 @@ impl<'a> Lowering<'a> {
         Ok(self.add(inst, program.graph.ty(id)))
     }
 
-    fn region(
-        &mut self,
-        axis: Axis,
-        bound: i64,
-        below: NodeId,
-        above: NodeId,
-        position: usize,
-    ) -> Result<ValueId, Obstacle> {
+    fn region(&mut self, axis: Axis, bound: i64, arms: [NodeId; 2], position: usize) -> Result<ValueId, Obstacle> {
+        let [below, above] = arms;
         let coord = self.coord(axis, position);
         let (low, high) = self.interval(coord).split(bound);
         if low.is_empty() || high.is_empty() {
             return self.node(if low.is_empty() { above } else { below }, position);
         }
-        if let Inst::Coord { axis, offset } = self.insts[coord.index()]
+        if let Inst::Coord { axis, offset } = self.made.body[coord]
             && if Some(axis) == self.sources.level { self.options.cut_levels } else { self.options.cut_columns }
         {
             return Err(Obstacle::Cut(axis, bound - offset));

@@ -107,14 +107,9 @@ fn lower_group(
     let nodes = program.graph.reachable_until(roots.iter().map(|root| root.value), |id| scratch.contains_key(&id));
     let nodes: Vec<_> = nodes.into_iter().filter(|id| !scratch.contains_key(id)).collect();
 
-    let sweeps = nodes.iter().rev().filter_map(|&id| match program.graph[id] {
-        Node::Scan(scan, _) => Some(program.graph.scan(scan).axis).filter(|&axis| group.axes.contains(axis)),
-        _ => None,
-    });
-    let own_sweep = group.stored.first().and_then(|&id| match program.graph[id] {
-        Node::Scan(scan, _) => Some(program.graph.scan(scan).axis),
-        _ => None,
-    });
+    let axis_of = |id: &NodeId| program.graph.scan_axis(*id);
+    let sweeps = nodes.iter().rev().filter_map(axis_of).filter(|&axis| group.axes.contains(axis));
+    let own_sweep = group.stored.first().and_then(axis_of);
     let vertical = group.axes.iter().filter(|&axis| program.is_vertical(axis) && group.axes.iter().count() > 1);
     let level = own_sweep.into_iter().chain(sweeps).chain(vertical).next();
     let lane = group.axes.iter().filter(|&axis| Some(axis) != level).min_by_key(|&axis| typical_stride(program, axis));

@@ -2,6 +2,7 @@
 
 use crate::{Kernel, Target};
 use bise_ir::{Field, FieldId, Program};
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// Rows start at multiples of this many elements, as do the blocks of a GPU kernel.
@@ -62,8 +63,7 @@ pub fn lives(program: &Program, first: FieldId, kernels: &[Kernel]) -> BTreeMap<
 
 /// Each scratch field's offset in bytes, and the size of them all.
 pub fn allocate(program: &Program, first: FieldId, kernels: &[Kernel]) -> (Vec<usize>, usize) {
-    let mut order = Vec::from_iter(lives(program, first, kernels));
-    order.sort_by_key(|&(_, life)| life);
+    let order = lives(program, first, kernels).into_iter().sorted_by_key(|&(_, life)| life);
     let (mut offsets, mut total) = (vec![0; program.fields.len() - first.index()], 0);
     // The start, end and last use of what is alive, by start.
     let mut alive: Vec<(usize, usize, usize)> = Vec::new();

@@ -157,7 +157,7 @@ fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedul
     let largest = kernel.pieces().max_by_key(|(part, piece)| part.columns.volume().saturating_mul(piece.levels.len()));
     let Some((part, piece)) = largest else { return 1 };
     let once = Listing::walking(&piece.body, kernel.level, schedule).once;
-    let coefficients = once.iter().filter(|&&id| matches!(piece.body[id], Inst::Load { .. })).count();
+    let coefficients = once.iter().filter(|&&id| piece.body[id].is_load()).count();
     let accesses = kernel.reads(program, part, piece).into_iter().chain(kernel.writes(part, piece));
     let streams = kernel.streams(accesses).len().max(1);
     let run = |weight: f64| (1.5 + weight * coefficients as f64 / streams as f64) as i64;
@@ -203,13 +203,8 @@ pub fn choose(
             shape.levels_inside =
                 kernel.level.is_some() && (kernel.lane.is_none() || scratch::levels_are_contiguous(program, fields));
             let columns = match (shape.levels_inside, tiles) {
-                (true, _) => {
-                    if kernel.pieces().all(|(_, piece)| piece.body.is_narrow(kernel.level)) {
-                        16
-                    } else {
-                        8
-                    }
-                }
+                (true, _) if kernel.pieces().all(|(_, piece)| piece.body.is_narrow(kernel.level)) => 16,
+                (true, _) => 8,
                 (false, 0) => 512,
                 (false, _) => 64,
             };

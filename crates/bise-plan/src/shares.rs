@@ -4,7 +4,8 @@
 //! spread over whole warps, and the short ones at the top and the bottom go to the warps that have least to do.
 
 use crate::shape::divide;
-use crate::{Inst, Piece, Shape};
+use crate::{Piece, Shape};
+use itertools::Itertools;
 
 const WARP: i64 = 32;
 /// The cost of a level that waits for memory, of one that does not, and of starting a run.
@@ -33,14 +34,11 @@ impl Shape {
 /// The slowest warp's cost, and shares with runs of at most `longest_run`.
 fn deal(pieces: &[Piece], warps: i64, rows_in_a_warp: i64, longest_run: i64) -> (i64, Vec<Share>) {
     let (mut loads, mut shares) = (vec![0; warps as usize], vec![Share::default(); pieces.len()]);
-    let mut order: Vec<_> = (0..pieces.len()).collect();
-    order.sort_by_key(|&number| -pieces[number].levels.len());
-    for number in order {
+    for number in (0..pieces.len()).sorted_by_key(|&number| -pieces[number].levels.len()) {
         let Piece { levels, body, .. } = &pieces[number];
         let count = divide(levels.len(), rows_in_a_warp * longest_run);
         let run = divide(levels.len(), rows_in_a_warp * count);
-        let waits = body.insts.iter().any(|inst| matches!(inst, Inst::Load { .. }));
-        let cost = run * if waits { WAITING } else { COMPUTING } + if run > 1 { STARTING } else { 0 };
+        let cost = run * if body.loads() > 0 { WAITING } else { COMPUTING } + if run > 1 { STARTING } else { 0 };
         let busiest = loads.windows(count as usize).map(|window| window.iter().copied().max());
         let first = busiest.enumerate().min_by_key(|&(_, load)| load).map_or(0, |(first, _)| first);
         loads[first..][..count as usize].iter_mut().for_each(|load| *load += cost);

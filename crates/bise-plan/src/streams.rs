@@ -3,6 +3,7 @@
 use crate::kernel::points;
 use crate::{Body, Entry, Inst, Kernel, Listing, Part, Piece, Place, Plan, ValueId};
 use bise_ir::{Field, FieldId, Program, Range};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -69,10 +70,8 @@ impl Kernel {
                 loads.push((is_gather, (field, slot, column.collect::<Vec<_>>()), id));
             }
         }
-        loads.sort_by_key(|&(is_gather, ..)| is_gather);
-        let mut seen = FxHashSet::default();
-        loads.retain(|(_, row, _)| seen.insert(row.clone()));
-        loads.into_iter().map(|(.., id)| id).collect()
+        let own_first = loads.into_iter().sorted_by_key(|&(is_gather, ..)| is_gather);
+        own_first.unique_by(|(_, row, _)| row.clone()).map(|(.., id)| id).collect()
     }
 
     /// For each field that a part reads, whether a stage is the last to use each element that it reads of it.

@@ -23,6 +23,10 @@ impl Cancel {
     }
 }
 
+fn compiler_thread() -> std::thread::Builder {
+    std::thread::Builder::new().name("bise-compiler".into()).stack_size(STACK_BYTES)
+}
+
 /// Waits for `work`, or until `interrupted` holds. A panic in it becomes an error.
 pub fn in_background<T: Send + 'static>(
     work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static,
@@ -30,8 +34,7 @@ pub fn in_background<T: Send + 'static>(
 ) -> Result<T> {
     let ((sender, receiver), cancel) = (mpsc::channel(), Cancel::default());
     let seen = cancel.clone();
-    let thread = std::thread::Builder::new().name("bise-compiler".into()).stack_size(STACK_BYTES);
-    let thread = thread.spawn(move || drop(sender.send(statistics::compiling(|| work(&seen)))));
+    let thread = compiler_thread().spawn(move || drop(sender.send(statistics::compiling(|| work(&seen)))));
     let thread = thread.map_err(|fault| error!("cannot start the compiler's thread: {fault}"))?;
     loop {
         match receiver.recv_timeout(POLL) {
@@ -56,10 +59,7 @@ pub fn side_by_side<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> Result<T
     let taken = AtomicUsize::new(0);
     let share = || std::iter::from_fn(|| items.get(taken.fetch_add(1, Relaxed))).map(&work).collect::<Result<Vec<_>>>();
     std::thread::scope(|scope| {
-        let helper = || {
-            let thread = std::thread::Builder::new().name("bise-compiler".into()).stack_size(STACK_BYTES);
-            thread.spawn_scoped(scope, || statistics::compiling(share))
-        };
+        let helper = || compiler_thread().spawn_scoped(scope, || statistics::compiling(share));
         let helpers: Vec<_> = (1..pool::cores().min(items.len())).filter_map(|_| helper().ok()).collect();
         let joined = helpers.into_iter().map(|helper| helper.join().map_err(|_| error!("a compiler thread failed"))?);
         let shares: Vec<_> = [share()].into_iter().chain(joined).collect();

@@ -5,6 +5,7 @@
 //! write is no error. When the folder outgrows its limit, the entries that were used longest ago go.
 
 use bise_ir::{Result, error};
+use itertools::Itertools;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -95,10 +96,8 @@ pub fn entries() -> Vec<Entry> {
 
 /// Removes the oldest entries until the rest fit in `limit` bytes.
 pub fn trim(limit: u64) -> Result<()> {
-    let mut entries = entries();
-    entries.sort_by_key(|entry| std::cmp::Reverse(entry.used));
     let mut total = 0;
-    for entry in entries {
+    for entry in entries().into_iter().sorted_by_key(|entry| std::cmp::Reverse(entry.used)) {
         total += entry.bytes.max(1);
         if total > limit
             && let Err(fault) = fs::remove_file(&entry.path)

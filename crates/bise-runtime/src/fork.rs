@@ -17,14 +17,6 @@ extern "C" fn open() {
     GATE.store(false, Release);
 }
 
-struct Closed;
-
-impl Drop for Closed {
-    fn drop(&mut self) {
-        open();
-    }
-}
-
 #[derive(Default)]
 pub struct ForkSafe<T>(Mutex<T>);
 
@@ -39,7 +31,7 @@ impl<T> ForkSafe<T> {
         // SAFETY: the handlers touch one atomic, which is allowed around a fork.
         HANDLERS.call_once(|| _ = unsafe { libc::pthread_atfork(Some(close), Some(open), Some(open)) });
         close();
-        let _closed = Closed;
+        scopeguard::defer!(open());
         work(&mut crate::lock(&self.0))
     }
 }

@@ -46,10 +46,8 @@ impl Nvrtc {
         unsafe {
             let library = Library::new(path)?;
             let mut version = (0, 0);
-            library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("nvrtcVersion")?(
-                &mut version.0,
-                &mut version.1,
-            );
+            let ask = library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("nvrtcVersion")?;
+            ask(&mut version.0, &mut version.1);
             // NVRTC asks for this library by name, and a Python package's folder is not on the search path.
             let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{}.{}", version.0, version.1));
             std::mem::forget(Library::new(builtins.as_path()));
@@ -73,13 +71,8 @@ impl Nvrtc {
         let architecture = format!("--gpu-architecture=sm_{capability}");
         // NVRTC's own cache starts the driver, and serves code without the report.
         let uncached = (self.version >= (12, 9)).then_some("--no-cache");
-        let flags = FLAGS
-            .iter()
-            .copied()
-            .chain([architecture.as_str()])
-            .chain(uncached)
-            .map(text)
-            .collect::<Result<Vec<_>>>()?;
+        let flags = FLAGS.iter().copied().chain([architecture.as_str()]).chain(uncached);
+        let flags = flags.map(text).collect::<Result<Vec<_>>>()?;
         let flags: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
         let (source, file, mut program) = (text(source)?, text(&format!("{name}.cu"))?, null_mut());
         // SAFETY: the strings outlive the calls, each buffer has the size that NVRTC asks for, and the program is

@@ -54,12 +54,9 @@ fn turn(w: &mut Writer, Piece { body, runs, .. }: &Piece, [first, end]: [&str; 2
     let listing = &runs.listing;
     w.values(body, listing.once.iter().copied());
     if fetches_ahead {
+        let sign = if forward { '+' } else { '-' };
         let ahead = w.kernel.shape.ahead;
-        w.line(format!(
-            "const int next = BISE_CLAMP({} {} {ahead}, {first}, {end} - 1);",
-            w.level(),
-            if forward { '+' } else { '-' }
-        ));
+        w.line(format!("const int next = BISE_CLAMP({} {sign} {ahead}, {first}, {end} - 1);", w.level()));
         w.fetches_next = true;
     }
     let exact = |w: &mut Writer| {

@@ -1,7 +1,7 @@
 //! Scratch memory on a GPU: one arena for each stream. The only wait is when one grows.
 
 use super::status::check;
-use super::streams::BesideCaptures;
+use super::streams::beside_captures;
 use crate::Stream;
 use crate::statistics::SCRATCH_BYTES;
 use bise_cuda as sys;
@@ -42,7 +42,7 @@ pub fn lend(arenas: &mut Vec<Arena>, stream: Stream, bytes: usize, work: impl Fn
         Some(arena) if arena.owner == owner && arena.bytes >= bytes => arena,
         old => {
             let mut address = 0;
-            let _beside = BesideCaptures::new();
+            let _beside = beside_captures();
             // SAFETY: the old memory is freed after all work that uses it, and `address` is a local.
             unsafe {
                 if let Some(old) = old {

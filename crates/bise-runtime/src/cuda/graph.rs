@@ -13,7 +13,7 @@ use std::ptr::null_mut;
 
 const INSTANCES: usize = 8;
 
-pub struct Graphs {
+struct Graphs {
     launches: Vec<Ordered>,
     /// The one that was used last comes last.
     instances: Vec<Instance>,
@@ -45,10 +45,8 @@ impl Launch {
     }
 }
 
-impl Graphs {
-    pub fn new(launches: Vec<Ordered>) -> Self {
-        Self { launches, instances: Vec::new() }
-    }
+pub fn replay(launches: Vec<Ordered>) -> Box<dyn Replay> {
+    Box::new(Graphs { launches, instances: Vec::new() })
 }
 
 impl Replay for Graphs {

@@ -16,7 +16,7 @@ use std::ffi::{CString, c_void};
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Mutex;
-use streams::BesideCaptures;
+use streams::beside_captures;
 
 /// The bytes of a kernel's parameters before CUDA 12.1.
 const OLD_PARAMETER_BYTES: usize = 4096;
@@ -119,7 +119,7 @@ impl Driver for Device {
         let symbol = CString::new(name).map_err(|_| error!("a kernel's name holds a zero byte"))?;
         let (mut module, mut function) = (null_mut(), null_mut());
         let dynamic_shared = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        let _beside = BesideCaptures::new();
+        let _beside = beside_captures();
         // SAFETY: the image is a whole cubin, and each other pointer is to a local.
         unsafe {
             check(sys::cuModuleLoadData(&mut module, binary.image.as_ptr().cast()), &doing)?;
@@ -165,7 +165,7 @@ impl Driver for Device {
     }
 
     fn replay(&self, launches: Vec<Ordered>) -> Option<Box<dyn Replay>> {
-        (launches.len() > 1).then(|| Box::new(graph::Graphs::new(launches)) as _)
+        (launches.len() > 1).then(|| graph::replay(launches))
     }
 
     /// Makes the device the current one.

@@ -22,26 +22,14 @@ impl Stream {
     }
 }
 
-/// While it lives, this thread may allocate and load without breaking a capture that has nothing to do with that.
-pub struct BesideCaptures(sys::CUstreamCaptureMode);
-
-impl BesideCaptures {
-    pub fn new() -> Self {
-        let mut new = Self(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
-        new.exchange();
-        new
-    }
-
-    fn exchange(&mut self) {
+/// While the result lives, this thread may allocate and load without breaking an unrelated capture.
+pub fn beside_captures() -> impl Drop {
+    let exchange = |mut mode| {
         // SAFETY: the mode is a valid place for the result.
-        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
-    }
-}
-
-impl Drop for BesideCaptures {
-    fn drop(&mut self) {
-        self.exchange();
-    }
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+        mode
+    };
+    scopeguard::guard(exchange(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED), move |old| _ = exchange(old))
 }
 
 pub fn require_no_capture(stream: Stream, device: &Device, used: Stream) -> Result<()> {
