@@ -3,6 +3,7 @@
 use bise_report::words::listed;
 use cpp_demangle::{DemangleOptions, DemangleWrite, Symbol};
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use std::fmt;
 
 /// A symbol's references to its own parts can unfold without bound.
@@ -77,17 +78,14 @@ pub fn labels<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
 pub const MOST_NAMED: usize = 12;
 
 /// A list for a message, cut short if it is long.
-pub fn some_of(mut all: impl Iterator<Item = String>) -> String {
-    let mut some: Vec<_> = all.by_ref().take(MOST_NAMED).collect();
-    some.extend(all.next().map(|_| "more".to_owned()));
-    listed(&some)
+pub fn some_of(all: impl IntoIterator<Item = String>) -> String {
+    listed(all.into_iter().zip(0..=MOST_NAMED).map(|(name, at)| if at < MOST_NAMED { name } else { "more".into() }))
 }
 
 fn told_apart(instances: &IndexSet<&str>) -> Vec<String> {
     let template = |name| without_last_group(name, '<', '>');
     let words = |name| IndexSet::<_>::from_iter(str::split(&name[template(name).len()..], |c| !is_word(c)));
-    let mut counts = IndexMap::<&str, usize>::new();
-    instances.iter().copied().flat_map(words).for_each(|word| *counts.entry(word).or_default() += 1);
+    let counts = instances.iter().copied().flat_map(words).counts();
     let labels = IndexSet::<_>::from_iter(instances.iter().map(|&name| {
         let own = words(name).into_iter().filter(|word| !word.is_empty() && counts[word] < instances.len());
         format!("{}<…{}>", template(name), String::from_iter(own.flat_map(|word| [word, "…"])))

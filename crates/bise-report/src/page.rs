@@ -45,19 +45,21 @@ impl Page {
     }
 
     /// Sentences under a heading.
-    pub fn section(&mut self, heading: &str, items: &[String]) {
-        if !items.is_empty() {
+    pub fn section(&mut self, heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
+        let mut items = items.into_iter().peekable();
+        if items.peek().is_some() {
             self.heading(heading);
             self.bullets(items);
         }
     }
 
     /// Goes on with the last part, in indented and wrapped sentences.
-    pub fn bullets(&mut self, items: &[String]) {
+    pub fn bullets(&mut self, items: impl IntoIterator<Item = impl AsRef<str>>) {
         let options = Options::new(WIDTH).initial_indent("  - ").subsequent_indent("    ");
         let options = options.break_words(false).word_splitter(WordSplitter::NoHyphenation);
         for item in items {
-            let tied = item.replace(" %", &format!("{TIE}%")).replace("--section ", &format!("--section{TIE}"));
+            let tied =
+                item.as_ref().replace(" %", &format!("{TIE}%")).replace("--section ", &format!("--section{TIE}"));
             textwrap::wrap(&tied, &options).iter().for_each(|line| self.line(&line.replace(TIE, " ")));
         }
     }

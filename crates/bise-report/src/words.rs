@@ -1,15 +1,17 @@
 //! Lists in a sentence, and others' text made safe to show.
 
+use itertools::Itertools;
+
 /// Without the empty parts.
 pub fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+    parts.into_iter().filter(|part| !part.is_empty()).join(separator)
 }
 
 /// "a, b and c".
-pub fn listed(items: &[String]) -> String {
-    match items {
+pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
+    match &items.into_iter().map(|item| item.to_string()).collect_vec()[..] {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => items.concat(),
+        items => items.concat(),
     }
 }
 
@@ -21,6 +23,11 @@ pub fn first_few(items: impl IntoIterator<Item = String>, count: usize) -> Strin
         0 => first,
         more => format!("{first} and {more} more"),
     }
+}
+
+/// The notes whose conditions hold.
+pub fn applying<const N: usize>(notes: [(bool, &str); N]) -> Vec<String> {
+    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
 }
 
 pub fn or_blank<T>(value: Option<T>, format: impl FnOnce(T) -> String) -> String {

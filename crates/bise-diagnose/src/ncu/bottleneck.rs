@@ -2,11 +2,11 @@
 
 use super::launch::Launch;
 use super::metric::Metric::*;
-use super::stall::Source;
+use super::stall::{Reason, Source};
 use crate::occupancy::Limiter;
 use bise_report::units::{self, percentage};
-use bise_report::words::{capitalized, listed};
-use indexmap::IndexSet;
+use bise_report::words::{capitalized, listed, or_blank};
+use itertools::Itertools;
 use serde::Serialize;
 
 /// In per cent of a unit's peak. Below this no unit limits, and time goes to waiting.
@@ -63,9 +63,7 @@ fn units_of(launch: &Launch) -> Vec<(Unit, f64)> {
     let parts = [(Unit::Dram, launch.get(DramBusy)), (Unit::L2, launch.get(L2Busy)), (Unit::L1, launch.l1_busy())];
     let whole = launch.get(MemoryBusy).filter(|whole| parts.iter().all(|part| part.1.unwrap_or(0.0) < 0.9 * whole));
     let all = parts.into_iter().chain([(Unit::Memory, whole), (Unit::Compute(pipeline), launch.get(ComputeBusy))]);
-    let mut known: Vec<_> = all.filter_map(|(unit, busy)| Some((unit, busy?))).collect();
-    known.sort_by(|a, b| b.1.total_cmp(&a.1));
-    known
+    all.filter_map(|(unit, busy)| Some((unit, busy?))).sorted_by(|a, b| b.1.total_cmp(&a.1)).collect()
 }
 
 pub fn idle_share(launch: &Launch) -> Option<f64> {
@@ -102,8 +100,9 @@ impl Bottleneck {
         Self { limit, busiest }
     }
 
-    pub fn saturated(&self) -> Option<(Unit, f64)> {
-        self.busiest.filter(|busiest| busiest.1 >= SATURATED)
+    /// The busiest unit, if it runs at so many per cent of its peak.
+    pub fn at_least(&self, percent: f64) -> Option<(Unit, f64)> {
+        self.busiest.filter(|busiest| busiest.1 >= percent)
     }
 
     /// The unit whose bandwidth limits, if one does.
@@ -150,10 +149,10 @@ impl Bottleneck {
             Some(rate) if *unit == Unit::Dram => format!(" ({}/s)", units::bytes(rate)),
             _ => String::new(),
         };
-        let lead = format!("{} runs at {} of its peak{}", first.name(), percentage(*busy), rate(first));
-        let others: Vec<_> =
-            others.iter().map(|(u, busy)| format!("{} at {}{}", u.name(), percentage(*busy), rate(u))).collect();
-        let all = listed(&[vec![lead], others].concat());
+        let load =
+            |unit: &Unit, verb, busy, of| format!("{} {verb} {}{of}{}", unit.name(), percentage(busy), rate(unit));
+        let others = others.iter().map(|(unit, busy)| load(unit, "at", *busy, ""));
+        let all = listed([load(first, "runs at", *busy, " of its peak")].into_iter().chain(others));
         Some(match *busy {
             SATURATED.. => format!("{}.", capitalized(&all)),
             BUSY.. => format!("{}. None is saturated, so waiting costs time too.", capitalized(&all)),
@@ -176,12 +175,9 @@ pub fn size(launch: &Launch) -> Option<String> {
 
 fn stall(launch: &Launch) -> Option<String> {
     let ((reason, cycles), all) = (launch.top_stall()?, launch.get(CyclesPerIssue)?);
-    let cost =
-        launch.cost(cycles).map_or(String::new(), |cost| format!(", which accounts for {}", units::seconds(cost)));
-    Some(format!(
-        "For {cycles:.1} of the {all:.1} cycles of each instruction, warps are {} ({}){cost}.",
-        reason.meaning, reason.name
-    ))
+    let cost = or_blank(launch.cost(cycles), |cost| format!(", which accounts for {}", units::seconds(cost)));
+    let Reason { meaning, name, .. } = reason;
+    Some(format!("For {cycles:.1} of the {all:.1} cycles of each instruction, warps are {meaning} ({name}){cost}."))
 }
 
 /// Such as "96 registers limit occupancy to 25 %".
@@ -199,7 +195,7 @@ pub fn occupancy_limit(launch: &Launch) -> Option<String> {
         };
         amount.unwrap_or(limiter.to_string())
     };
-    let amounts = Vec::from_iter(IndexSet::<_>::from_iter(launch.occupancy_limiters().into_iter().map(amount)));
+    let amounts = launch.occupancy_limiters().into_iter().map(amount).unique().collect_vec();
     let both = if amounts.len() > 1 { ", so less of only one gains nothing" } else { "" };
     (!amounts.is_empty()).then(|| format!("{} limit occupancy to {most}{both}", listed(&amounts)))
 }

@@ -42,10 +42,9 @@ fn fewer_stalls(pair: &Pair, fall: f64) -> Option<String> {
     let launch = pair.slow.launch;
     let now = launch.get(CyclesPerIssue)?;
     let saving = now * fall;
-    let mut text = format!(
-        "Or stalls must fall by {saving:.1} cycles for each instruction, from {now:.1} to {:.1}.",
-        now - saving
-    );
+    let then = now - saving;
+    let mut text =
+        format!("Or stalls must fall by {saving:.1} cycles for each instruction, from {now:.1} to {then:.1}.");
     if let Some((reason, cycles)) = launch.top_stall() {
         text += &match saving / cycles {
             share @ ..=1.0 => format!(" That is {} of the largest, {}.", percentage(100.0 * share), reason.name),
@@ -58,19 +57,15 @@ fn fewer_stalls(pair: &Pair, fall: f64) -> Option<String> {
 /// A unit cannot be busy for longer than the launch takes, whatever the stalls.
 fn less_load(pair: &Pair) -> Option<String> {
     let (launch, bottleneck) = (pair.slow.launch, &pair.slow.bottleneck);
-    let (unit, busy) = bottleneck.busiest.filter(|busiest| busiest.1 >= BUSY)?;
+    let (unit, busy) = bottleneck.at_least(BUSY)?;
     let (needs, allowed) = (launch.seconds()? * busy / 100.0, pair.fast.launch.seconds()?);
     let load = match (bottleneck.limit, unit) {
         (Limit::Pipeline, _) => "the instructions that it handles",
         (_, Unit::Dram) => "the bytes that it moves",
         _ => "its traffic",
     };
-    (needs > allowed).then(|| {
-        format!(
-            "Hiding stalls cannot do it alone. {} is busy for {}, so {load} must fall by at least {}.",
-            capitalized(unit.name()),
-            units::seconds(needs),
-            percentage(100.0 - 100.0 * allowed / needs)
-        )
-    })
+    let fall = percentage(100.0 - 100.0 * allowed / needs);
+    let name = capitalized(unit.name());
+    let text = format!("{name} is busy for {}, so {load} must fall by at least {fall}.", units::seconds(needs));
+    (needs > allowed).then(|| format!("Hiding stalls cannot do it alone. {text}"))
 }

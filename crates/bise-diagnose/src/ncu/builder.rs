@@ -10,8 +10,10 @@ use std::hash::BuildHasher;
 /// Beyond any count, and far from overflowing in sums and products.
 const LARGEST: f64 = 1e30;
 
-pub struct Builder<'a> {
-    accept: &'a mut dyn FnMut(Launch) -> Result<()>,
+#[derive(Default)]
+pub struct Builder {
+    /// The launches that are complete, until they are taken.
+    pub closed: Vec<Launch>,
     pub started: u64,
     open: Option<Open>,
     /// The `rows` of the launch before.
@@ -22,6 +24,7 @@ pub struct Builder<'a> {
     pub has_fixed_decimals: bool,
 }
 
+#[derive(Default)]
 struct Open {
     launch: Launch,
     /// A hash of each row's name. All launches of one run have the same rows.
@@ -34,31 +37,11 @@ struct Open {
     has_source_counters: bool,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(accept: &'a mut dyn FnMut(Launch) -> Result<()>) -> Self {
-        Self {
-            accept,
-            started: 0,
-            open: None,
-            previous_rows: Vec::new(),
-            has_metrics: false,
-            has_failures: false,
-            has_fixed_decimals: false,
-        }
-    }
-
+impl Builder {
     pub fn start(&mut self, launch: Launch) -> Result<()> {
         self.close()?;
         self.started += 1;
-        self.open = Some(Open {
-            launch,
-            rows: Vec::new(),
-            parts: vec![None; substitutes::PARTS.len()],
-            doubtful_duration: None,
-            has_nan: false,
-            has_advice: false,
-            has_source_counters: false,
-        });
+        self.open = Some(Open { launch, parts: vec![None; substitutes::PARTS.len()], ..Open::default() });
         Ok(())
     }
 
@@ -138,12 +121,9 @@ impl<'a> Builder<'a> {
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some(Open { mut launch, rows, parts, doubtful_duration, has_nan, has_advice, has_source_counters }) =
-            self.open.take()
-        else {
-            return Ok(());
-        };
-        if let (Some(printed), Some(least)) = (doubtful_duration, launch.get(Duration)) {
+        let Some(open) = self.open.take() else { return Ok(()) };
+        let mut launch = open.launch;
+        if let (Some(printed), Some(least)) = (open.doubtful_duration, launch.get(Duration)) {
             let Some(counted) = launch.ratio(Cycles, Clock) else {
                 refuse!(
                     "the duration {printed} may have a decimal or a thousands separator; export it again with \
@@ -152,18 +132,19 @@ impl<'a> Builder<'a> {
             };
             launch.set(Duration, if counted > 30.0 * least { least * 1e3 } else { least });
         }
-        substitutes::fill(&mut launch, &parts);
+        substitutes::fill(&mut launch, &open.parts);
         let is_measured = (0..SLOTS).map(Slot).any(|slot| slot.is_measured() && launch.get(slot).is_some());
-        launch.has_failed |= has_nan && !is_measured;
+        launch.has_failed |= open.has_nan && !is_measured;
         self.has_failures |= launch.has_failed;
         // The advice names any excess at all.
-        if has_advice && has_source_counters {
-            launch.offer(ExcessSectors, 0.0);
-            launch.offer(ExcessWavefronts, 0.0);
+        if open.has_advice && open.has_source_counters {
+            launch.offer(ExcessSectors, Some(0.0));
+            launch.offer(ExcessWavefronts, Some(0.0));
         }
         self.has_metrics |= (0..SLOTS).any(|slot| launch.get(Slot(slot)).is_some());
-        self.previous_rows = rows;
-        (self.accept)(launch)
+        self.previous_rows = open.rows;
+        self.closed.push(launch);
+        Ok(())
     }
 
     /// At the end of a run's export.

@@ -4,7 +4,7 @@
 //! instructions are free while warps wait for memory. So the ratio is first split into clock, idle time, lost
 //! occupancy and the warps' work, and the work is then explained by what limits the slower launch.
 
-use super::bottleneck::{self, Bottleneck, Limit, Unit};
+use super::bottleneck::{self, BUSY, Bottleneck, Limit, Unit};
 use super::factors::{Factors, stall_costs};
 use super::launch::{Launch, quotient};
 use super::metric::Metric::*;
@@ -12,6 +12,7 @@ use super::stall::{REASONS, Source};
 use super::waste::{self, Kind, Waste};
 use bise_report::units::{self, count, percentage};
 use bise_report::words::{capitalized, listed};
+use itertools::Itertools;
 use serde::Serialize;
 
 /// Of the logarithm of the ratio.
@@ -28,7 +29,7 @@ pub struct Cause {
 }
 
 pub struct Side<'a> {
-    pub name: String,
+    pub name: &'a str,
     pub launch: &'a Launch,
     pub bottleneck: Bottleneck,
 }
@@ -53,7 +54,7 @@ impl Pair<'_> {
         let Factors { ratio, clock, multiprocessors, idle, active_warps, .. } = self.factors;
         let [clock, size, idle] = [clock, multiprocessors, idle].map(|factor| factor.unwrap_or(1.0));
         let busy = ratio / clock / size / idle;
-        let can_use_warps = self.slow.bottleneck.saturated().is_none();
+        let can_use_warps = self.slow.bottleneck.at_least(bottleneck::SATURATED).is_none();
         let occupancy = active_warps.filter(|_| can_use_warps).unwrap_or(1.0).min(busy).max(1.0);
         let parts = [
             (occupancy, self.occupancy()),
@@ -99,8 +100,8 @@ impl Pair<'_> {
         let is_by_design = self.growth(|launch| launch.get(Theoretical)).is_some_and(|growth| growth * CLEARLY < 1.0);
         match bottleneck::occupancy_limit(slow).filter(|_| is_by_design) {
             Some(limit) if self.slow.bottleneck.limit != Limit::LaunchSize => {
-                let limiters = Vec::from_iter(slow.occupancy_limiters().iter().map(ToString::to_string));
-                Some((format!("low occupancy, set by {}", listed(&limiters)), format!("{detail}: {limit}.")))
+                let name = format!("low occupancy, set by {}", listed(slow.occupancy_limiters()));
+                Some((name, format!("{detail}: {limit}.")))
             }
             _ => self.launch_size().or(Some(("fewer active warps".into(), format!("{detail}.")))),
         }
@@ -150,29 +151,21 @@ impl Pair<'_> {
         })
     }
 
-    /// The slower launch's wastes that the faster one has clearly less of, and whether each loads the limit.
-    fn new_wastes(&self) -> Vec<(Waste, bool)> {
+    /// The slower launch's wastes that the faster one has clearly less of: those that load the limit, or the others.
+    fn new_wastes(&self, load_the_limit: bool) -> impl Iterator<Item = Waste> {
+        let Side { launch, bottleneck, .. } = self.slow;
         let old = waste::of(self.fast.launch);
-        let is_new = |new: &Waste| old.iter().all(|old| old.kind != new.kind || old.excess * CLEARLY < new.excess);
-        let judge = |waste: Waste| {
-            let matters = waste.loads_the_limit(self.slow.launch, &self.slow.bottleneck);
-            (waste, matters)
-        };
-        waste::of(self.slow.launch).into_iter().filter(is_new).map(judge).collect()
+        let is_new = move |new: &Waste| old.iter().all(|old| old.kind != new.kind || old.excess * CLEARLY < new.excess);
+        let new = waste::of(launch).into_iter().filter(is_new);
+        new.filter(move |waste| waste.loads_the_limit(launch, bottleneck) == load_the_limit)
     }
 
     fn wasting(&self) -> Option<Words> {
-        let wastes: Vec<_> = self
-            .new_wastes()
-            .into_iter()
-            .filter(|(waste, matters)| *matters && waste.kind != Kind::IdleLanes)
-            .map(|found| found.0)
-            .collect();
+        let wastes = self.new_wastes(true).filter(|waste| waste.kind != Kind::IdleLanes).collect_vec();
         let mut sentences: Vec<_> = wastes.iter().map(|waste| format!("{}.", capitalized(&waste.detail))).collect();
         sentences.extend(self.dram_growth().filter(|_| wastes.iter().any(|waste| waste.kind != Kind::BankConflicts)));
         sentences.extend(self.slow_unit());
-        let names: Vec<_> = wastes.iter().map(|waste| waste.name.to_owned()).collect();
-        (!wastes.is_empty()).then(|| (listed(&names), sentences.join(" ")))
+        (!wastes.is_empty()).then(|| (listed(wastes.iter().map(|waste| waste.name)), sentences.join(" ")))
     }
 
     fn dram_growth(&self) -> Option<String> {
@@ -182,14 +175,14 @@ impl Pair<'_> {
     }
 
     fn slow_unit(&self) -> Option<String> {
-        let (unit, busy) = self.slow.bottleneck.busiest.filter(|busiest| busiest.1 >= bottleneck::BUSY)?;
+        let (unit, busy) = self.slow.bottleneck.at_least(BUSY)?;
         Some(format!("{} runs at {} of its peak.", capitalized(unit.name()), percentage(busy)))
     }
 
     fn traffic(&self, factor: f64) -> Option<Words> {
         let explains = |growth: &f64| *growth >= factor.sqrt();
         let in_caches = || {
-            let (unit, growth) = match self.slow.bottleneck.busiest.filter(|busiest| busiest.1 >= bottleneck::BUSY)?.0 {
+            let (unit, growth) = match self.slow.bottleneck.at_least(BUSY)?.0 {
                 Unit::L2 => ("L2", self.growth(|launch| Some(launch.get(L2Busy)? * launch.seconds()?))),
                 Unit::L1 => ("L1", self.growth(|launch| Some(launch.l1_busy()? * launch.seconds()?))),
                 _ => return None,
@@ -198,10 +191,7 @@ impl Pair<'_> {
             Some((format!("more traffic in the {unit} cache"), detail))
         };
         match self.growth(Launch::dram_bytes).filter(explains).and(self.dram_growth()) {
-            Some(moved) => Some((
-                "more memory traffic".into(),
-                [Some(moved), self.slow_unit()].into_iter().flatten().collect::<Vec<_>>().join(" "),
-            )),
+            Some(moved) => Some(("more memory traffic".into(), [moved].into_iter().chain(self.slow_unit()).join(" "))),
             None => in_caches(),
         }
     }
@@ -216,9 +206,8 @@ impl Pair<'_> {
             name += " with idle lanes";
             detail += &format!(
                 " A factor of {fewer:.2} comes from idle lanes: {slow:.1} of 32 work, against {fast:.1}, so there is \
-                 not \
-                 enough work to spread over a warp, or its threads diverge. The lanes that work execute {:.2} times as \
-                 much.",
+                 not enough work to spread over a warp, or its threads diverge. The lanes that work execute {:.2} \
+                 times as much.",
                 growth / fewer
             );
         }
@@ -230,10 +219,8 @@ impl Pair<'_> {
         let (metric, name) = self.slow.launch.busiest_pipeline()?;
         let busy = |launch: &Launch| Some(units::seconds(launch.get(metric)? / 100.0 * launch.seconds()?));
         let against = busy(self.fast.launch).map_or(String::new(), |fast| format!(" against {fast}"));
-        Some((
-            format!("more work for {name}"),
-            format!("{} It is busy for {}{against}.", self.slow_unit()?, busy(self.slow.launch)?),
-        ))
+        let detail = format!("{} It is busy for {}{against}.", self.slow_unit()?, busy(self.slow.launch)?);
+        Some((format!("more work for {name}"), detail))
     }
 
     /// Differences that draw the eye and do not explain the time.
@@ -241,7 +228,7 @@ impl Pair<'_> {
         let (slow, fast) = (&self.slow.name, &self.fast.name);
         let mut found = Vec::new();
         if let Some(more) = self.growth(Launch::warps).filter(|more| *more >= CLEARLY) {
-            let why = match self.fast.bottleneck.busiest.filter(|busiest| busiest.1 >= bottleneck::BUSY) {
+            let why = match self.fast.bottleneck.at_least(BUSY) {
                 Some((unit, busy)) => format!(
                     ", but {fast} did not lack warps: {} ran at {} of its peak, so more could gain a factor of {:.2} \
                      at most",
@@ -255,18 +242,16 @@ impl Pair<'_> {
         }
         let is_named = |part: &str| causes.iter().any(|cause| cause.name.contains(part));
         if let Some(more) = self.factors.instructions.filter(|more| *more >= CLEARLY && !is_named("instruction"))
-            && let Some(busy) = self.slow.launch.get(IssueBusy).filter(|busy| *busy < bottleneck::BUSY / 2.0)
+            && let Some(busy) = self.slow.launch.get(IssueBusy).filter(|busy| *busy < BUSY / 2.0)
             && !is_named("undetermined")
         {
+            let used = percentage(busy);
             found.push(format!(
-                "Instructions: {slow} executes {more:.2} times as many, but uses only {} of the issue slots.",
-                percentage(busy)
+                "Instructions: {slow} executes {more:.2} times as many, but uses only {used} of the issue slots."
             ));
         }
         let knows_limit = self.slow.bottleneck.source(self.slow.launch).is_some();
-        for (waste, _) in
-            self.new_wastes().iter().filter(|(waste, matters)| knows_limit && !matters && !is_named(waste.name))
-        {
+        for waste in self.new_wastes(false).filter(|waste| knows_limit && !is_named(waste.name)) {
             found.push(format!("{}: {}. That is not what limits {slow}.", capitalized(waste.name), waste.detail));
         }
         found

@@ -55,13 +55,18 @@ pub struct Sheet {
     identity: [Option<usize>; 5],
     capability: Option<usize>,
     invocations: Option<usize>,
-    last_id: u64,
     /// The fields that each row must have.
     width: usize,
-    /// The kernel and identity of the last row.
-    last: [String; 6],
-    /// The fields of the last row, if they are too few.
-    short_row: Option<usize>,
+    last: LastRow,
+}
+
+#[derive(Default)]
+struct LastRow {
+    id: u64,
+    /// Its kernel and identity.
+    key: [String; 6],
+    /// Its fields, if they are too few.
+    short: Option<usize>,
 }
 
 impl Sheet {
@@ -96,18 +101,7 @@ impl Sheet {
         };
         let identity = ["ID", "Grid Size", "Block Size", "Process ID", "Device"].map(find);
         let [capability, invocations] = ["CC", "Invocations"].map(find);
-        Some(Self {
-            fields,
-            form,
-            kernel,
-            identity,
-            capability,
-            invocations,
-            last_id: 0,
-            width,
-            last: Default::default(),
-            short_row: None,
-        })
+        Some(Self { fields, form, kernel, identity, capability, invocations, width, last: LastRow::default() })
     }
 
     /// False if the line is no row of this table.
@@ -126,11 +120,11 @@ impl Sheet {
         }
         // A cut just after a comma leaves an empty field without quotes.
         let count = self.fields.row.len() - usize::from(is_quoted && line.ends_with("\","));
-        self.short_row = (count < self.width).then_some(count);
-        match (self.short_row, &self.form) {
+        self.last.short = (count < self.width).then_some(count);
+        match (self.last.short, &self.form) {
             (None, _) => self.row(builder)?,
             // `--print-details all` puts small tables of another shape between the rows.
-            (_, Form::Details { .. }) if self.fields.get(self.kernel) != self.last[0] => {}
+            (_, Form::Details { .. }) if self.fields.get(self.kernel) != self.last.key[0] => {}
             _ => self.finish()?,
         }
         Ok(true)
@@ -147,7 +141,7 @@ impl Sheet {
     }
 
     pub fn finish(&self) -> Result<()> {
-        match self.short_row {
+        match self.last.short {
             Some(count) => refuse!("the export is cut off: a row has {count} of {} fields", self.width),
             None => Ok(()),
         }
@@ -158,14 +152,14 @@ impl Sheet {
         let kernel = fields.get(self.kernel);
         let [id, grid, block, process, device] = self.identity.map(|column| fields.get(column));
         let key = [kernel, id, grid, block, process, device];
-        if !kernel.is_empty() && (matches!(self.form, Form::Raw { .. }) || self.last != key) {
+        if !kernel.is_empty() && (matches!(self.form, Form::Raw { .. }) || self.last.key != key) {
             builder.has_fixed_decimals |= ["0.000", "0,000"].contains(&id);
-            self.last_id = number::whole(id, self.last_id).unwrap_or(builder.started);
+            self.last.id = number::whole(id, self.last.id).unwrap_or(builder.started);
             let shape = if grid.is_empty() { String::new() } else { format!("{grid}x{block}") };
-            let mut launch = Launch::new(self.last_id, kernel, shape, fields.get(self.capability));
+            let mut launch = Launch::new(self.last.id, kernel, shape, fields.get(self.capability));
             launch.invocations = number::whole(fields.get(self.invocations), u64::MAX).unwrap_or(1).max(1);
             builder.start(launch)?;
-            self.last = key.map(str::to_owned);
+            self.last.key = key.map(str::to_owned);
         }
         match &mut self.form {
             Form::Raw { columns, units } if kernel.is_empty() => {

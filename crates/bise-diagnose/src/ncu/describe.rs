@@ -8,10 +8,11 @@ use super::facts::{self, FACTS};
 use super::select::Kernel;
 use super::tables::{self, or_unknown};
 use super::waste;
-use crate::answer::{Answer, VERSION};
+use crate::{Answer, VERSION};
 use bise_report::units::{percentage, seconds};
 use bise_report::words::{capitalized, listed};
 use bise_report::{Page, Table, row};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 /// Two profiles of one kernel differ by about this much.
@@ -57,11 +58,9 @@ fn verdict(kernel: &Kernel) -> Verdict {
 
 fn sampling(name: &str, kernel: &Kernel) -> Option<String> {
     let (shortest, longest, id) = (seconds(kernel.shortest), seconds(kernel.longest), kernel.launch().id);
-    let is_sampled = kernel.launches > 1 && kernel.longest > 0.0;
     let whose = if kernel.launch().invocations > 1 { "means".into() } else { format!("those of a median one, @{id}") };
-    is_sampled.then(|| {
-        format!("{name} has {} launches of {shortest} to {longest}; the figures are {whose}.", kernel.launches)
-    })
+    let text = format!("{name} has {} launches of {shortest} to {longest}; the figures are {whose}.", kernel.launches);
+    (kernel.launches > 1 && kernel.longest > 0.0).then_some(text)
 }
 
 /// One kernel in full; of several, a list and the verdicts on those that take the most time.
@@ -76,15 +75,10 @@ pub fn kernels(mut kernels: Vec<Kernel>) -> Answer {
             let share = or_unknown(each, |_| percentage(100.0 * kernel.total_seconds / total));
             row!(table, kernel.address(), kernel.launches, or_unknown(each, seconds), share, verdict(kernel).headline);
         }
-        let rest = if kernels.len() > MOST_LISTED {
-            format!(", of which these {MOST_LISTED} take the most time")
-        } else {
-            String::new()
-        };
-        page.heading(&format!(
-            "{} kernels{rest}. --kernel NAME shows one in full; given twice, it compares two.",
-            kernels.len()
-        ));
+        let count = kernels.len();
+        let rest = format!(", of which these {MOST_LISTED} take the most time");
+        let rest = if count > MOST_LISTED { &*rest } else { "" };
+        page.heading(&format!("{count} kernels{rest}. --kernel NAME shows one in full; given twice, it compares two."));
         page.inset(&table);
     }
     let described = &kernels[..kernels.len().min(MOST_DESCRIBED)];
@@ -93,7 +87,7 @@ pub fn kernels(mut kernels: Vec<Kernel>) -> Answer {
         let name = &kernel.label;
         let takes = launch.seconds().map_or(String::new(), |time| format!(" takes {}", seconds(time)));
         page.heading(&format!("{name}{takes}. Bottleneck: {}.", found.headline));
-        page.bullets(&[found.evidence, sampling(name, kernel).into_iter().collect()].concat());
+        page.bullets(found.evidence.into_iter().chain(sampling(name, kernel)));
         if kernels.len() == 1 {
             let is_known = Bottleneck::of(launch).source(launch).is_some();
             page.section(if is_known { "Also seen, but not the limit" } else { "Also seen" }, &found.asides);
@@ -101,7 +95,7 @@ pub fn kernels(mut kernels: Vec<Kernel>) -> Answer {
             tables::facts(&mut page, &[String::new()], &[launch]);
         }
     }
-    page.section("Undetermined", &facts::missing(&described.iter().map(Kernel::launch).collect::<Vec<_>>()));
+    page.section("Undetermined", facts::missing(&described.iter().map(Kernel::launch).collect::<Vec<_>>()));
 
     let data: Vec<_> = kernels.iter().take(MOST_IN_JSON).map(|kernel| verdict(kernel).data).collect();
     Answer { page, data: json!({"version": VERSION, "kernel_count": kernels.len(), "kernels": data}) }
@@ -109,11 +103,8 @@ pub fn kernels(mut kernels: Vec<Kernel>) -> Answer {
 
 pub fn pair(kernels: [&Kernel; 2], names: [String; 2]) -> Answer {
     let launches = kernels.map(Kernel::launch);
-    let sides = [0, 1].map(|at| Side {
-        name: names[at].clone(),
-        launch: launches[at],
-        bottleneck: Bottleneck::of(launches[at]),
-    });
+    let sides =
+        [0, 1].map(|at| Side { name: &names[at], launch: launches[at], bottleneck: Bottleneck::of(launches[at]) });
     let verdicts = kernels.map(verdict);
     let factors = Factors::of(launches[0], launches[1]);
     let (fast, slow) =
@@ -126,11 +117,7 @@ pub fn pair(kernels: [&Kernel; 2], names: [String; 2]) -> Answer {
 
     let mut page = Page::default();
     let [a, b] = &names;
-    let times = format!(
-        "{} against {}",
-        or_unknown(launches[1].seconds(), seconds),
-        or_unknown(launches[0].seconds(), seconds)
-    );
+    let times = launches.iter().rev().map(|launch| or_unknown(launch.seconds(), seconds)).join(" against ");
     page.heading(&match factors.map(|factors| factors.ratio) {
         None => format!("The ratio of {b} to {a} is undetermined, because a duration is missing."),
         Some(ratio) if pair.is_none() => format!("{b} takes about as long as {a}: {times}, a ratio of {ratio:.2}."),
@@ -146,13 +133,13 @@ pub fn pair(kernels: [&Kernel; 2], names: [String; 2]) -> Answer {
         let part = if causes.len() > 1 { format!(" (a factor of {:.2})", cause.factor) } else { String::new() };
         format!("{}{part}. {}", capitalized(&cause.name), cause.detail)
     });
-    page.section(&format!("Why {} is slower", slow.name), &reasons.collect::<Vec<_>>());
+    page.section(&format!("Why {} is slower", slow.name), reasons);
     page.section("Not the cause", &herrings);
-    page.section("Bottlenecks", &[0, 1].map(|at| format!("{}: {}.", names[at], verdicts[at].headline)));
+    page.section("Bottlenecks", [0, 1].map(|at| format!("{}: {}.", names[at], verdicts[at].headline)));
     // Long names would push the tables' columns off the screen.
     let columns = if names.iter().all(|name| name.len() <= 20) { names.clone() } else { ["A", "B"].map(String::from) };
     if columns != names {
-        page.section("In the tables", &[format!("A is {a}"), format!("B is {b}")]);
+        page.section("In the tables", [format!("A is {a}"), format!("B is {b}")]);
     }
     if let Some(factors) = &factors {
         tables::factors(&mut page, &columns, launches, factors);
@@ -162,12 +149,10 @@ pub fn pair(kernels: [&Kernel; 2], names: [String; 2]) -> Answer {
     if let Some(break_even) = &break_even {
         page.section(&format!("Break-even: for {} to match {}", slow.name, fast.name), &break_even.advice);
     }
-    page.section("Undetermined", &facts::missing(&launches));
-    Answer {
-        page,
-        data: json!({
-            "version": VERSION, "kernels": verdicts.map(|verdict| verdict.data), "factors": factors, "causes": causes,
-            "not_causes": herrings, "stalls": stall_costs(&launches), "break_even": break_even,
-        }),
-    }
+    page.section("Undetermined", facts::missing(&launches));
+    let data = json!({
+        "version": VERSION, "kernels": verdicts.map(|verdict| verdict.data), "factors": factors, "causes": causes,
+        "not_causes": herrings, "stalls": stall_costs(&launches), "break_even": break_even,
+    });
+    Answer { page, data }
 }

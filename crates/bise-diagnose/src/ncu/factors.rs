@@ -11,6 +11,7 @@
 
 use super::launch::{Launch, quotient};
 use super::metric::Metric::*;
+use itertools::Itertools;
 use serde::Serialize;
 
 /// Each is what that quantity alone does to the second launch's time over the first's.
@@ -33,26 +34,19 @@ impl Factors {
         let rising = |get: &dyn Fn(&Launch) -> Option<f64>| quotient(get(second), get(first)).filter(|r| *r > 0.0);
         let falling = |get| rising(get).map(f64::recip);
         let ratio = rising(&Launch::seconds)?;
-        let known = [
-            rising(&|launch| launch.get(Executed)),
-            rising(&|launch| launch.get(CyclesPerIssue)),
-            falling(&Launch::warps),
-            falling(&Launch::clock),
-            falling(&|launch| launch.get(Multiprocessors)).filter(|factor| *factor != 1.0),
-        ];
-        let remainder = ratio / known.iter().flatten().product::<f64>();
-        let [instructions, cycles_per_instruction, active_warps, clock, multiprocessors] = known;
-        let idle = falling(&Launch::active_share);
-        Some(Self {
-            instructions,
-            cycles_per_instruction,
-            active_warps,
-            clock,
-            multiprocessors,
-            remainder,
-            idle,
+        let mut found = Self {
+            instructions: rising(&|launch| launch.get(Executed)),
+            cycles_per_instruction: rising(&|launch| launch.get(CyclesPerIssue)),
+            active_warps: falling(&Launch::warps),
+            clock: falling(&Launch::clock),
+            multiprocessors: falling(&|launch| launch.get(Multiprocessors)).filter(|factor| *factor != 1.0),
+            remainder: ratio,
+            idle: falling(&Launch::active_share),
             ratio,
-        })
+        };
+        let known = [found.instructions, found.cycles_per_instruction, found.active_warps, found.clock];
+        found.remainder /= known.iter().chain([&found.multiprocessors]).flatten().product::<f64>();
+        Some(found)
     }
 }
 
@@ -72,15 +66,11 @@ impl StallCost {
 
 /// For the reasons that any of the launches has, the dearest first.
 pub fn stall_costs(launches: &[&Launch]) -> Vec<StallCost> {
-    let mut costs = Vec::new();
-    for reason in &super::stall::REASONS {
+    let costs = super::stall::REASONS.iter().map(|reason| {
         let cost = |launch: &&Launch| launch.cost(launch.stalls().find(|stall| stall.0.name == reason.name)?.1);
-        let seconds: Vec<_> = launches.iter().map(cost).collect();
-        if seconds.iter().any(Option::is_some) {
-            costs.push(StallCost { reason: reason.name, meaning: reason.meaning, seconds });
-        }
-    }
+        StallCost { reason: reason.name, meaning: reason.meaning, seconds: launches.iter().map(cost).collect() }
+    });
     let most = |cost: &StallCost| cost.seconds.iter().flatten().copied().fold(0.0, f64::max);
-    costs.sort_by(|a, b| most(b).total_cmp(&most(a)));
-    costs
+    let known = costs.filter(|cost| cost.seconds.iter().any(Option::is_some));
+    known.sorted_by(|a, b| most(b).total_cmp(&most(a))).collect()
 }

@@ -6,7 +6,7 @@ use crate::occupancy::{Limiter, SCHEDULERS};
 
 pub const SECTOR_BYTES: f64 = 32.0;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Launch {
     /// The export's ID, or else the position in the file, from 0.
     pub id: u64,
@@ -23,7 +23,7 @@ pub struct Launch {
     /// Nsight Compute lists it, but has measured nothing.
     pub has_failed: bool,
     /// NaN where missing.
-    values: Box<[f64; SLOTS]>,
+    values: Vec<f64>,
 }
 
 /// None unless both are known and the quotient is finite.
@@ -35,17 +35,7 @@ impl Launch {
     pub fn new(id: u64, name: &str, shape: String, capability: &str) -> Self {
         let name = crate::names::demangled(name.trim());
         let capability = capability.trim().replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
-        Self {
-            id,
-            name,
-            shape,
-            capability,
-            is_from_details: false,
-            invocations: 1,
-            extremes: None,
-            has_failed: false,
-            values: Box::new([f64::NAN; SLOTS]),
-        }
+        Self { id, name, shape, capability, invocations: 1, values: vec![f64::NAN; SLOTS], ..Self::default() }
     }
 
     pub fn get(&self, slot: impl Into<Slot>) -> Option<f64> {
@@ -57,10 +47,8 @@ impl Launch {
     }
 
     /// The first value stands: headers come before the charts and the advice that repeat them less exactly.
-    pub fn offer(&mut self, slot: impl Into<Slot> + Copy, value: f64) {
-        if self.get(slot).is_none() {
-            self.set(slot, value);
-        }
+    pub fn offer(&mut self, slot: impl Into<Slot> + Copy, value: Option<f64>) {
+        self.set(slot, self.get(slot).or(value).unwrap_or(f64::NAN));
     }
 
     pub fn sum(&self, first: Metric, second: Metric) -> Option<f64> {

@@ -22,12 +22,13 @@ mod tables;
 mod text;
 mod waste;
 
-use crate::answer::{Answer, VERSION};
 use crate::names::{self, some_of};
+use crate::{Answer, VERSION};
 use bise_ir::{Result, error, refuse};
 use bise_report::units::seconds;
 use bise_report::{Page, Table, row};
 use indexmap::IndexSet;
+use itertools::Itertools;
 use select::{Kernel, Selection};
 use std::path::PathBuf;
 use tables::or_unknown;
@@ -48,18 +49,15 @@ pub fn metric_names() -> Vec<String> {
 
 /// The sections that collect them.
 pub fn sections() -> Vec<&'static str> {
-    let mut all: Vec<_> = metric::ENTRIES.iter().map(|entry| entry.section).collect();
-    all.dedup();
-    all
+    metric::ENTRIES.iter().map(|entry| entry.section).dedup().collect()
 }
 
 /// Describes the kernels of one export, or compares two kernels of one or two exports.
 pub fn diagnose(exports: &[Export], patterns: &[String]) -> Result<Answer> {
     let mut notes = IndexSet::new();
     let mut answer = answer(exports, patterns, &mut notes)?;
-    let notes = Vec::from_iter(notes);
     answer.page.section("Notes", &notes);
-    answer.data["notes"] = notes.into();
+    answer.data["notes"] = notes.into_iter().collect();
     Ok(answer)
 }
 
@@ -109,17 +107,12 @@ fn gather<const N: usize>(
 }
 
 fn one_of<'a>(kernels: &'a [Kernel], export: &Export) -> Result<&'a Kernel> {
-    let [only] = kernels else {
-        let choices = some_of(
-            kernels.iter().map(|kernel| format!("{} {}", kernel.address(), kernel.launch().shape).trim_end().into()),
-        );
-        refuse!(
-            "{}: {} kernels could be meant; choose with --kernel NAME or NAME@ID among {choices}",
-            export.name,
-            kernels.len()
-        );
-    };
-    Ok(only)
+    let choice = |kernel: &Kernel| format!("{} {}", kernel.address(), kernel.launch().shape).trim_end().into();
+    kernels.iter().exactly_one().map_err(|all| {
+        let Export { name, .. } = export;
+        let choices = some_of(all.map(choice));
+        error!("{name}: {} kernels could be meant; choose with --kernel NAME or NAME@ID among {choices}", kernels.len())
+    })
 }
 
 fn compare(exports: [&Export; 2], kernels: [&Kernel; 2]) -> Answer {
@@ -137,15 +130,14 @@ fn compare(exports: [&Export; 2], kernels: [&Kernel; 2]) -> Answer {
 /// Two profiles of one program: each kernel against the one of its name, in short. None if no name is in both.
 fn compare_namesakes(exports: [&Export; 2], before: &[Kernel], after: &[Kernel]) -> Option<Answer> {
     const MOST: usize = 200;
-    let mut dearest: Vec<_> = before.iter().collect();
-    dearest.sort_by(|a, b| b.total_seconds.total_cmp(&a.total_seconds));
+    let dearest = before.iter().sorted_by(|a, b| b.total_seconds.total_cmp(&a.total_seconds));
     let named = |all: &'_ [Kernel], name: &str| all.iter().filter(|kernel| kernel.launch().name == name).count();
     let partner = |old: &Kernel| {
         let (name, shape) = (&old.launch().name, &old.launch().shape);
         let is_alone = named(before, name) == 1 && named(after, name) == 1;
         after.iter().find(|new| new.launch().name == *name && (is_alone || new.launch().shape == *shape))
     };
-    let pairs: Vec<_> = dearest.into_iter().take(MOST).filter_map(|old| Some([old, partner(old)?])).collect();
+    let pairs: Vec<_> = dearest.take(MOST).filter_map(|old| Some([old, partner(old)?])).collect();
     let answers: Vec<_> = pairs.iter().map(|pair| compare(exports, *pair)).collect();
     let mut table = Table::new(["kernel", ">A", ">B", ">B over A", "why the slower is slower"]);
     for (pair, answer) in pairs.iter().zip(&answers) {
@@ -155,16 +147,14 @@ fn compare_namesakes(exports: [&Export; 2], before: &[Kernel], after: &[Kernel])
         row!(table, pair[0].address(), a, b, ratio, causes.collect::<Vec<_>>().join("; "));
     }
     let mut page = Page::default();
-    page.heading(&format!(
-        "The kernels that are in both {} (A) and {} (B). --kernel NAME compares one in full.",
-        exports[0].name, exports[1].name
-    ));
+    let [a, b] = exports.map(|export| &export.name);
+    page.heading(&format!("The kernels that are in both {a} (A) and {b} (B). --kernel NAME compares one in full."));
     page.inset(&table);
     let left_out = [(0, before), (1, after)].map(|(at, all)| {
         let mut rest = all.iter().filter(|kernel| !pairs.iter().any(|pair| std::ptr::eq(pair[at], *kernel))).peekable();
         rest.peek().is_some().then(|| format!("{}: {}.", exports[at].name, some_of(rest.map(Kernel::address))))
     });
-    page.section("Not compared", &left_out.into_iter().flatten().collect::<Vec<_>>());
+    page.section("Not compared", left_out.into_iter().flatten());
     let comparisons: Vec<_> = answers.into_iter().map(|answer| answer.data).collect();
     (!pairs.is_empty())
         .then(|| Answer { page, data: serde_json::json!({"version": VERSION, "comparisons": comparisons}) })

@@ -63,16 +63,8 @@ fn simple_scale(unit: &str) -> Option<f64> {
     // Latin-1's µ comes as U+FFFD.
     const TIMES: [(&str, f64); 8] =
         [("", 1.0), ("m", 1e-3), ("u", 1e-6), ("µ", 1e-6), ("μ", 1e-6), ("\u{fffd}", 1e-6), ("n", 1e-9), ("p", 1e-12)];
-    const SIZES: [(&str, f64); 8] = [
-        ("", 1.0),
-        ("k", 1e3),
-        ("m", 1e6),
-        ("g", 1e9),
-        ("t", 1e12),
-        ("ki", 1024.0),
-        ("mi", 1048576.0),
-        ("gi", 1073741824.0),
-    ];
+    const SIZES: [(&str, f64); 5] = [("", 1.0), ("k", 1e3), ("m", 1e6), ("g", 1e9), ("t", 1e12)];
+    const BINARY: [(&str, f64); 3] = [("ki", 1024.0), ("mi", 1048576.0), ("gi", 1073741824.0)];
     const COUNTED: &[&str] = &[
         "",
         "%",
@@ -93,8 +85,9 @@ fn simple_scale(unit: &str) -> Option<f64> {
     let find = |prefixes: &[(&str, f64)], is_base: &dyn Fn(&str) -> bool| {
         prefixes.iter().find(|(prefix, _)| unit.strip_prefix(prefix).is_some_and(is_base)).map(|found| found.1)
     };
-    find(&TIMES, &|base| ["s", "sec", "second", "seconds"].contains(&base))
-        .or_else(|| find(&SIZES, &|base| base == "sm" || COUNTED.contains(&base.strip_suffix('s').unwrap_or(base))))
+    let is_counted = |base: &str| base == "sm" || COUNTED.contains(&base.strip_suffix('s').unwrap_or(base));
+    let is_time = |base: &str| ["s", "sec", "second", "seconds"].contains(&base);
+    find(&TIMES, &is_time).or_else(|| find(&SIZES, &is_counted)).or_else(|| find(&BINARY, &is_counted))
 }
 
 #[cfg(test)]

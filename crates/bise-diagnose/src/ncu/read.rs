@@ -10,13 +10,14 @@ use bise_ir::{Error, Result, error, refuse};
 use bise_perf::lines::Lines;
 use std::io::BufRead;
 
+type Accept<'a> = &'a mut dyn FnMut(Launch) -> Result<()>;
+
 /// Returns the first error that `ncu` printed, if any.
-pub fn read(source: impl BufRead, accept: &mut dyn FnMut(Launch) -> Result<()>) -> Result<Option<String>> {
+pub fn read(source: impl BufRead, accept: Accept) -> Result<Option<String>> {
     let mut lines = Lines::new(source);
-    let mut builder = Builder::new(accept);
-    let (mut hint, mut complaint) = (None, None);
-    walk(&mut lines, &mut builder, &mut hint, &mut complaint)
-        .map_err(|fault| error!("line {}: {fault}", lines.number))?;
+    let mut builder = Builder::default();
+    let [hint, complaint] =
+        walk(&mut lines, &mut builder, accept).map_err(|fault| error!("line {}: {fault}", lines.number))?;
     match complaint.clone().or(hint) {
         _ if builder.has_metrics || builder.has_failures => Ok(complaint),
         Some(said) if builder.started > 0 && complaint.is_some() => refuse!("profiling failed: {said}"),
@@ -32,12 +33,9 @@ pub fn read(source: impl BufRead, accept: &mut dyn FnMut(Launch) -> Result<()>) 
     }
 }
 
-fn walk(
-    lines: &mut Lines<impl BufRead>,
-    builder: &mut Builder,
-    hint: &mut Option<String>,
-    complaint: &mut Option<String>,
-) -> Result<()> {
+/// Returns a hint at why the text may hold no launch, and `ncu`'s first error.
+fn walk(lines: &mut Lines<impl BufRead>, builder: &mut Builder, accept: Accept) -> Result<[Option<String>; 2]> {
+    let (mut hint, mut complaint) = (None, None);
     let (mut line, mut sheet, mut printout) = (String::new(), None::<Sheet>, text::Printout::default());
     while lines.read(&mut line).map_err(Error)? {
         if let Some(header) = Sheet::from_header(&line) {
@@ -46,7 +44,7 @@ fn walk(
             sheet.replace(header).as_ref().map_or(Ok(()), Sheet::finish)?;
             hint.get_or_insert_with(|| "the export is cut off after its header".into());
         } else if line.starts_with("==") {
-            for (start, said) in [("==ERROR==", &mut *complaint), ("==WARNING==", &mut *hint)] {
+            for (start, said) in [("==ERROR==", &mut complaint), ("==WARNING==", &mut hint)] {
                 if line.starts_with(start) {
                     said.get_or_insert_with(|| format!("ncu said '{line:.300}'"));
                 }
@@ -59,8 +57,10 @@ fn walk(
                 hint.get_or_insert_with(|| "the header is cut off, or lacks the kernel's name or the metrics".into());
             }
         }
+        builder.closed.drain(..).try_for_each(&mut *accept)?;
     }
     sheet.as_ref().map_or(Ok(()), Sheet::finish)?;
     printout.finish(builder)?;
-    builder.finish()
+    builder.finish()?;
+    builder.closed.drain(..).try_for_each(accept).map(|()| [hint, complaint])
 }

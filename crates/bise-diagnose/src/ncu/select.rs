@@ -13,6 +13,7 @@ const MOST_KERNELS: usize = 50_000;
 const MOST_KEPT_BYTES: usize = 1 << 27;
 const MOST_SAMPLES: usize = 32;
 
+#[derive(Default)]
 pub struct Kernel {
     /// Evenly spaced over the launches; after `Selection::finish`, the one of median duration alone.
     samples: Vec<Launch>,
@@ -38,8 +39,9 @@ impl Kernel {
     }
 }
 
+#[derive(Default)]
 pub struct Selection {
-    typed: Option<String>,
+    typed: String,
     pattern: String,
     id: Option<u64>,
     best_fit: usize,
@@ -57,16 +59,8 @@ impl Selection {
         let whole = typed.unwrap_or("");
         let with_id = whole.rsplit_once('@').and_then(|(name, id)| Some((name, Some(id.parse().ok()?))));
         let (pattern, id) = with_id.unwrap_or((whole, None));
-        Self {
-            typed: typed.map(str::to_owned),
-            pattern: names::demangled(pattern),
-            id,
-            best_fit: usize::MAX,
-            kernels: IndexMap::new(),
-            kept_bytes: 0,
-            failed: Default::default(),
-            others: IndexSet::new(),
-        }
+        let pattern = names::demangled(pattern);
+        Self { typed: whole.to_owned(), pattern, id, best_fit: usize::MAX, ..Self::default() }
     }
 
     pub fn offer(&mut self, launch: &Launch) -> Result<()> {
@@ -89,17 +83,7 @@ impl Selection {
             }
             return Ok(());
         }
-        let (samples, shortest) = (Vec::new(), f64::INFINITY);
-        let new = Kernel {
-            samples,
-            stride: 1,
-            entries: 0,
-            label: String::new(),
-            launches: 0,
-            total_seconds: 0.0,
-            shortest,
-            longest: 0.0,
-        };
+        let new = Kernel { stride: 1, shortest: f64::INFINITY, ..Kernel::default() };
         let kernel = self.kernels.entry((launch.name.clone(), launch.shape.clone())).or_insert(new);
         let bytes = 1024 + 2 * (launch.name.len() + launch.shape.len());
         if kernel.entries == 0
@@ -129,15 +113,14 @@ impl Selection {
     pub fn finish(self, complaint: Option<&str>) -> Result<(Vec<Kernel>, Option<String>)> {
         let (count, names) = self.failed;
         let launches = if count == 1 { "1 launch".into() } else { format!("{count} launches") };
-        let failure =
-            (count > 0).then(|| format!("{launches} of {} failed under the profiler", some_of(names.into_iter())));
+        let failure = (count > 0).then(|| format!("{launches} of {} failed under the profiler", some_of(names)));
         let said = complaint.map_or(String::new(), |said| format!("; {said}"));
         if self.kernels.is_empty() {
             if let Some(failure) = failure {
                 refuse!("{failure}, so nothing was measured{said}");
             }
-            let known = some_of(names::labels(self.others.iter().map(String::as_str)).into_iter());
-            refuse!("no launch fits '{}'; the kernels are {known}", self.typed.unwrap_or_default());
+            let known = some_of(names::labels(self.others.iter().map(String::as_str)));
+            refuse!("no launch fits '{}'; the kernels are {known}", self.typed);
         }
         let note = failure.map(|failure| format!("left out: {failure}{said}")).or(complaint.map(str::to_owned));
         let labels = names::labels(self.kernels.keys().map(|key| key.0.as_str()));

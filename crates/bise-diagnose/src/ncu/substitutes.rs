@@ -94,9 +94,7 @@ pub fn is_large(slot: Slot) -> bool {
 pub fn fill(launch: &mut Launch, parts: &[Option<f64>]) {
     for (slot, needed, factor) in SUBSTITUTES.iter() {
         let sum = needed.iter().map(|part| parts[*part]).sum::<Option<f64>>();
-        if let Some(value) = sum.and_then(|sum| Some(sum * factor(launch)?)) {
-            launch.offer(*slot, value);
-        }
+        launch.offer(*slot, sum.and_then(|sum| Some(sum * factor(launch)?)));
     }
     let quotients = [
         (DramRate, DramBytes, Duration),
@@ -104,6 +102,6 @@ pub fn fill(launch: &mut Launch, parts: &[Option<f64>]) {
         (StoreSectorsEach, StoreSectors, StoreRequests),
     ];
     for (metric, above, below) in quotients {
-        launch.ratio(above, below).into_iter().for_each(|value| launch.offer(metric, value));
+        launch.offer(metric, launch.ratio(above, below));
     }
 }

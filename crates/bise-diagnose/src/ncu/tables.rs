@@ -1,7 +1,7 @@
 //! The tables of a diagnosis, with a column for each launch.
 
 use super::factors::{Factors, StallCost, stall_costs};
-use super::facts::FACTS;
+use super::facts::{FACTS, Get, Show, decimals};
 use super::launch::Launch;
 use super::metric::Metric::*;
 use bise_report::units::{count, seconds};
@@ -22,11 +22,11 @@ fn with_columns(columns: &[String], after: &[&str]) -> Table {
 }
 
 pub fn factors(page: &mut Page, columns: &[String; 2], launches: [&Launch; 2], factors: &Factors) {
-    let factor = |value| or_unknown(value, |value| format!("{value:.3}"));
-    let row = |label: &str, get: fn(&Launch) -> Option<f64>, show: fn(f64) -> String, value| {
+    let factor = |value| or_unknown(value, decimals::<3>);
+    let row = |label: &str, get: Get, show: Show, value| {
         [label.into(), or_unknown(get(launches[0]), show), or_unknown(get(launches[1]), show), factor(value)]
     };
-    let hundredths = |value| format!("{value:.2}");
+    let hundredths = decimals::<2>;
     let mut table = with_columns(columns, &[">factor"]);
     table.add(row("instructions executed", |l| l.get(Executed), count, factors.instructions));
     let cycles = factors.cycles_per_instruction;

@@ -7,6 +7,7 @@ use super::launch::{Launch, SECTOR_BYTES, quotient};
 use super::metric::Metric::{self, *};
 use super::stall::Source;
 use bise_report::units::{self, count, percentage};
+use itertools::Itertools;
 
 /// A quarter more than needed is worth a word.
 const NOTABLE: f64 = 1.25;
@@ -36,9 +37,7 @@ pub struct Waste {
 /// The largest first.
 pub fn of(launch: &Launch) -> Vec<Waste> {
     let all = [uncoalesced(launch), local_memory(launch), bank_conflicts(launch), idle_lanes(launch)];
-    let mut found: Vec<_> = all.into_iter().flatten().collect();
-    found.sort_by(|a, b| b.excess.total_cmp(&a.excess));
-    found
+    all.into_iter().flatten().sorted_by(|a, b| b.excess.total_cmp(&a.excess)).collect()
 }
 
 /// The sectors that global accesses touch, over the fewest that could hold their data.
@@ -64,12 +63,10 @@ fn uncoalesced(launch: &Launch) -> Option<Waste> {
         let share = launch.get(used).map(|used| used / SECTOR_BYTES).filter(|share| *share > 0.0);
         let bound = share.or(each.map(|each| 16.0 / each)).filter(|share| share * NOTABLE <= 1.0)?;
         let lost = launch.get(sectors).map(|sectors| sectors * (1.0 - bound));
-        let mut words = share
-            .map(|share| format!("use {:.1} of the 32 bytes of each sector", share * SECTOR_BYTES))
-            .into_iter()
-            .collect::<Vec<_>>();
-        words.extend(each.map(|each| format!("touch {each:.1} sectors for each request")));
-        each.is_none_or(|each| each >= 2.0).then(|| (1.0 / bound, lost, format!("{what} {}", words.join(" and "))))
+        let used = share.map(|share| format!("use {:.1} of the 32 bytes of each sector", share * SECTOR_BYTES));
+        let touched = each.map(|each| format!("touch {each:.1} sectors for each request"));
+        let words = format!("{what} {}", used.into_iter().chain(touched).join(" and "));
+        each.is_none_or(|each| each >= 2.0).then_some((1.0 / bound, lost, words))
     };
     let mut loads = side("loads", LoadBytesUsed, LoadSectors, LoadSectorsEach);
     let mut stores = side("stores", StoreBytesUsed, StoreSectors, StoreSectorsEach);
@@ -106,10 +103,8 @@ fn local_memory(launch: &Launch) -> Option<Waste> {
         }
         _ => {
             let share = quotient(spills, launch.get(Executed)).filter(|share| *share >= NOTABLE_SPILLS)?;
-            (
-                share,
-                format!("spills make {} requests, {} of all instructions", count(spills?), percentage(100.0 * share)),
-            )
+            let part = percentage(100.0 * share);
+            (share, format!("spills make {} requests, {part} of all instructions", count(spills?)))
         }
     };
     Some(Waste { kind: Kind::LocalMemory, name: "local-memory traffic", excess: 1.0 + share, detail })
@@ -123,9 +118,8 @@ fn bank_conflicts(launch: &Launch) -> Option<Waste> {
     of_cycles.or(of_passes.map(|share| share / 2.0)).filter(|share| *share >= NOTABLE_CONFLICTS)?;
     let mut detail = format!("shared memory makes {} extra passes", count(conflicts));
     detail.extend(of_passes.map(|share| format!(", {} of all", percentage(100.0 * share))));
-    detail.extend(
-        of_cycles.map(|share| format!(", which occupy it for {} of the time", percentage(100.0 * share.min(1.0)))),
-    );
+    let occupied = of_cycles.map(|share| percentage(100.0 * share.min(1.0)));
+    detail.extend(occupied.map(|part| format!(", which occupy it for {part} of the time")));
     let excess = 1.0 / (1.0 - of_passes.or(of_cycles)?.min(0.97));
     Some(Waste { kind: Kind::BankConflicts, name: "bank conflicts", excess, detail })
 }

@@ -3,11 +3,13 @@
 use super::{Function, Kernel, MOST_FUNCTIONS, Module, RESERVED_SHARED, leading_number, spills};
 use bise_ir::{Result, error, refuse};
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as Le, SectionIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::ops::Range;
 
 const CUDA_MACHINE: [u8; 2] = [190, 0];
@@ -63,9 +65,10 @@ fn damaged(fault: object::Error) -> bise_ir::Error {
     error!("the cubin is cut off or damaged ({fault})")
 }
 
-fn within<T>(all: &[T], range: &Range<u64>, address: impl Fn(&T) -> u64) -> Range<usize> {
-    let start = all.partition_point(|each| address(each) < range.start);
-    start..start + all[start..].partition_point(|each| address(each) < range.end)
+/// The accesses in a range of addresses.
+fn within<'a>(all: &'a [spills::Access], range: &Range<u64>) -> &'a [spills::Access] {
+    let rest = &all[all.partition_point(|each| each.address < range.start)..];
+    &rest[..rest.partition_point(|each| each.address < range.end)]
 }
 
 struct Cubin<'a> {
@@ -144,34 +147,23 @@ impl Cubin<'_> {
         let accesses = spills::accesses(code);
         // A kernel and its private copies share one frame, so one of them may load what another has stored.
         let estimated = spills::among(&accesses, None, false);
-        let mut starts = Vec::from_iter(members.iter().map(|index| symbols[index].start));
-        starts.sort_unstable();
+        let starts = members.iter().map(|index| symbols[index].start).sorted().collect_vec();
         for index in members {
             let Symbol { function, start, is_kernel, .. } = &mut symbols[index];
             let next = starts.get(starts.partition_point(|other| other <= start));
             let own = *start..next.map_or(code.len() as u64, |next| *next);
             let instructions = code.get(own.start as usize..own.end as usize).unwrap_or(&[]);
             function.spills = match is_annotated {
-                true => {
-                    spills::among(&accesses[within(&accesses, &own, |each| each.0.address)], Some(&marked), *is_kernel)
-                }
-                false => estimated[within(&estimated, &own, |each| each.address)].to_vec(),
+                true => spills::among(within(&accesses, &own), Some(&marked), *is_kernel),
+                false => within(&estimated, &own).to_vec(),
             };
             // Only a second symbol for the same code adds to the section's bytes.
-            let is_alias = within(&starts, &(own.start..own.start.saturating_add(1)), |start| *start).len() > 1;
+            let is_alias = starts.get(starts.partition_point(|other| other < start) + 1) == Some(&own.start);
             self.unfold(if is_alias { code.len() } else { 0 })?;
-            let bytes = |is_store| {
-                Some(
-                    function
-                        .spills
-                        .iter()
-                        .filter(|access| access.is_store == is_store)
-                        .map(|access| access.bytes)
-                        .sum(),
-                )
-            };
+            let of_kind = |is_store| function.spills.iter().filter(move |access| access.is_store == is_store);
+            let bytes = |is_store| Some(of_kind(is_store).map(|access| access.bytes).sum());
             (function.spill_stores, function.spill_loads) = (bytes(true), bytes(false));
-            let unmarked = function.spills.iter().filter(|access| access.is_store && !marked.contains(&access.address));
+            let unmarked = of_kind(true).filter(|access| !marked.contains(&access.address));
             function.saved_for_caller = is_annotated.then(|| unmarked.map(|access| access.bytes).sum());
             function.spills_are_estimated = !is_annotated && !function.spills.is_empty();
             if own.start > 0 {
@@ -183,13 +175,9 @@ impl Cubin<'_> {
     }
 
     /// Each caller's callees. The pairs follow the first marker.
-    fn call_graph(&self) -> Result<FxHashMap<u32, Vec<u32>>> {
-        let mut graph = FxHashMap::<_, Vec<_>>::default();
+    fn call_graph(&self) -> Result<HashMap<u32, Vec<u32>>> {
         let words = words(self.section(".nv.callgraph")?);
-        for [caller, callee] in words.as_chunks().0.iter().skip(1).take_while(|[caller, _]| *caller != 0) {
-            graph.entry(*caller).or_default().push(*callee);
-        }
-        Ok(graph)
+        Ok(words.into_iter().tuples().skip(1).take_while(|(caller, _)| *caller != 0).into_group_map())
     }
 
     /// The limits on the command lines that the cubin records (CUDA 13 and later).
@@ -273,9 +261,8 @@ fn parse(data: &[u8]) -> Result<Module> {
         let registers = callees.iter().filter_map(|callee| callee.registers).chain(own.registers).max().unwrap_or(0);
         // Linking overwrites the kernel's own count.
         own.registers = own.registers.filter(|_| !is_linked);
-        own_limits.push(
-            first(REGISTER_LIMIT).filter(|limit| *limit < crate::occupancy::MOST_REGISTERS && most_threads.is_none()),
-        );
+        let limit = first(REGISTER_LIMIT).filter(|limit| *limit < crate::occupancy::MOST_REGISTERS);
+        own_limits.push(limit.filter(|_| most_threads.is_none()));
         kernels.push(Kernel {
             own,
             capability: Some(capability),
@@ -293,8 +280,7 @@ fn parse(data: &[u8]) -> Result<Module> {
         called.extend(reached);
     }
     // Without the command line, a limit that several kernels share is taken to be the file's.
-    let mut counts = FxHashMap::<_, usize>::default();
-    own_limits.iter().flatten().for_each(|limit| *counts.entry(*limit).or_default() += 1);
+    let counts = own_limits.iter().flatten().counts();
     let is_shared = |limit: &u32| counts[limit] > 1;
     let has_command_line = !cubin.section(".note.nv.tkinfo")?.is_empty();
     for (kernel, limit) in kernels.iter_mut().zip(&own_limits) {

@@ -1,10 +1,11 @@
 //! Puts kernels' resources, occupancy and calls into words and JSON.
 
 use super::{Call, Function, Kernel, Module, Request, USUAL_THREADS, findings, is_cudas_own};
-use crate::answer::{Answer, VERSION};
 use crate::names;
-use crate::occupancy::{Gpu, Occupancy};
+use crate::occupancy::{Demand, Gpu, Occupancy};
+use crate::{Answer, VERSION};
 use bise_ir::Result;
+use bise_report::words::applying;
 use bise_report::{Page, Table, row};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -55,38 +56,28 @@ fn occupancy(page: &mut Page, kernel: &Kernel, request: &Request) -> Result<Valu
     let found = findings::of(kernel, gpu, demand)?;
     if !found.is_empty() {
         page.line("");
-        page.bullets(&found.iter().map(|finding| finding.text.clone()).collect::<Vec<_>>());
+        page.bullets(found.iter().map(|finding| &finding.text));
     }
     Ok(json!({"threads": demand.threads, "occupancy": data, "findings": found}))
 }
 
 fn launch(kernel: &Kernel, request: &Request) -> String {
-    let demand = request.demand(kernel);
-    format!(
-        "{} registers, {} bytes of shared memory, blocks of {} threads",
-        demand.registers, demand.shared_bytes, demand.threads
-    )
+    let Demand { registers, shared_bytes, threads, .. } = request.demand(kernel);
+    format!("{registers} registers, {shared_bytes} bytes of shared memory, blocks of {threads} threads")
 }
 
 fn assumptions(kernels: &[Kernel], request: &Request) -> Vec<String> {
-    let mut notes = Vec::new();
-    if request.threads.is_none() && !kernels.is_empty() {
-        let bounds = if kernels.iter().any(|kernel| kernel.most_threads.is_some()) {
-            "as large as launch bounds allow, or else "
-        } else {
-            ""
-        };
-        notes.push(format!("Blocks are taken to be {bounds}of {USUAL_THREADS} threads; --threads sets their size."));
-    }
-    if request.dynamic_shared_bytes == 0 && kernels.iter().any(|kernel| !kernel.own.symbol.is_empty()) {
-        notes.push("Dynamic shared memory is taken to be none; --shared adds it.".into());
-    }
-    if kernels.iter().any(|kernel| request.demand(kernel).shared_bytes > USUAL_SHARED_BYTES) {
-        notes.push(
-            "Above 48 KiB of shared memory, a kernel must raise cudaFuncAttributeMaxDynamicSharedMemorySize.".into(),
-        );
-    }
-    notes
+    let any = |holds: &dyn Fn(&Kernel) -> bool| kernels.iter().any(holds);
+    let bounds =
+        if any(&|kernel| kernel.most_threads.is_some()) { "as large as launch bounds allow, or else " } else { "" };
+    let blocks = format!("Blocks are taken to be {bounds}of {USUAL_THREADS} threads; --threads sets their size.");
+    let dynamic = "Dynamic shared memory is taken to be none; --shared adds it.";
+    let large = "Above 48 KiB of shared memory, a kernel must raise cudaFuncAttributeMaxDynamicSharedMemorySize.";
+    applying([
+        (request.threads.is_none() && !kernels.is_empty(), &blocks),
+        (request.dynamic_shared_bytes == 0 && any(&|kernel| !kernel.own.symbol.is_empty()), dynamic),
+        (any(&|kernel| request.demand(kernel).shared_bytes > USUAL_SHARED_BYTES), large),
+    ])
 }
 
 pub fn numbers(kernel: &Kernel, request: &Request) -> Result<Answer> {
@@ -194,11 +185,8 @@ pub fn module(module: &Module, request: &Request) -> Result<Answer> {
             "Occupancy on another GPU than the one compiled for assumes the same registers.",
         ),
     ];
-    let mut notes = [module.notes.clone(), assumptions(&module.kernels, request)].concat();
-    notes.extend(conditional.iter().filter(|note| note.0).map(|note| note.1.to_owned()));
+    let notes = [module.notes.clone(), assumptions(&module.kernels, request), applying(conditional)].concat();
     page.section("Notes", &notes);
-    Ok(Answer {
-        page,
-        data: json!({"version": VERSION, "kernels": data, "functions": module.functions, "notes": notes}),
-    })
+    let data = json!({"version": VERSION, "kernels": data, "functions": module.functions, "notes": notes});
+    Ok(Answer { page, data })
 }

@@ -96,28 +96,23 @@ impl Case<'_> {
             None => return None,
         };
         let (own, now, gpu) = (self.own_need(), share(&self.now), self.gpu.name);
-        Some(match kernel.can_avoid_callee {
-            Some(false) => Finding {
-                kind: "callee_sets_registers",
-                text: format!(
+        let (who, advice) = match kernel.can_avoid_callee {
+            Some(false) => {
+                let text = format!(
                     "Its {registers} registers are set by {callee}; {own}. Every path that stores a result calls it, \
                      so no light threads pay for it."
-                ),
-            },
-            avoids => {
-                let (who, advice) = match avoids {
-                    Some(_) => (", even one that skips the call", "Launch"),
-                    None => ("", "If some threads skip the call, launch"),
-                };
-                let text = format!(
-                    "A light kernel pays for {callee}: {own}, but every thread gets {registers}{who}. Occupancy on \
-                     the {gpu} is {now} and would be {} without the call. {advice} the heavy work as a kernel of its \
-                     own.",
-                    share(alone),
                 );
-                Finding { kind: "heavy_callee", text }
+                return Some(Finding { kind: "callee_sets_registers", text });
             }
-        })
+            Some(true) => (", even one that skips the call", "Launch"),
+            None => ("", "If some threads skip the call, launch"),
+        };
+        let text = format!(
+            "A light kernel pays for {callee}: {own}, but every thread gets {registers}{who}. Occupancy on the {gpu} \
+             is {now} and would be {} without the call. {advice} the heavy work as a kernel of its own.",
+            share(alone)
+        );
+        Some(Finding { kind: "heavy_callee", text })
     }
 
     fn saves(&self) -> Option<Finding> {
@@ -146,11 +141,8 @@ impl Case<'_> {
 
     fn spilled(&self) -> Vec<String> {
         let spiller = |function: &Function| {
-            let name = if function.symbol == self.kernel.own.symbol {
-                "the kernel".into()
-            } else {
-                format!("its callee {}", function.label())
-            };
+            let is_kernel = function.symbol == self.kernel.own.symbol;
+            let name = if is_kernel { "the kernel".into() } else { format!("its callee {}", function.label()) };
             let bytes = function.spill_stores? - function.saved_for_caller.unwrap_or(0);
             let verb = if function.spills_are_estimated { "may spill up to" } else { "spills" };
             (bytes > 0 && !is_cudas_own(&function.name)).then(|| format!("{name} {verb} {bytes} bytes"))
@@ -165,25 +157,22 @@ impl Case<'_> {
             return None;
         }
         let remedy = "Give it a limit of its own with __launch_bounds__ or __maxnreg__";
-        Some(match &self.alone {
-            Some((_, alone)) => Finding {
-                kind: "file_limit_too_high",
-                text: format!(
-                    "A light kernel pays for the file-wide limit of {limit} registers: it takes {registers}, though \
-                     {}. {remedy}, for an occupancy of {} instead of {now}.",
-                    self.own_need(),
-                    share(alone)
-                ),
-            },
-            None => Finding {
-                kind: "possible_file_limit_too_high",
-                text: format!(
-                    "It may pay for the file-wide limit of {limit} registers, which the compiler treats as a budget to \
-                     spend: it takes {registers} without \
-                     spilling, for an occupancy of {now}. Whether it needs them is undetermined. {remedy}, and see \
-                     whether it spills."
-                ),
-            },
+        let text = match &self.alone {
+            Some((_, alone)) => format!(
+                "A light kernel pays for the file-wide limit of {limit} registers: it takes {registers}, though {}. \
+                 {remedy}, for an occupancy of {} instead of {now}.",
+                self.own_need(),
+                share(alone)
+            ),
+            None => format!(
+                "It may pay for the file-wide limit of {limit} registers, which the compiler treats as a budget to \
+                 spend: it takes {registers} without spilling, for an occupancy of {now}. Whether it needs them is \
+                 undetermined. {remedy}, and see whether it spills."
+            ),
+        };
+        Some(Finding {
+            kind: if self.alone.is_some() { "file_limit_too_high" } else { "possible_file_limit_too_high" },
+            text,
         })
     }
 
@@ -198,32 +187,27 @@ impl Case<'_> {
         let room = room.map_or(String::new(), |(most, then)| {
             format!(" Up to {most} registers would give an occupancy of {} on the {}.", share(then), self.gpu.name)
         });
-        Some(match self.limit_reached() {
-            Some(limit) => Finding {
-                kind: "file_limit_too_low",
-                text: format!(
-                    "It pays for the file-wide limit of {limit} registers (-maxrregcount): {spilled}. Give it a limit \
-                     of its own with __launch_bounds__ or __maxnreg__.{room}"
-                ),
-            },
-            None if registers == MOST_REGISTERS => Finding {
-                kind: "spills",
-                text: format!("With all {registers} registers that a thread can have, {spilled}."),
-            },
-            None => Finding { kind: "spills", text: format!("At {registers} registers, {spilled}.{room}") },
-        })
+        let text = match self.limit_reached() {
+            Some(limit) => format!(
+                "It pays for the file-wide limit of {limit} registers (-maxrregcount): {spilled}. Give it a limit of \
+                 its own with __launch_bounds__ or __maxnreg__.{room}"
+            ),
+            None if registers == MOST_REGISTERS => {
+                format!("With all {registers} registers that a thread can have, {spilled}.")
+            }
+            None => format!("At {registers} registers, {spilled}.{room}"),
+        };
+        Some(Finding { kind: if self.limit_reached().is_some() { "file_limit_too_low" } else { "spills" }, text })
     }
 
     fn near_step(&self) -> Option<Finding> {
         let registers = self.demand.registers;
         let (most, then) = self.gpu.steps(self.demand).ok()?.into_iter().rfind(|step| step.0 < registers)?;
-        let text = format!(
-            "At {most} registers, {} fewer, occupancy on the {} would rise from {} to {}.",
-            registers - most,
-            self.gpu.name,
-            share(&self.now),
-            share(&then)
-        );
-        (registers - most <= NEAR && self.spilled().is_empty()).then_some(Finding { kind: "near_step", text })
+        let fewer = registers - most;
+        let gpu = self.gpu.name;
+        let [now, then] = [&self.now, &then].map(share);
+        let text =
+            format!("At {most} registers, {fewer} fewer, occupancy on the {gpu} would rise from {now} to {then}.");
+        (fewer <= NEAR && self.spilled().is_empty()).then_some(Finding { kind: "near_step", text })
     }
 }

@@ -79,11 +79,8 @@ pub fn parse(source: impl Read) -> Result<FxHashMap<String, Body>> {
 impl Body {
     /// At a call, the count includes what the callee may overwrite.
     fn most_live(&self) -> Option<u32> {
-        self.instructions
-            .iter()
-            .filter(|each| !matches!(each.effect, Effect::Call(_)))
-            .filter_map(|each| each.live)
-            .max()
+        let outside_calls = self.instructions.iter().filter(|each| !matches!(each.effect, Effect::Call(_)));
+        outside_calls.filter_map(|each| each.live).max()
     }
 
     /// Whether some path stores a result and ends, without a call that `is_heavy`.

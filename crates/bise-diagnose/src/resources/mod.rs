@@ -7,7 +7,7 @@ mod listing;
 mod log;
 mod spills;
 
-use crate::answer::Answer;
+use crate::Answer;
 use crate::names;
 use crate::occupancy::{A100, Demand, Gpu, H100};
 use bise_ir::{Result, error, refuse};
@@ -221,7 +221,7 @@ fn select(module: &mut Module, patterns: &[String]) -> Result<()> {
         let plain = names::demangled(pattern);
         let fits: Vec<_> = module.kernels.iter().map(|kernel| names::fit(&plain, &kernel.own.name)).collect();
         let Some(best) = fits.iter().flatten().min() else {
-            refuse!("no kernel fits '{pattern}'; the kernels are {}", names::some_of(module.labels().into_iter()));
+            refuse!("no kernel fits '{pattern}'; the kernels are {}", names::some_of(module.labels()));
         };
         is_wanted.iter_mut().zip(&fits).for_each(|(is_wanted, fit)| *is_wanted |= *fit == Some(*best));
         module.functions.clear();
