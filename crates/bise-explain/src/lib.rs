@@ -13,6 +13,7 @@ use bise_ir::{Program, Result, bytes};
 use bise_machine::occupancy::{Occupancy, occupancy};
 use bise_plan::{Arithmetic, Machine, Plan, Schedule, Usage};
 use bise_runtime::{Cancel, Nvrtc, Toolchain};
+use itertools::Itertools;
 use std::sync::Arc;
 
 pub use bise_plan::{Flow, Traffic};
@@ -50,13 +51,8 @@ impl Explanation {
         let arithmetic = Arithmetic::of(&program);
         let mut plan =
             bise_plan::plan_watched(program, machine, schedule, |pass, after| stages.push((pass, after.to_string())))?;
-        let codes = match nvrtc.filter(|_| machine.is_gpu()) {
-            Some(nvrtc) => {
-                let built = Toolchain::Cuda(nvrtc, *machine).build_plan(&mut plan, cancel)?;
-                built.into_iter().map(|((code, _), usage)| (code, usage)).collect()
-            }
-            None => Vec::from_iter((0..plan.kernels.len()).map(|number| (bise_codegen::code(&plan, number), None))),
-        };
+        let toolchain = nvrtc.filter(|_| machine.is_gpu()).map(|nvrtc| Toolchain::Cuda(nvrtc, *machine));
+        let codes = codes(&mut plan, toolchain, cancel)?;
         let mut kernels = Vec::new();
         for ((code, usage), kernel) in codes.into_iter().zip(&plan.kernels) {
             let (threads, shared) = (kernel.shape.threads() as u32, kernel.shape.shared_bytes() as u32);
@@ -67,7 +63,7 @@ impl Explanation {
             kernels.push(Explained { code, traffic: plan.traffic(kernel), resources });
         }
         stages.push(("plan", plan.to_string()));
-        stages.push(("source", kernels.iter().map(|kernel| &kernel.code.source[..]).collect::<Vec<_>>().join("\n")));
+        stages.push(("source", kernels.iter().map(|kernel| &kernel.code.source[..]).join("\n")));
         Ok(Self { plan, lines, stages, kernels, floor: floor.read + floor.written, arithmetic })
     }
 
@@ -75,6 +71,14 @@ impl Explanation {
     pub fn bytes(&self) -> u64 {
         self.kernels.iter().map(|kernel| kernel.traffic.total()).sum()
     }
+}
+
+/// Each kernel's code and, with a toolchain, what that reports of it. This settles the plan's register limits.
+pub fn codes(plan: &mut Plan, toolchain: Option<Toolchain>, cancel: &Cancel) -> Result<Vec<(Code, Option<Usage>)>> {
+    Ok(match toolchain {
+        Some(tools) => tools.build_plan(plan, cancel)?.into_iter().map(|((code, _), usage)| (code, usage)).collect(),
+        None => (0..plan.kernels.len()).map(|number| (bise_codegen::code(plan, number), None)).collect(),
+    })
 }
 
 /// A number of bytes with a fitting unit.

@@ -2,6 +2,7 @@
 
 use bise_ir::{Graph, NodeId};
 use bise_plan::{Inst, Kernel};
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// The text of each line, by `file.py:12`.
@@ -38,7 +39,7 @@ pub fn in_kernel(graph: &Graph, kernel: &Kernel) -> Vec<String> {
             [first, .., last] => format!("{first}-{last}"),
             _ => run[0].to_string(),
         });
-        format!("{file}: {}", runs.collect::<Vec<_>>().join(", "))
+        format!("{file}: {}", runs.format(", "))
     };
     files.into_iter().map(listed).collect()
 }

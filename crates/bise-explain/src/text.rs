@@ -33,9 +33,7 @@ fn is_operation(inst: &Inst) -> bool {
 /// The loads and operations that run only if a branch is taken.
 fn in_branches(body: &Body, entries: &[Entry], is_inside: bool) -> usize {
     let count = |entry: &Entry| match entry {
-        Entry::Value(id) => {
-            usize::from(is_inside && (is_operation(&body[*id]) || matches!(body[*id], Inst::Load { .. })))
-        }
+        Entry::Value(id) => usize::from(is_inside && (is_operation(&body[*id]) || body[*id].is_load())),
         Entry::Branch(branch) => in_branches(body, &branch.entries, true),
     };
     entries.iter().map(count).sum()
@@ -115,9 +113,8 @@ impl Explanation {
         let sweeps = part.sweeps.iter().map(|sweep| if sweep.forward { "forward sweep" } else { "backward sweep" });
         for (stage, pieces) in ["prologue"].into_iter().chain(sweeps).chain(["main stage"]).zip(part.stages()) {
             for Piece { levels, body, runs } in pieces {
-                let count = |test: fn(&Inst) -> bool| body.insts.iter().filter(|inst| test(inst)).count();
-                let loads = counted(count(|inst| matches!(inst, Inst::Load { .. })), "load");
-                let operations = count(is_operation);
+                let loads = counted(body.loads(), "load");
+                let operations = body.insts.iter().filter(|inst| is_operation(inst)).count();
                 let levels = kernel.level.map(|axis| format!(", {} {levels}", self.plan.program.axis_name(axis)));
                 let (levels, operations) = (levels.unwrap_or_default(), counted(operations, "operation"));
                 let branches = in_branches(body, &runs.listing.each_level, false);

@@ -39,12 +39,9 @@ impl Explanation {
     /// The values that the kernel computes again for each neighbour, or for another level.
     pub(crate) fn inlined(&self, kernel: &Kernel) -> Vec<String> {
         let (program, graph) = (&self.plan.program, &self.plan.program.graph);
-        let mut computed = BTreeSet::new();
-        for body in kernel.pieces().map(|(_, piece)| &piece.body) {
-            let is_arithmetic = |inst: &Inst| !matches!(inst, Inst::Load { .. } | Inst::Tile { .. });
-            computed
-                .extend(body.insts.iter().zip(&body.nodes).filter(|(inst, _)| is_arithmetic(inst)).map(|(_, &id)| id));
-        }
+        let values = kernel.pieces().flat_map(|(_, piece)| piece.body.insts.iter().zip(&piece.body.nodes));
+        let arithmetic = values.filter(|(inst, _)| !matches!(inst, Inst::Load { .. } | Inst::Tile { .. }));
+        let computed = BTreeSet::from_iter(arithmetic.map(|(_, &id)| id));
         // Casts, regions and selects may fold away, and leave only what they choose from.
         let is_here = |node: NodeId| {
             let first = graph.reachable_until([node], |id| matches!(graph[id], Node::Unary(..) | Node::Binary(..)));
@@ -94,16 +91,10 @@ impl Explanation {
                         .into()
                 }
                 (_, Some(gathered)) => {
-                    format!(
-                        "it is read through {}, and {}",
-                        self.routes(gathered),
-                        self.verdict(gathered, "inlining it")
-                    )
+                    let why = self.verdict(gathered, "inlining it");
+                    format!("it is read through {}, and {why}", self.routes(gathered))
                 }
-                _ => format!(
-                    "inlining would compute it more than {}",
-                    counted(self.plan.schedule.copies as usize, "time")
-                ),
+                _ => format!("inlining would compute it more than {}", counted(self.plan.schedule.copies, "time")),
             };
             let (name, bytes) = (&program.field(*field).name, size(flow.bytes));
             lines.push(format!("{} in {name}, {bytes}: {why}", self.name(node)));

@@ -8,7 +8,7 @@ use bise_perf::judge::Rules;
 use bise_perf::record::Record;
 use bise_plan::Schedule;
 use bise_report::Style;
-use bise_trace::nsys::{Decoder, Label, Origin, Row};
+use bise_trace::nsys::{Decoder, Origin, Row};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -86,7 +86,7 @@ fn results(bytes: &[u8]) -> bool {
     let rules = Rules::default();
     bise_perf::show::records(&records);
     let _ = bise_perf::compare::compare(&records[..1], &records, &rules).map(|found| found.render(Style::Markdown));
-    let _ = bise_perf::report::html(&records, &rules, "");
+    let _ = bise_perf::report::write(&records, &rules, "", true);
     let _ = bise_perf::bencher::uploads(&records, &rules, &mut vec![]);
     true
 }
@@ -123,8 +123,18 @@ fn names(bytes: &[u8]) -> bool {
     for (id, name) in names.lines().enumerate() {
         export += &format!("{id},\"{}\",1\n", name.replace('"', "\"\""));
         for origin in Origin::ALL {
-            let label = Label::Text(name.into());
-            let row = Row { origin, start: 0, end: 1, lane: 0, correlation: None, label, bytes: None, launch: None };
+            let text = Some(name.into());
+            let row = Row {
+                origin,
+                start: 0,
+                end: 1,
+                lane: 0,
+                correlation: None,
+                text,
+                number: 0,
+                bytes: None,
+                launch: None,
+            };
             Decoder::default().event(row, |_| Err(())).unwrap();
         }
     }

@@ -5,6 +5,7 @@ use crate::record::{Case, Record, Timing, UNNAMED};
 use crate::series::{Point, Series};
 use crate::{Result, stats};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -27,9 +28,8 @@ pub struct Upload {
 
 /// Several runs of a case give one value. A result that is wrong or failed in any is left out.
 pub fn uploads(records: &[Record], rules: &Rules, warnings: &mut Vec<String>) -> Result<Vec<Upload>> {
-    let commits: indexmap::IndexSet<_> = records.iter().filter_map(Record::short_commit).collect();
-    if commits.len() > 1 {
-        return Err(format!("the runs are of {} commits; publish one commit at a time", commits.len()));
+    if let commits @ 2.. = records.iter().filter_map(Record::short_commit).unique().count() {
+        return Err(format!("the runs are of {commits} commits; publish one commit at a time"));
     }
     let mut uploads: IndexMap<String, Upload> = IndexMap::new();
     for series in Series::all(records, testbed) {
@@ -59,9 +59,8 @@ pub fn uploads(records: &[Record], rules: &Rules, warnings: &mut Vec<String>) ->
                 warnings.push(format!("{}: {label} is left out: {fault}", case.title()));
                 continue;
             }
-            let measures = Map::from_iter(
-                MEASURES.iter().filter_map(|(slug, measure)| Some((slug.to_string(), metric(points, *measure)?))),
-            );
+            let measured = |(slug, measure): (&str, _)| Some((slug.to_owned(), metric(points, measure)?));
+            let measures = Map::from_iter(MEASURES.into_iter().filter_map(measured));
             let name = shortened(&with_conditions(&label, case), BENCHMARK_LIMIT);
             if !measures.is_empty() && upload.metrics.insert(name, measures.into()).is_some() {
                 return Err(format!("{} has {label} on two different grids; publish those runs apart", upload.testbed));
@@ -131,8 +130,8 @@ pub(crate) fn testbed_parts(record: &Record, case: &Case) -> [String; 4] {
 }
 
 fn part(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let part = words.collect::<Vec<_>>().join("-").replace(':', ".");
+    let mut words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let part = words.join("-").replace(':', ".");
     if part.is_empty() { "unknown".into() } else { part }
 }
 
@@ -147,7 +146,7 @@ fn shortened(name: &str, limit: usize) -> String {
 
 /// Whether a testbed belongs to one of the experiments. None if its name is not of Bise's form.
 pub fn is_used(testbed: &str, experiments: &[String]) -> Option<bool> {
-    let [_, _, _, theirs] = testbed.split(':').collect::<Vec<_>>()[..] else { return None };
+    let (_, _, _, theirs) = testbed.split(':').collect_tuple()?;
     let is_theirs = |experiment: &String| {
         (theirs.len()..theirs.len() + 4).any(|limit| shortened(&part(experiment), limit) == theirs)
     };

@@ -2,14 +2,14 @@
 
 use crate::Result;
 use std::fs::{OpenOptions, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// Dropping it leaves the file as it was.
 pub struct Draft {
-    file: NamedTempFile,
+    pub file: BufWriter<NamedTempFile>,
     target: PathBuf,
 }
 
@@ -27,34 +27,17 @@ impl Draft {
             // Some file systems have no permissions to set.
             let _ = file.as_file().set_permissions(old.permissions());
         }
-        Ok(Self { file, target })
+        Ok(Self { file: BufWriter::new(file), target })
     }
 
     pub fn replace(self) -> io::Result<()> {
-        self.file.as_file().sync_all()?;
-        Ok(self.file.persist(&self.target).map(drop)?)
-    }
-
-    /// False if there is such a file, which stays.
-    pub fn create(self) -> io::Result<bool> {
-        self.file.as_file().sync_all()?;
-        match self.file.persist_noclobber(&self.target) {
-            Ok(_) => Ok(true),
-            Err(fault) if fault.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            // The file system has no links, so only a plain rename is left.
-            Err(fault) => Ok(fault.file.persist(&self.target).map(|_| true)?),
-        }
+        Ok(stored(self.file)?.persist(&self.target).map(drop)?)
     }
 }
 
-impl Write for Draft {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
+fn stored(file: BufWriter<NamedTempFile>) -> io::Result<NamedTempFile> {
+    let file = file.into_inner()?;
+    file.as_file().sync_all().map(|()| file)
 }
 
 /// A rename would put a file in place of a device or a pipe, or of a log that standard output is appended to.
@@ -66,15 +49,23 @@ fn is_stream(path: &Path) -> bool {
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = match is_stream(path) {
         true => OpenOptions::new().append(true).open(path).and_then(|mut stream| stream.write_all(bytes)),
-        false => Draft::of(path).and_then(|mut draft| draft.write_all(bytes).and_then(|()| draft.replace())),
+        false => Draft::of(path).and_then(|mut draft| draft.file.write_all(bytes).and_then(|()| draft.replace())),
     };
     written.map_err(|fault| unwritable(path, fault))
 }
 
 /// False if there is such a file, which stays.
 pub fn create(path: &Path, bytes: &[u8]) -> Result<bool> {
-    let created = Draft::of(path).and_then(|mut draft| draft.write_all(bytes).and_then(|()| draft.create()));
-    created.map_err(|fault| unwritable(path, fault))
+    let create = |Draft { mut file, target }| {
+        file.write_all(bytes)?;
+        match stored(file)?.persist_noclobber(&target) {
+            Ok(_) => Ok(true),
+            Err(fault) if fault.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            // The file system has no links, so only a plain rename is left.
+            Err(fault) => Ok(fault.file.persist(&target).map(|_| true)?),
+        }
+    };
+    Draft::of(path).and_then(create).map_err(|fault| unwritable(path, fault))
 }
 
 pub fn unwritable(path: &Path, fault: io::Error) -> String {

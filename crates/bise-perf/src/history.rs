@@ -9,6 +9,7 @@
 
 use crate::record::Record;
 use crate::{Result, draft, read};
+use itertools::Itertools;
 use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -94,13 +95,8 @@ fn keep_last<'a>(copies: impl DoubleEndedIterator<Item = &'a PathBuf>) {
 
 /// Each record's files, oldest first.
 fn by_id(folder: &Path) -> Result<HashMap<String, Vec<PathBuf>>> {
-    let mut found = HashMap::<_, Vec<_>>::new();
-    for file in files(folder)? {
-        if let Some((_, id)) = file.file_stem().unwrap_or_default().to_string_lossy().rsplit_once("Z-") {
-            found.entry(id.to_owned()).or_default().push(file.clone());
-        }
-    }
-    Ok(found)
+    let id = |file: &Path| Some(file.file_stem()?.to_string_lossy().rsplit_once("Z-")?.1.to_owned());
+    Ok(files(folder)?.into_iter().filter_map(|file| Some((id(&file)?, file))).into_group_map())
 }
 
 /// The records' files, oldest first.
@@ -111,7 +107,5 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     };
     let is_record = |name: &str| name.ends_with(".json") && !name.starts_with('.');
     let entries = entries.flatten().filter(|entry| is_record(&entry.file_name().to_string_lossy()));
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    Ok(paths)
+    Ok(entries.map(|entry| entry.path()).sorted().collect())
 }

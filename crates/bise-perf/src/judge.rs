@@ -78,7 +78,6 @@ pub struct Judgement {
     pub ratio: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
-    #[serde(serialize_with = "in_words")]
     pub verdict: Verdict,
     pub regression: bool,
     pub basis: Basis,
@@ -90,10 +89,6 @@ impl Judgement {
         let is_within = self.high.is_some_and(|high| high <= 1.0 + rules.threshold);
         self.regression || is_within || self.verdict == Verdict::Faster
     }
-}
-
-fn in_words<S: serde::Serializer>(verdict: &Verdict, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_str(verdict)
 }
 
 /// Neither side may be empty.

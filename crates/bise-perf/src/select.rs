@@ -3,7 +3,7 @@
 use crate::record::{Case, Record};
 use crate::{Result, history, read};
 use indexmap::IndexMap;
-use std::collections::HashSet;
+use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
 pub struct Finder {
@@ -35,9 +35,7 @@ impl Finder {
                 self.one(part)?.into_iter().for_each(|found| add(&mut records, found));
             }
         }
-        let mut records = Vec::from_iter(records.into_values());
-        records.sort_by_key(|record| record.created);
-        Ok(records)
+        Ok(records.into_values().sorted_by_key(|record| record.created).collect())
     }
 
     fn one(&mut self, selector: &str) -> Result<Vec<Record>> {
@@ -58,9 +56,7 @@ impl Finder {
             }
             runs.split_off(back)
         } else if name == "history" {
-            let mut runs = self.newest(self.last, &filters)?;
-            runs.reverse();
-            return Ok(runs);
+            return Ok(self.newest(self.last, &filters)?.into_iter().rev().collect());
         } else {
             let all = self.newest(usize::MAX, &filters)?;
             by_name(all, name)
@@ -71,9 +67,8 @@ impl Finder {
         }
         let chosen: Vec<_> = runs.iter().filter_map(|run| filtered(run, &filters)).collect();
         if chosen.is_empty() {
-            let cases =
-                runs.iter().flat_map(|run| &run.cases).map(|case| format!("@{}@{}", case.backend, case.experiment));
-            let cases = Vec::from_iter(cases.collect::<indexmap::IndexSet<_>>()).join(", ");
+            let cases = runs.iter().flat_map(|run| &run.cases);
+            let cases = cases.map(|case| format!("@{}@{}", case.backend, case.experiment)).unique().join(", ");
             return Err(format!("nothing matches '{selector}'; {name} has {cases}"));
         }
         Ok(chosen)
@@ -154,10 +149,8 @@ fn add(records: &mut IndexMap<String, Record>, mut found: Record) {
 }
 
 fn filtered(run: &Record, filters: &[&str]) -> Option<Record> {
-    let names = |case: &Case, filter: &&str| {
-        [&case.backend, &case.experiment, case.mode.as_deref().unwrap_or("plain")].contains(filter)
-    };
-    let matches = |case: &Case| filters.iter().all(|filter| names(case, filter));
+    let matches =
+        |case: &Case| filters.iter().all(|filter| [&case.backend, &case.experiment, case.mode()].contains(filter));
     (filters.is_empty() || run.cases.iter().any(matches)).then(|| {
         let mut run = run.clone();
         run.cases.retain(matches);
@@ -179,7 +172,7 @@ fn by_name(mut runs: Vec<Record>, name: &str) -> Result<Vec<Record>> {
         run.commits.values().map(|commit| &commit.id).chain([&run.id]).filter(fits).cloned().collect()
     };
     runs.retain(|run| !ids(run).is_empty());
-    match runs.iter().flat_map(ids).collect::<HashSet<_>>().len() {
+    match runs.iter().flat_map(ids).unique().count() {
         0 => return Err("is not a file, nor a label, branch, commit or run".into()),
         1 => {}
         several => return Err(format!("is the start of {several} commits or runs")),

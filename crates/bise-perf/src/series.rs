@@ -4,6 +4,7 @@ use crate::judge::Measure;
 use crate::record::{Case, Kind, Load, Measurement, Record, Status, Timing, UNNAMED};
 use bise_report::units::grouped;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use std::borrow::Cow;
 
 /// The mean of a time step's substeps, which is what ICON's timer gives.
@@ -21,10 +22,8 @@ const ALIASES: [(&str, &str); 6] = [
 
 impl Measurement {
     pub(crate) fn label(&self) -> String {
-        [&self.variant, &self.bounds]
-            .into_iter()
-            .flatten()
-            .fold(self.name.clone(), |label, part| format!("{label}[{part}]"))
+        let parts = self.variant.iter().chain(&self.bounds);
+        parts.fold(self.name.clone(), |label, part| format!("{label}[{part}]"))
     }
 
     pub(crate) fn timing(&self, measure: Measure) -> Option<&Timing> {
@@ -38,22 +37,21 @@ impl Measurement {
 
     /// Why it has no time.
     pub(crate) fn fault(&self) -> Option<String> {
-        if self.check.status == Status::Wrong {
-            return Some(
-                self.check.detail.as_ref().map_or("WRONG result".into(), |why| format!("WRONG result: {why}")),
-            );
+        match self.check.status {
+            Status::Wrong => Some(["WRONG result"].into_iter().chain(self.check.detail.as_deref()).join(": ")),
+            _ => self.failure.as_ref().map(|why| format!("failed: {why}")),
         }
-        self.failure.as_ref().map(|why| format!("failed: {why}"))
     }
 }
 
 impl Case {
+    pub(crate) fn mode(&self) -> &str {
+        self.mode.as_deref().unwrap_or("plain")
+    }
+
     /// The backend, with its mode if that is not the plain one.
     pub(crate) fn engine(&self) -> String {
-        match self.mode.as_deref() {
-            None | Some("plain") => self.backend.clone(),
-            Some(mode) => format!("{}+{mode}", self.backend),
-        }
+        if self.mode() == "plain" { self.backend.clone() } else { format!("{}+{}", self.backend, self.mode()) }
     }
 
     /// The ranks and the precision, where they are not the usual ones.
@@ -91,11 +89,7 @@ impl Case {
 
     pub(crate) fn size(&self) -> String {
         let sizes = [(self.grid.cells, "cells"), (self.grid.levels, "levels")];
-        sizes
-            .iter()
-            .filter_map(|(count, what)| Some(format!("{} {what}", grouped((*count)?))))
-            .collect::<Vec<_>>()
-            .join(", ")
+        sizes.iter().filter_map(|(count, what)| Some(format!("{} {what}", grouped((*count)?)))).join(", ")
     }
 }
 
@@ -205,19 +199,15 @@ impl<'a> Series<'a> {
 
 fn substep(step: &Measurement, substeps: f64) -> Measurement {
     let mut result = Measurement { variant: Some("substep".into()), calls: Some(substeps), ..step.clone() };
-    [&mut result.wall, &mut result.device, &mut result.host]
-        .into_iter()
-        .flatten()
-        .for_each(|time| time.divide(substeps));
-    [&mut result.floor_bytes, &mut result.floor_operations, &mut result.launches]
-        .into_iter()
-        .flatten()
-        .for_each(|amount| *amount /= substeps);
+    let times = [&mut result.wall, &mut result.device, &mut result.host];
+    times.into_iter().flatten().for_each(|time| time.divide(substeps));
+    let amounts = [&mut result.floor_bytes, &mut result.floor_operations, &mut result.launches];
+    amounts.into_iter().flatten().for_each(|amount| *amount /= substeps);
     result
 }
 
 /// The label, with the names that the sources have for it.
 pub fn with_aliases<'a>(label: &str, points: impl Iterator<Item = &'a Point<'a>>) -> String {
-    let aliases = points.filter_map(|point| point.alias?.split('[').next()).collect::<indexmap::IndexSet<_>>();
-    if aliases.is_empty() { label.to_owned() } else { format!("{label} = {}", Vec::from_iter(aliases).join(" = ")) }
+    let aliases = points.filter_map(|point| point.alias?.split('[').next());
+    [label].into_iter().chain(aliases.unique().map(|alias| alias as &str)).join(" = ")
 }

@@ -5,7 +5,8 @@ use crate::record::{Case, Measurement, Record, Source, Status, Timing};
 use bise_report::units::{bytes, counted, grouped, percent, seconds};
 use bise_report::words::{joined, or_blank};
 use bise_report::{Page, Table};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 pub fn records(records: &[Record]) -> String {
     let mut page = Page::default();
@@ -27,11 +28,8 @@ pub fn records(records: &[Record]) -> String {
         }
     }
     let mut results = records.iter().flat_map(|record| &record.cases).flat_map(|case| &case.results);
-    page.list(
-        results
-            .any(is_upper_bound)
-            .then_some("<: the backend waits for the device within a call, so this is an upper bound."),
-    );
+    let note = "<: the backend waits for the device within a call, so this is an upper bound.";
+    page.list(results.any(is_upper_bound).then_some(note));
     if records.iter().any(|record| record.source == Source::IconLog) {
         page.paragraph("Calls are summed over the ranks. Min, mean and max are for one call; totals are for one rank.");
     }
@@ -42,10 +40,11 @@ pub fn listing(records: &[Record]) -> String {
     let mut table =
         Table::new(["run", "date (UTC)", "label", "commit", "branch", "experiments", "backends", "results"]);
     for record in records {
-        let distinct = |part: fn(&Case) -> String| joined(record.cases.iter().map(part).collect::<IndexSet<_>>(), ", ");
+        let distinct = |part: fn(&Case) -> String| joined(record.cases.iter().map(part).unique(), ", ");
         let results = || record.cases.iter().flat_map(|case| &case.results);
         let faults = results().filter(|result| result.fault().is_some()).count()
             + record.cases.iter().filter(|case| case.failure.is_some()).count();
+        let faults = if faults > 0 { counted(faults, "fault") } else { String::new() };
         table.add([
             record.id.clone(),
             record.date(),
@@ -54,10 +53,7 @@ pub fn listing(records: &[Record]) -> String {
             record.commit().and_then(|commit| commit.branch.clone()).unwrap_or_default(),
             distinct(|case| format!("{}{}", case.experiment, if case.grid.stand_in { " (stand-in)" } else { "" })),
             distinct(Case::engine),
-            joined(
-                [results().count().to_string(), or_blank((faults > 0).then_some(faults), |n| counted(n, "fault"))],
-                ", ",
-            ),
+            joined([results().count().to_string(), faults], ", "),
         ]);
     }
     let mut page = Page::default();
@@ -143,9 +139,8 @@ fn timers(page: &mut Page, case: &Case) {
         let name = format!("{}{}", "  ".repeat(extra("depth").unwrap_or(0.0).min(20.0) as usize), result.name);
         let mut row = vec![name, or_blank(result.calls, |calls| calls.to_string())];
         row.extend(times.map(|time| or_blank(time, |time| format!("{time:.5}"))));
-        row.extend(
-            ["total_min", "total_mean", "total_max"].map(|key| or_blank(extra(key), |time| format!("{time:.3}"))),
-        );
+        let totals = ["total_min", "total_mean", "total_max"].map(extra);
+        row.extend(totals.map(|total| or_blank(total, |time| format!("{time:.3}"))));
         row.push(or_blank(result.mpi.slowest_rank, |rank| rank.to_string()));
         row.push(result.failure.clone().unwrap_or_default());
         let headings = "timer,>calls,>min (s),>mean (s),>max (s),>total min,>total mean,>total max,>slowest rank,note";

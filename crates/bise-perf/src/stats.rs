@@ -5,6 +5,8 @@
 //! logarithms, where noise that is proportional to the time has one size.
 
 use distrs::StudentsT;
+use itertools::Itertools;
+use serde::Serialize;
 use std::fmt;
 
 pub(crate) const Z: f64 = 1.959_964;
@@ -12,27 +14,25 @@ pub(crate) const Z: f64 = 1.959_964;
 /// The standard deviation between processes, as a share of the time, that is assumed where it cannot be measured.
 pub const ASSUMED_NOISE: f64 = 0.02;
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Interval {
     pub value: f64,
     pub low: f64,
     pub high: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Faster,
     Slower,
+    #[serde(rename = "no difference shown")]
     NoDifferenceShown,
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
-        to.pad(match self {
-            Verdict::Faster => "faster",
-            Verdict::Slower => "slower",
-            Verdict::NoDifferenceShown => "no difference shown",
-        })
+        self.serialize(to)
     }
 }
 
@@ -54,9 +54,7 @@ impl Interval {
 }
 
 fn sorted(samples: &[f64]) -> Vec<f64> {
-    let mut sorted = samples.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    sorted
+    samples.iter().copied().sorted_unstable_by(f64::total_cmp).collect()
 }
 
 fn interpolate(sorted: &[f64], share: f64) -> Option<f64> {
@@ -120,15 +118,6 @@ impl Process {
         let drift = (variance(&relative) - STRETCHES as f64 * error * error).max(0.0).sqrt();
         Some(Self { time: median.value, error, drift })
     }
-}
-
-/// The ratio of medians, `b` over `a`, for samples that are independent or come from the same process.
-pub fn ratio(a: &[f64], b: &[f64]) -> Option<Interval> {
-    if a.len() < 2 || b.len() < 2 {
-        return None;
-    }
-    let (a, b) = (Process::of(a)?, Process::of(b)?);
-    Some(Interval::from_logarithm((b.time / a.time).ln(), Z * a.error.hypot(b.error)))
 }
 
 /// The ratio `b` over `a`, with a list of samples for each process.

@@ -7,13 +7,6 @@ use serde_json::Value;
 use std::collections::HashSet;
 
 impl Record {
-    /// A stored record.
-    pub fn from_json(json: Value) -> Result<Self> {
-        let record = parse(json)?;
-        record.validate()?;
-        Ok(record)
-    }
-
     /// A record from the program that measured, which need not name it or withhold a wrong result's times.
     pub fn from_draft(mut json: Value) -> Result<Self> {
         let fields = json.as_object_mut().ok_or("a record must be a JSON object")?;
@@ -42,8 +35,8 @@ impl Record {
         let mut cases = HashSet::new();
         for case in &self.cases {
             let place = format!("{} on {}", case.experiment, case.backend);
-            let mode = case.mode.as_deref().unwrap_or("plain");
-            if !cases.insert((&case.experiment, &case.backend, mode, case.ranks, &case.precision, case.grid.levels)) {
+            let key = (&case.experiment, &case.backend, case.mode(), case.ranks, &case.precision, case.grid.levels);
+            if !cases.insert(key) {
                 return Err(format!("the case {place} occurs twice"));
             }
             if case.substeps == Some(0) || case.copy_bandwidth.is_some_and(|bandwidth| bandwidth <= 0.0) {
@@ -61,7 +54,8 @@ impl Record {
     }
 }
 
-fn parse(json: Value) -> Result<Record> {
+/// A stored record, which is yet to be validated.
+pub(crate) fn parse(json: Value) -> Result<Record> {
     if json["format"] != FORMAT {
         return Err(format!("it is not a record of Bise's, whose \"format\" is \"{FORMAT}\""));
     }

@@ -67,7 +67,8 @@ fn one_run_a_side_is_enough_on_a_quiet_machine() {
 fn the_samples_alone_would_raise_false_alarms_there() {
     let alarms = share(|rng| {
         let (a, b) = (QUIET.samples(rng, 1.0), QUIET.samples(rng, 1.0));
-        stats::ratio(&a, &b).unwrap().verdict() != Verdict::NoDifferenceShown
+        let [a, b] = [a, b].map(|samples| stats::Process::of(&samples).unwrap());
+        (b.time / a.time).ln().abs() > 1.96 * a.error.hypot(b.error)
     });
     assert!(alarms > 0.4, "{alarms}");
 }

@@ -1,8 +1,6 @@
 //! `bise._core.diagnose`. `python/bise/_core/diagnose.pyi` documents it.
 
-use pyo3::prelude::*;
-
-#[pymodule(submodule)]
+#[pyo3::pymodule(submodule)]
 pub mod diagnose {
     use crate::raise;
     use bise_diagnose::{Answer, ncu, resources};

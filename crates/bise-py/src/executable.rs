@@ -25,10 +25,20 @@ pub struct Executable {
     offset_names: Vec<Py<PyString>>,
 }
 
-enum Choice {
-    Host(Engine),
-    /// The device is the one that is current at each call.
-    Gpu(Arc<Nvrtc>),
+/// Gives the engine for the device that is current at a call.
+type Choice = Box<dyn Fn(i32) -> PyResult<Engine> + Send + Sync>;
+
+pub fn engine(name: &str, nvrtc: Option<PathBuf>) -> PyResult<Choice> {
+    Ok(match (name, nvrtc) {
+        ("cpu", _) => Box::new(|_| Ok(Engine::Cpu)),
+        ("interpreter", _) => Box::new(|_| Ok(Engine::Interpreter)),
+        ("emulated_gpu", _) => Box::new(|_| Ok(Engine::EmulatedGpu)),
+        ("gpu", Some(path)) => {
+            let nvrtc = Nvrtc::load(&path).map_err(raise)?;
+            Box::new(move |device| Ok(Engine::Gpu(nvrtc.clone(), Device::get(device).map_err(raise)?)))
+        }
+        _ => return Err(raise(format!("'{name}' is not an engine, or lacks NVRTC's path"))),
+    })
 }
 
 fn decode(source: &[u8]) -> PyResult<Source> {
@@ -47,13 +57,7 @@ impl Executable {
         schedule: Option<String>,
         tuned: HashMap<String, String>,
     ) -> PyResult<Self> {
-        let engine = match (engine, nvrtc) {
-            ("cpu", _) => Choice::Host(Engine::Cpu),
-            ("interpreter", _) => Choice::Host(Engine::Interpreter),
-            ("emulated_gpu", _) => Choice::Host(Engine::EmulatedGpu),
-            ("gpu", Some(path)) => Choice::Gpu(Nvrtc::load(&path).map_err(raise)?),
-            _ => return Err(raise(format!("'{engine}' is not an engine, or lacks NVRTC's path"))),
-        };
+        let engine = self::engine(engine, nvrtc)?;
         let source = decode(source)?;
         let offset_names = source.offsets.iter().map(|name| PyString::intern(describe.py(), name).unbind()).collect();
         let program = Arc::new(bise_runtime::Executable::new(source));
@@ -69,7 +73,7 @@ impl Executable {
         // SAFETY: `given` and `_tables` keep the arrays alive, and CuPy frees memory in stream order.
         let run = || nvtx::within(&self.program.source.name, || unsafe { variant.run(&arguments, Stream(stream)) });
         // A launch is quicker than handing the interpreter's lock over.
-        let outcome = if matches!(self.engine, Choice::Gpu(_)) { run() } else { py.detach(run) };
+        let outcome = if variant.routine.engine.ordinal().is_some() { run() } else { py.detach(run) };
         outcome.map_err(|fault| raise(format!("{}: {fault}", self.program.source.name)))
     }
 
@@ -119,10 +123,7 @@ impl Executable {
     }
 
     pub fn variant(&self, py: Python, arguments: &Arguments, device: i32) -> PyResult<Arc<Variant>> {
-        let engine = match &self.engine {
-            Choice::Host(engine) => engine.clone(),
-            Choice::Gpu(nvrtc) => Engine::Gpu(nvrtc.clone(), Device::get(device).map_err(raise)?),
-        };
+        let engine = (self.engine)(device)?;
         if let Some(variant) = self.program.find(arguments, &engine) {
             return Ok(variant);
         }

@@ -28,14 +28,8 @@ pub struct Explained {
 impl From<Explanation> for Explained {
     fn from(found: Explanation) -> Self {
         let (text, svg, bytes) = (found.to_string(), found.svg(), found.bytes());
-        Self {
-            text,
-            svg,
-            bytes,
-            floor_bytes: found.floor,
-            floor_operations: found.arithmetic.operations,
-            stages: found.stages,
-        }
+        let Explanation { floor, arithmetic, stages, .. } = found;
+        Self { text, svg, bytes, floor_bytes: floor, floor_operations: arithmetic.operations, stages }
     }
 }
 

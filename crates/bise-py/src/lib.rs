@@ -51,24 +51,19 @@ mod _core {
     use super::*;
 
     #[pymodule_export]
-    use super::BiseError;
-    #[pymodule_export]
-    use super::executable::{Executable, compile_ahead};
-    #[pymodule_export]
-    use super::explain::{Explained, ExplainedStep, check_target, explain, explain_stages, explain_step, step_device};
-    #[pymodule_export]
-    use super::raw::{RawField, RawProgram, RawRoutine};
-    #[pymodule_export]
-    use super::read_gtir::{check_source, read_program};
-    #[pymodule_export]
-    use super::report::{Inspection, KernelReport, PlanReport, normal_schedule, report_plan, schedule_alternatives};
-    #[pymodule_export]
-    use super::shortcut::Shortcut;
-    #[pymodule_export]
-    use super::step::{Recording, Steps};
-
-    #[pymodule_export]
-    use super::{diagnose::diagnose, perf::perf, trace::trace};
+    use super::{
+        BiseError,
+        diagnose::diagnose,
+        executable::{Executable, compile_ahead},
+        explain::{Explained, ExplainedStep, check_target, explain, explain_stages, explain_step, step_device},
+        perf::perf,
+        raw::{RawField, RawProgram, RawRoutine},
+        read_gtir::{check_source, read_program},
+        report::{Inspection, KernelReport, PlanReport, normal_schedule, report_plan, schedule_alternatives},
+        shortcut::Shortcut,
+        step::{Recording, Steps},
+        trace::trace,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -88,13 +83,8 @@ mod _core {
     #[pyfunction]
     fn counters() -> (u64, u64, u64, u64, u64) {
         use statistics::*;
-        (
-            LAUNCHES.get(),
-            COMPILE_NANOSECONDS.get(),
-            KERNELS_COMPILED.get(),
-            KERNELS_FROM_CACHE.get(),
-            SCRATCH_BYTES.get(),
-        )
+        let all = [&LAUNCHES, &COMPILE_NANOSECONDS, &KERNELS_COMPILED, &KERNELS_FROM_CACHE, &SCRATCH_BYTES];
+        all.map(Counter::get).into()
     }
 
     #[pyfunction]

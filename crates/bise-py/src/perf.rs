@@ -1,8 +1,6 @@
 //! `bise._core.perf`. `python/bise/_core/perf.pyi` documents it.
 
-use pyo3::prelude::*;
-
-#[pymodule(submodule)]
+#[pyo3::pymodule(submodule)]
 pub mod perf {
     use crate::raise;
     use bise_perf::record::Record;
@@ -72,6 +70,7 @@ pub mod perf {
     struct Runs {
         selectors: Vec<String>,
         records: Vec<Record>,
+        #[pyo3(get)]
         warnings: Vec<String>,
         #[pyo3(get)]
         files: Vec<PathBuf>,
@@ -96,11 +95,6 @@ pub mod perf {
                 records.push(Record::from_draft(serde_json::from_str(&draft).map_err(raise)?).map_err(raise)?);
             }
             Ok(Self { selectors, records, warnings, files: finder.files })
-        }
-
-        #[getter]
-        fn warnings(&self) -> Vec<String> {
-            self.warnings.clone()
         }
 
         fn __len__(&self) -> usize {
@@ -153,8 +147,8 @@ pub mod perf {
         }
 
         fn report(&self, rules: &str, title: &str, markdown: bool) -> PyResult<String> {
-            let write = if markdown { bise_perf::report::markdown } else { bise_perf::report::html };
-            write(&self.records, &serde_json::from_str(rules).map_err(raise)?, title).map_err(raise)
+            let rules = serde_json::from_str(rules).map_err(raise)?;
+            bise_perf::report::write(&self.records, &rules, title, !markdown).map_err(raise)
         }
 
         fn uploads(&self, rules: &str) -> PyResult<(String, Vec<String>)> {

@@ -5,7 +5,7 @@ use crate::report::schedule;
 use crate::{compile, raise};
 use bise_ir::{Field, FieldId, Program, Result, demand, error, refuse};
 use bise_plan::Target;
-use bise_runtime::{Device, Engine, Nvrtc, Routine, Stream, spans_meet};
+use bise_runtime::{Routine, Stream, spans_meet};
 use pyo3::prelude::*;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -105,13 +105,7 @@ impl RawProgram {
         nvrtc: Option<PathBuf>,
         device: i32,
     ) -> PyResult<RawRoutine> {
-        let engine = match (engine, nvrtc) {
-            ("cpu", _) => Engine::Cpu,
-            ("interpreter", _) => Engine::Interpreter,
-            ("emulated_gpu", _) => Engine::EmulatedGpu,
-            ("gpu", Some(path)) => Engine::Gpu(Nvrtc::load(&path).map_err(raise)?, Device::get(device).map_err(raise)?),
-            _ => return Err(raise(format!("'{engine}' is not an engine, or lacks NVRTC's path"))),
-        };
+        let engine = crate::executable::engine(engine, nvrtc)?(device)?;
         let program = self.0.clone();
         compile(py, move |cancel| {
             let nbytes = program.fields.iter().map(nbytes).collect::<Result<_>>()?;

@@ -90,21 +90,12 @@ pub fn report_plan(
         let machine = match (machine, &cuda) {
             (Some(name), _) => Machine::named(&name)?,
             (None, Some((_, capability))) => Machine::of_capability(*capability),
-            (None, None) => {
-                if gpu {
-                    Machine::H100
-                } else {
-                    Machine::X86
-                }
-            }
+            (None, None) if gpu => Machine::H100,
+            (None, None) => Machine::X86,
         };
         let mut plan = bise_plan::plan(program, &machine, schedule)?;
-        let built: Vec<_> = if cuda.is_some() {
-            let built = crate::toolchain(cuda)?.build_plan(&mut plan, cancel)?;
-            built.into_iter().map(|((code, _), usage)| (code, usage)).collect()
-        } else {
-            (0..plan.kernels.len()).map(|number| (bise_codegen::code(&plan, number), None)).collect()
-        };
+        let toolchain = cuda.is_some().then(|| crate::toolchain(cuda)).transpose()?;
+        let built = bise_explain::codes(&mut plan, toolchain, cancel)?;
         let kernels = built.into_iter().zip(&plan.kernels).map(|((code, usage), kernel)| KernelReport {
             name: code.name,
             source: code.source,

@@ -1,12 +1,10 @@
 //! `bise._core.trace`. `python/bise/_core/trace.pyi` documents it.
 
-use pyo3::prelude::*;
-
-#[pymodule(submodule)]
+#[pyo3::pymodule(submodule)]
 pub mod trace {
     use crate::raise;
     use bise_runtime::nvtx;
-    use bise_trace::nsys::{Decoder, Label, Origin, Row};
+    use bise_trace::nsys::{Decoder, Origin, Row};
     use bise_trace::{About, Detail, Event, Kind, Pipeline, cupti, latency};
     use pyo3::prelude::*;
     use pyo3::types::PyIterator;
@@ -144,9 +142,8 @@ pub mod trace {
             let (start, end, origin, lane, correlation, number, text, bytes, blocks, threads, registers) =
                 row?.extract::<(_, _, usize, _, _, Number, Option<String>, _, Number, Number, Number)>()?;
             let origin = *Origin::ALL.get(origin).ok_or_else(|| raise("no such table"))?;
-            let label = text.map_or(Label::Number(number.unwrap_or(0)), Label::Text);
             let launch = blocks.zip(threads).map(|(blocks, threads)| [blocks, threads, registers.unwrap_or(0)]);
-            let row = Row { origin, start, end, lane, correlation, label, bytes, launch };
+            let row = Row { origin, start, end, lane, correlation, text, number: number.unwrap_or(0), bytes, launch };
             pipeline.push(decoder.event(row, |id| string.call1((id,))?.extract())?).map_err(raise)?;
         }
         pipeline.finish().map(Summary).map_err(raise)

@@ -175,12 +175,8 @@ pub fn find(mut calls: Calls, summary: &mut Summary) {
     found.extend(late_starts(summary));
     let mut add = |kind, program: Option<&Name>, unusual: Vec<(f64, String)>| {
         for (excess, text) in unusual {
-            found.push(Anomaly {
-                kind,
-                program: program.cloned(),
-                excess_seconds: excess / summary.steps as f64,
-                text,
-            });
+            let excess_seconds = excess / summary.steps as f64;
+            found.push(Anomaly { kind, program: program.cloned(), excess_seconds, text });
         }
     };
     add(AnomalyKind::SlowStep, None, calls.steps.unusual(SLOW_STEP));
@@ -220,10 +216,6 @@ fn late_starts(summary: &Summary) -> Option<Anomaly> {
         seconds(waited),
         counted(mean(starts), "start")
     );
-    (waited >= LATE_START.0 * starts && waited >= LATE_START.1 * summary.wall_seconds).then_some(Anomaly {
-        kind: AnomalyKind::LateStarts,
-        program: None,
-        excess_seconds: waited,
-        text,
-    })
+    let is_late = waited >= LATE_START.0 * starts && waited >= LATE_START.1 * summary.wall_seconds;
+    is_late.then_some(Anomaly { kind: AnomalyKind::LateStarts, program: None, excess_seconds: waited, text })
 }

@@ -121,14 +121,8 @@ impl Attribution {
             self.step_end = self.step_end.max(event.end);
         }
         let step = (event.start < self.step_end || event.kind == Kind::Step).then_some(self.steps);
-        let mut placed = Placed {
-            place: Place { step, ..Place::default() },
-            opens_call: false,
-            counts_call: false,
-            launch: None,
-            is_fused: false,
-            event,
-        };
+        let place = Place { step, ..Place::default() };
+        let mut placed = Placed { event, place, opens_call: false, counts_call: false, launch: None, is_fused: false };
         let event = &placed.event;
         if event.kind.is_on_device() {
             return placed;
@@ -149,14 +143,8 @@ impl Attribution {
             let is_counted = same.is_some();
             let (number, program) =
                 same.map_or_else(|| (self.calls, name.into()), |outer| (outer.number, outer.program.clone()));
-            open.push(OpenCall {
-                end: event.end,
-                number,
-                program,
-                is_compiled,
-                is_counted,
-                is_recorded: event.detail.recorded,
-            });
+            let is_recorded = event.detail.recorded;
+            open.push(OpenCall { end: event.end, number, program, is_compiled, is_counted, is_recorded });
         }
         if let Some(call) = open.last_mut() {
             placed.counts_call = step.is_some() && !std::mem::replace(&mut call.is_counted, true);

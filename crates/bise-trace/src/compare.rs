@@ -37,14 +37,12 @@ pub struct Part {
     pub difference_seconds: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Group {
-    Kernels,
-    Copies,
-    WaitingOnHost,
-    Queued,
-}
+bise_ir::named!(#[derive(Serialize)] #[serde(rename_all = "snake_case")] Group {
+    Kernels "kernels",
+    Copies "copies",
+    WaitingOnHost "idle, waiting on the host",
+    Queued "idle, with work launched",
+});
 
 impl Summary {
     /// They sum to the wall time.
@@ -53,7 +51,7 @@ impl Summary {
         let group = |cause| if cause == Cause::Queued { Group::Queued } else { Group::WaitingOnHost };
         (programs.map(|program| (Group::Kernels, &*program.name, program.kernel_seconds)))
             .chain(self.copies.iter().map(|copies| (Group::Copies, &*copies.name, copies.seconds)))
-            .chain(self.idle.iter().map(move |idle| (group(idle.cause), idle.cause.describe(), idle.seconds)))
+            .chain(self.idle.iter().map(move |idle| (group(idle.cause), idle.cause.name(), idle.seconds)))
     }
 
     pub(crate) fn total(&self, group: Group) -> f64 {
@@ -92,15 +90,8 @@ pub fn compare(mut a: Summary, mut b: Summary) -> Comparison {
 
     let steps = |summary: &Summary| [summary.step_seconds.clone()];
     let ratio = stats::ratio_of_processes(&steps(&a), &steps(&b)).filter(|_| a.steps.min(b.steps) >= LEAST_STEPS);
-    Comparison {
-        difference_seconds: b.wall_seconds - a.wall_seconds,
-        ratio,
-        parts,
-        causes,
-        warnings: warnings(&a, &b),
-        a,
-        b,
-    }
+    let difference_seconds = b.wall_seconds - a.wall_seconds;
+    Comparison { difference_seconds, ratio, parts, causes, warnings: warnings(&a, &b), a, b }
 }
 
 /// Says what the side that spends more on this part does, against the other.
@@ -112,14 +103,10 @@ fn cause(part: &Part, a: &Summary, b: &Summary) -> String {
         Group::Copies => (format!("in copies ({})", part.name), copies(&part.name, more, less)),
         Group::WaitingOnHost | Group::Queued => (format!("idle, for {}", part.name), idle(&part.name, more, less)),
     };
-    format!(
-        "{}{} spends {} more {what}: {} against {}.{evidence}",
-        if against_the_total { "On the other hand, " } else { "" },
-        more.about.label,
-        seconds(part.difference_seconds.abs()),
-        seconds(part.a_seconds.max(part.b_seconds)),
-        seconds(part.a_seconds.min(part.b_seconds)),
-    )
+    let turn = if against_the_total { "On the other hand, " } else { "" };
+    let excess = seconds(part.difference_seconds.abs());
+    let [longer, shorter] = [f64::max, f64::min].map(|pick| seconds(pick(part.a_seconds, part.b_seconds)));
+    format!("{turn}{} spends {excess} more {what}: {longer} against {shorter}.{evidence}", more.about.label)
 }
 
 fn kernels(name: &str, more: &Summary, less: &Summary) -> String {
@@ -147,12 +134,8 @@ fn kernels(name: &str, more: &Summary, less: &Summary) -> String {
         false => format!(" It launches {} against {}.", counted(mean(slow.launches), "kernel"), mean(fast.launches)),
     };
     if let (Some(longest), Some(other)) = (slow.kernels.first(), fast.kernels.first()) {
-        text += &format!(
-            " Its longest, {}, takes {} against {}",
-            longest.name,
-            seconds(longest.seconds),
-            seconds(other.seconds)
-        );
+        let [slower, faster] = [longest, other].map(|kernel| seconds(kernel.seconds));
+        text += &format!(" Its longest, {}, takes {slower} against {faster}", longest.name);
         if let (Some(shape), Some(other)) = (longest.shape, other.shape) {
             text += &format!(", with {} registers against {}", shape.registers, other.registers);
         }
@@ -166,24 +149,19 @@ fn kernels(name: &str, more: &Summary, less: &Summary) -> String {
 }
 
 fn copies(name: &str, more: &Summary, less: &Summary) -> String {
-    let of =
-        |summary: &Summary| summary.copies.iter().find(|copies| &*copies.name == name).cloned().unwrap_or_default();
-    let (slow, fast) = (of(more), of(less));
-    format!(
-        " It makes {} of them, {} in all, against {} and {}.{}",
-        mean(slow.count),
-        bytes(slow.bytes),
-        mean(fast.count),
-        bytes(fast.bytes),
-        foremost("Copies grow", more, less, |program| program.copy_seconds)
-    )
+    let [(count, size), (other_count, other_size)] = [more, less].map(|summary| {
+        let copies = summary.copies.iter().find(|copies| &*copies.name == name).cloned().unwrap_or_default();
+        (mean(copies.count), bytes(copies.bytes))
+    });
+    let place = foremost("Copies grow", more, less, |program| program.copy_seconds);
+    format!(" It makes {count} of them, {size} in all, against {other_count} and {other_size}.{place}")
 }
 
 fn idle(name: &str, more: &Summary, less: &Summary) -> String {
     let counts = |noun, of: fn(&Summary) -> f64| {
         format!(" It makes {} against {}.", counted(mean(of(more)), noun), mean(of(less)))
     };
-    let is = |cause: Cause| cause.describe() == name;
+    let is = |cause: Cause| cause.name() == name;
     if is(Cause::Allocations) {
         let place = foremost("Their number grows", more, less, |program| program.allocations);
         counts("allocation call", |summary| summary.allocations) + &place
@@ -219,7 +197,7 @@ fn warnings(a: &Summary, b: &Summary) -> Vec<String> {
         }
     };
     differ("devices", &a.about.device, &b.about.device);
-    differ("ways of recording", a.about.method.describe(), b.about.method.describe());
+    differ("ways of recording", a.about.method.name(), b.about.method.name());
     if let (Some(a), Some(b)) = (&a.about.case, &b.about.case) {
         differ("cases", a, b);
     }

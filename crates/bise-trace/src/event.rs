@@ -75,33 +75,27 @@ pub struct Shape {
     pub shared_bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Method {
-    Cupti,
-    Nsys,
-    /// One span for each call of a program, between two CUDA events.
-    Events,
-    /// One span for each call of a program that runs on the host.
-    Host,
-}
+bise_ir::named!(
+    #[derive(Default, Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
+    Method {
+        #[default]
+        Cupti "CUPTI",
+        Nsys "Nsight Systems",
+        /// One span for each call of a program, between two CUDA events.
+        Events "CUDA events",
+        /// One span for each call of a program that runs on the host.
+        Host "the host's clock",
+    }
+);
 
 impl Method {
     pub fn sees_kernels(self) -> bool {
         matches!(self, Self::Cupti | Self::Nsys)
     }
-
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Cupti => "CUPTI",
-            Self::Nsys => "Nsight Systems",
-            Self::Events => "CUDA events",
-            Self::Host => "the host's clock",
-        }
-    }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct About {
     /// What reports call the trace, such as its backend.
     pub label: String,

@@ -7,17 +7,13 @@ pub fn api(name: &str) -> (Kind, Name) {
     let name = name.split('_').next().filter(|stem| stem.starts_with("cu")).unwrap_or(name);
     let verb = name.strip_prefix("cuda").or(name.strip_prefix("cu")).unwrap_or(name);
     let starts = |starts: &[&str]| starts.iter().any(|start| verb.starts_with(start));
-    let kind = if starts(&["Launch", "GraphLaunch"]) {
-        Kind::Launch
-    } else if starts(&["Memcpy", "Memset", "MemPrefetch"]) {
-        Kind::CopyCall
-    } else if starts(&["Malloc", "Free", "HostAlloc", "MemAlloc", "MemFree", "MemHostAlloc", "MemCreate", "MemRelease"])
-    {
-        Kind::Allocation
-    } else if verb.ends_with("Synchronize") {
-        Kind::Synchronization
-    } else {
-        Kind::Api
+    let allocating = ["Malloc", "Free", "HostAlloc", "MemAlloc", "MemFree", "MemHostAlloc", "MemCreate", "MemRelease"];
+    let kind = match verb {
+        _ if starts(&["Launch", "GraphLaunch"]) => Kind::Launch,
+        _ if starts(&["Memcpy", "Memset", "MemPrefetch"]) => Kind::CopyCall,
+        _ if starts(&allocating) => Kind::Allocation,
+        _ if verb.ends_with("Synchronize") => Kind::Synchronization,
+        _ => Kind::Api,
     };
     (kind, name.into())
 }

@@ -24,23 +24,10 @@ pub enum Origin {
 
 impl Origin {
     /// A row gives its origin by the position in this list.
-    pub const ALL: [Self; 9] = [
-        Self::Step,
-        Self::Range,
-        Self::Api,
-        Self::Overhead,
-        Self::Memory,
-        Self::Kernel,
-        Self::Graph,
-        Self::Copy,
-        Self::Fill,
-    ];
-}
-
-pub enum Label {
-    Text(String),
-    /// A key of `StringIds`; for a copy its direction, for memory the operation, and for a graph its number.
-    Number(u64),
+    pub const ALL: [Self; 9] = {
+        use Origin::*;
+        [Step, Range, Api, Overhead, Memory, Kernel, Graph, Copy, Fill]
+    };
 }
 
 pub struct Row {
@@ -49,7 +36,10 @@ pub struct Row {
     pub end: i64,
     pub lane: u64,
     pub correlation: Option<u64>,
-    pub label: Label,
+    pub text: Option<String>,
+    /// Without a text, a key of `StringIds`; for a copy its direction, for memory the operation, and for a graph its
+    /// number.
+    pub number: u64,
     /// For a kernel, its shared memory.
     pub bytes: Option<u64>,
     /// A kernel's blocks, threads in a block, and registers.
@@ -66,26 +56,23 @@ pub struct Decoder {
 impl Decoder {
     /// `string` looks a key up in `StringIds`.
     pub fn event<E>(&mut self, row: Row, string: impl FnOnce(u64) -> Result<String, E>) -> Result<Event, E> {
-        let (kind, name, variant) = match row.label {
-            Label::Text(text) => of_text(row.origin, &text),
-            Label::Number(number) => match self.known.get(&(row.origin, number)) {
-                Some(meaning) => meaning.clone(),
-                None => {
-                    let meaning = match row.origin {
-                        Origin::Memory => {
-                            (Kind::Memory, if number == 0 { names::ALLOCATED } else { names::FREED }.into(), None)
-                        }
-                        Origin::Graph => (Kind::Kernel, format!("graph {number}").into(), None),
-                        Origin::Copy => (Kind::Copy, names::copy(number).into(), None),
-                        Origin::Fill => (Kind::Copy, names::FILL.into(), None),
-                        origin => of_text(origin, &string(number)?),
-                    };
-                    if self.known.len() == STRINGS {
-                        self.known.clear();
-                    }
-                    self.known.entry((row.origin, number)).or_insert(meaning).clone()
+        let Row { origin, number, .. } = row;
+        let (kind, name, variant) = match (row.text, self.known.get(&(origin, number))) {
+            (Some(text), _) => of_text(origin, &text),
+            (None, Some(meaning)) => meaning.clone(),
+            (None, None) => {
+                let text = match origin {
+                    Origin::Memory => if number == 0 { names::ALLOCATED } else { names::FREED }.into(),
+                    Origin::Graph => format!("graph {number}"),
+                    Origin::Copy => names::copy(number).into(),
+                    Origin::Fill => names::FILL.into(),
+                    _ => string(number)?,
+                };
+                if self.known.len() == STRINGS {
+                    self.known.clear();
                 }
-            },
+                self.known.entry((origin, number)).or_insert(of_text(origin, &text)).clone()
+            }
         };
         let shared_bytes = row.bytes.unwrap_or(0);
         let shape = row.launch.map(|[blocks, threads, registers]| Shape { blocks, threads, registers, shared_bytes });

@@ -1,8 +1,7 @@
 //! The one pass over a trace's events.
 
 use crate::attribute::{Attribution, Placed};
-use crate::sweep::{Gap, Sweep, Uses};
-use crate::tally::Tally;
+use crate::sweep::{Results, Sweep};
 use crate::timeline::Writer;
 use crate::{About, Event, Result, Summary};
 use std::cmp::Reverse;
@@ -15,6 +14,7 @@ const LONGEST: i64 = 1 << 50;
 /// A GPU runs 128 kernels at most.
 const MOST_AT_ONCE: [usize; 2] = [4096, 512];
 
+#[derive(Default)]
 pub struct Pipeline {
     about: About,
     /// From which times count.
@@ -27,26 +27,12 @@ pub struct Pipeline {
     results: Results,
 }
 
-struct Results {
-    tally: Tally,
-    writer: Option<Writer>,
-}
-
 impl Pipeline {
     /// The timeline appears at `output` only when `finish` succeeds.
     pub fn new(about: About, output: Option<&Path>) -> Result<Self> {
         let writer = output.map(|path| Writer::new(path, &about)).transpose()?;
-        let results = Results { tally: Tally::default(), writer };
-        let sweep = Sweep::new(about.method);
-        Ok(Self {
-            about,
-            origin: None,
-            latest: 0,
-            ends: Default::default(),
-            attribution: Attribution::default(),
-            sweep,
-            results,
-        })
+        let results = Results { writer, ..Results::default() };
+        Ok(Self { sweep: Sweep::new(about.method), about, results, ..Self::default() })
     }
 
     /// For events that are all in memory, in any order.
@@ -102,18 +88,5 @@ impl Pipeline {
         let summary = self.results.tally.finish(self.about).ok_or("the trace holds no step")?;
         self.results.writer.map(Writer::finish).transpose()?;
         Ok(summary)
-    }
-}
-
-impl Uses for Results {
-    fn busy(&mut self, work: &Placed, nanoseconds: i64) {
-        self.tally.busy(work, nanoseconds);
-    }
-
-    fn idle(&mut self, gap: Gap) {
-        self.tally.idle(&gap);
-        if let Some(writer) = &mut self.writer {
-            writer.gap(gap);
-        }
     }
 }

@@ -8,7 +8,6 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, IntoDeserialize
 use serde_json::Value;
 use std::fmt;
 use std::io::BufRead;
-use std::marker::PhantomData;
 use std::path::Path;
 
 const MOST_BYTES: u64 = 16_000_000_000;
@@ -16,32 +15,34 @@ const WRONG: &str = "is neither a timeline of 'bise trace' nor an SQLite export 
 
 /// `output` gets a copy. `go_on` is asked now and then, and its error ends the reading.
 pub fn read_timeline(path: &Path, output: Option<&Path>, go_on: &mut dyn FnMut() -> Result<()>) -> Result<Summary> {
-    let mut pipeline = Pipeline::new(read_header(path)?, output)?;
-    let events = Events { pipeline: &mut pipeline, go_on };
-    let mut found = None;
-    parse(path, Member { key: "traceEvents", seed: Some(events), found: &mut found, stops: false })?;
-    found.ok_or_else(|| format!("{} has no 'traceEvents'", path.display()))?;
-    pipeline.finish().map_err(|fault| format!("{}: {fault}", path.display()))
+    let name = path.display();
+    let mut reader = Reader { path, output, go_on, pipeline: None, has_events: false };
+    let mut parsed = parse(path, &mut reader);
+    // A file that was saved again may have its events before its header.
+    if parsed.is_ok() && reader.pipeline.is_some() && !reader.has_events {
+        parsed = parse(path, &mut reader);
+    }
+    let pipeline = reader.pipeline.transpose()?;
+    let pipeline = parsed.and(pipeline.ok_or_else(|| format!("{name} {WRONG}")))?;
+    if !reader.has_events {
+        return Err(format!("{name} has no 'traceEvents'"));
+    }
+    pipeline.finish().map_err(|fault| format!("{name}: {fault}"))
 }
 
-fn read_header(path: &Path) -> Result<About> {
+fn about(header: Value, path: &Path) -> Result<About> {
     let name = path.display();
-    let mut header = None;
-    let status =
-        parse(path, Member { key: "otherData", seed: Some(PhantomData::<Value>), found: &mut header, stops: true });
-    let Some(header) = header.filter(|header| header["format"] == FORMAT) else {
-        return Err(status.err().filter(|fault| !fault.contains(FOUND)).unwrap_or(format!("{name} {WRONG}")));
-    };
-    if header["version"] != VERSION {
-        return Err(format!(
-            "{name} has version {} of the trace format, and this Bise reads version {VERSION}",
-            header["version"]
-        ));
+    let version = &header["version"];
+    if header["format"] != FORMAT {
+        return Err(format!("{name} {WRONG}"));
+    }
+    if *version != VERSION {
+        return Err(format!("{name} has version {version} of the trace format, and this Bise reads version {VERSION}"));
     }
     About::deserialize(header).map_err(|fault| format!("{name} is damaged: in 'otherData', {fault}"))
 }
 
-fn parse<'de>(path: &Path, visitor: impl Visitor<'de, Value = ()>) -> Result<()> {
+fn parse(path: &Path, reader: &mut Reader) -> Result<()> {
     let name = path.display();
     let mut file = text::open(path, MOST_BYTES)?;
     match file.fill_buf().map_err(|fault| text::unreadable(path, fault))?.trim_ascii_start().first() {
@@ -50,49 +51,20 @@ fn parse<'de>(path: &Path, visitor: impl Visitor<'de, Value = ()>) -> Result<()>
         Some(_) => return Err(format!("{name} {WRONG}")),
     }
     let mut json = serde_json::Deserializer::from_reader(file);
-    json.deserialize_map(visitor).and_then(|()| json.end()).map_err(|fault| match fault.is_eof() {
+    json.deserialize_map(reader).and_then(|()| json.end()).map_err(|fault| match fault.is_eof() {
         true => format!("{name} is cut off at line {}", fault.line()),
         false => format!("{name} is damaged: {fault}"),
     })
 }
 
-/// An error is the only way to make serde stop early.
-const FOUND: &str = "the member was found";
-
-/// Reads one member of an object, and skips the others.
-struct Member<'a, S, T> {
-    key: &'static str,
-    seed: Option<S>,
-    found: &'a mut Option<T>,
-    stops: bool,
-}
-
-impl<'de, S: DeserializeSeed<'de>> Visitor<'de> for Member<'_, S, S::Value> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(mut self, mut members: M) -> std::result::Result<(), M::Error> {
-        while let Some(key) = members.next_key::<String>()? {
-            if key != self.key {
-                members.next_value::<IgnoredAny>()?;
-                continue;
-            }
-            let seed = self.seed.take().ok_or_else(|| de::Error::duplicate_field(self.key))?;
-            *self.found = Some(members.next_value_seed(seed)?);
-            if self.stops {
-                return Err(de::Error::custom(FOUND));
-            }
-        }
-        Ok(())
-    }
-}
-
-struct Events<'a> {
-    pipeline: &'a mut Pipeline,
+/// Visits the file's object, and the list of events in it.
+struct Reader<'a> {
+    path: &'a Path,
+    output: Option<&'a Path>,
     go_on: &'a mut dyn FnMut() -> Result<()>,
+    /// Once the header is read.
+    pipeline: Option<Result<Pipeline>>,
+    has_events: bool,
 }
 
 #[derive(Deserialize)]
@@ -122,7 +94,7 @@ impl Entry {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Events<'_> {
+impl<'de> DeserializeSeed<'de> for &mut Reader<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> std::result::Result<(), D::Error> {
@@ -130,11 +102,27 @@ impl<'de> DeserializeSeed<'de> for Events<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Events<'_> {
+impl<'de> Visitor<'de> for &mut Reader<'_> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a list of events")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut members: M) -> std::result::Result<(), M::Error> {
+        while let Some(key) = members.next_key::<String>()? {
+            match (key.as_str(), &self.pipeline) {
+                (_, Some(Err(fault))) => return Err(de::Error::custom(fault)),
+                ("otherData", None) => {
+                    let about = about(members.next_value()?, self.path);
+                    self.pipeline = Some(about.and_then(|about| Pipeline::new(about, self.output)));
+                }
+                ("traceEvents", _) if self.has_events => return Err(de::Error::duplicate_field("traceEvents")),
+                ("traceEvents", Some(_)) => self.has_events = members.next_value_seed(&mut *self).map(|()| true)?,
+                _ => _ = members.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
     }
 
     fn visit_seq<S: SeqAccess<'de>>(self, mut entries: S) -> std::result::Result<(), S::Error> {
@@ -144,8 +132,8 @@ impl<'de> Visitor<'de> for Events<'_> {
             if count.is_multiple_of(1 << 16) {
                 (self.go_on)().map_err(de::Error::custom)?;
             }
-            if let Some(event) = entry.event()? {
-                self.pipeline.push(event).map_err(de::Error::custom)?;
+            if let (Some(event), Some(Ok(pipeline))) = (entry.event()?, &mut self.pipeline) {
+                pipeline.push(event).map_err(de::Error::custom)?;
             }
         }
         Ok(())

@@ -17,13 +17,6 @@ const LONGEST_NAME: usize = 100;
 /// A ratio of times that is well beyond what differs from one process to the next.
 const NOTABLE: f64 = 1.1;
 
-const GROUPS: [(Group, &str); 4] = [
-    (Group::Kernels, "kernels"),
-    (Group::Copies, "copies"),
-    (Group::WaitingOnHost, "idle, waiting on the host"),
-    (Group::Queued, "idle, with work launched"),
-];
-
 fn cell(name: &str) -> String {
     clipped(name, LONGEST_NAME)
 }
@@ -38,21 +31,18 @@ fn list<'a>(page: &mut Page, title: &str, items: impl IntoIterator<Item = &'a St
     page.list(items.first().map(|_| title).into_iter().chain(items.iter().map(String::as_str)));
 }
 
+type Part<'a, const N: usize> = (Group, &'a str, [f64; N]);
+
 /// Adds the wall time's parts under their groups. `figures` gives a row's other cells from its times.
-fn split<const N: usize>(
-    table: &mut Table,
-    parts: &[(Group, &str, [f64; N])],
-    figures: impl Fn([f64; N]) -> Vec<String>,
-) {
-    let sum =
-        |parts: &[&(Group, &str, [f64; N])]| std::array::from_fn(|side| parts.iter().map(|part| part.2[side]).sum());
+fn split<const N: usize>(table: &mut Table, parts: &[Part<N>], figures: impl Fn([f64; N]) -> Vec<String>) {
+    let sum = |parts: &[&Part<N>]| std::array::from_fn(|side| parts.iter().map(|part| part.2[side]).sum());
     let mut add = |name: String, times| table.add([vec![name], figures(times)].concat());
-    for (group, title) in GROUPS {
+    for group in Group::ALL {
         let members: Vec<_> = parts.iter().filter(|part| part.0 == group).collect();
         if members.is_empty() {
             continue;
         }
-        add(title.into(), sum(&members));
+        add(group.to_string(), sum(&members));
         if group != Group::Queued {
             let (shown, rest) = members.split_at(members.len().min(PROGRAMS));
             shown.iter().for_each(|(_, name, times)| add(format!("  {}", cell(name)), *times));
@@ -73,15 +63,9 @@ impl Summary {
         let in_graphs = self.over_programs(|program| program.launches_in_graphs);
         let in_graphs = if in_graphs > 0.0 { format!(", {} of them in graphs", mean(in_graphs)) } else { "".into() };
         let kernels = about.method.sees_kernels().then(|| format!(" It runs {}{in_graphs}.", counted(all, "kernel")));
-        format!(
-            "{}: {}{case} on {}, recorded with {}. A step takes {}{untraced}.{}",
-            about.label,
-            counted(self.steps, "step"),
-            about.device,
-            about.method.describe(),
-            seconds(self.wall_seconds),
-            kernels.unwrap_or_default()
-        )
+        let steps = counted(self.steps, "step");
+        let recorded = format!("{}: {steps}{case} on {}, recorded with {}", about.label, about.device, about.method);
+        format!("{recorded}. A step takes {}{untraced}.{}", seconds(self.wall_seconds), kernels.unwrap_or_default())
     }
 
     fn add_findings(&self, page: &mut Page, of: &str) {
@@ -161,12 +145,9 @@ impl Comparison {
         if self.difference_seconds == 0.0 {
             return format!("{slow_label} and {fast_label} take the same time.");
         }
-        let more = |group| {
-            let (slow, fast) = (slow.total(group), fast.total(group));
-            slow - fast + 0.0
-        };
+        let more = |group| slow.total(group) - fast.total(group) + 0.0;
         let (difference, ratio) = (seconds(self.difference_seconds.abs()), slow.wall_seconds / fast.wall_seconds);
-        let [kernels, copies, waiting, queued] = GROUPS.map(|(group, _)| seconds(more(group)));
+        let [kernels, copies, waiting, queued] = Group::ALL.map(|group| seconds(more(group)));
         let scatter = self.scatter(slow, fast);
         format!(
             "{slow_label} takes {difference} longer than {fast_label}, {ratio:.2} times as long: {kernels} in kernels, \

@@ -84,37 +84,33 @@ pub struct Waiting {
     pub seconds: f64,
 }
 
-/// Why the device is idle. All but the last are waits on the host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    InPrograms,
-    BetweenPrograms,
-    Launches,
-    CopyCalls,
-    Allocations,
-    Synchronizations,
-    OtherCalls,
-    StartUp,
-    Tracer,
-    Queued,
-}
-
-impl Cause {
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::InPrograms => "host code in programs' calls",
-            Self::BetweenPrograms => "host code outside programs",
-            Self::Launches => "launch calls",
-            Self::CopyCalls => "copy calls",
-            Self::Allocations => "allocations",
-            Self::Synchronizations => "returning from synchronisations",
-            Self::OtherCalls => "other CUDA calls",
-            Self::StartUp => "CUDA's start-up",
-            Self::Tracer => "the tracer itself",
-            Self::Queued => "gaps before work already launched",
-        }
+bise_ir::named!(
+    /// Why the device is idle. All but the last are waits on the host.
+    #[derive(Serialize)]
+    #[serde(rename_all = "snake_case")]
+    Cause {
+        InPrograms "host code in programs' calls",
+        BetweenPrograms "host code outside programs",
+        Launches "launch calls",
+        CopyCalls "copy calls",
+        Allocations "allocations",
+        Synchronizations "returning from synchronisations",
+        OtherCalls "other CUDA calls",
+        StartUp "CUDA's start-up",
+        Tracer "the tracer itself",
+        Queued "gaps before work already launched",
     }
+);
+
+/// A stretch in which the device is idle.
+pub struct Gap {
+    pub start: i64,
+    pub end: i64,
+    /// Outside the steps, a gap counts for nothing.
+    pub step: Option<u64>,
+    pub cause: Cause,
+    /// The one whose call the host was in.
+    pub program: Option<Name>,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -6,6 +6,9 @@
 
 use crate::attribute::Placed;
 use crate::start_up::StartUp;
+use crate::summary::{Cause, Gap};
+use crate::tally::Tally;
+use crate::timeline::Writer;
 use crate::{Kind, Method, Name};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -13,33 +16,11 @@ use std::collections::VecDeque;
 /// A gap in which the host does more things than this is waiting on the host, whatever comes next.
 const STRETCHES: usize = 4096;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Idle {
-    /// What the host was doing, if it was in any call, and for which program.
-    Host(Option<Kind>, Option<Name>),
-    StartUp,
-    Queued,
-}
-
-#[derive(Clone, Debug)]
-pub struct Gap {
-    pub start: i64,
-    pub end: i64,
-    pub step: u64,
-    pub cause: Idle,
-}
-
-pub trait Uses {
-    fn busy(&mut self, work: &Placed, nanoseconds: i64);
-    fn idle(&mut self, gap: Gap);
-}
-
-/// Part of a gap whose cause is not yet known.
-struct Stretch {
-    start: i64,
-    end: i64,
-    step: Option<u64>,
-    host: Idle,
+/// Where the uses go.
+#[derive(Default)]
+pub struct Results {
+    pub tally: Tally,
+    pub writer: Option<Writer>,
 }
 
 #[derive(Default)]
@@ -49,10 +30,11 @@ pub struct Sweep {
     step: Option<(u64, i64)>,
     running: Vec<Placed>,
     /// For each thread, the ends of its open calls and what they are.
-    open: FxHashMap<u64, Vec<(i64, Idle)>>,
+    open: FxHashMap<u64, Vec<(i64, Cause, Option<Name>)>>,
     /// The one that last gave the device work.
     thread: u64,
-    gap: VecDeque<Stretch>,
+    /// Its stretches, with what the host did in each, until it is known when the next work was launched.
+    gap: VecDeque<Gap>,
     /// Until the device's first work.
     start_up: Option<StartUp>,
 }
@@ -63,13 +45,13 @@ impl Sweep {
         Self { start_up: (method == Method::Nsys).then(StartUp::default), ..Self::default() }
     }
 
-    pub fn push(&mut self, placed: &Placed, uses: &mut impl Uses) {
+    pub fn push(&mut self, placed: &Placed, uses: &mut Results) {
         let event = &placed.event;
         self.advance(event.start, uses);
         if event.kind.is_on_device() {
             if let Some(start_up) = self.start_up.take() {
                 let within = self.gap.iter_mut().filter(|stretch| start_up.holds(stretch.start, event.start));
-                within.for_each(|stretch| stretch.host = Idle::StartUp);
+                within.for_each(|stretch| (stretch.cause, stretch.program) = (Cause::StartUp, None));
             }
             self.close_gap(placed.launch.as_ref().map_or(i64::MAX, |launch| launch.end), placed.place.step, uses);
             self.running.push(placed.clone());
@@ -80,22 +62,22 @@ impl Sweep {
             self.thread = event.detail.lane;
         }
         let open = self.open.entry(event.detail.lane).or_default();
-        open.retain(|(end, _)| *end > event.start && event.kind != Kind::Step);
+        open.retain(|(end, ..)| *end > event.start && event.kind != Kind::Step);
         if event.kind == Kind::Step {
             let end = self.step.map_or(event.end, |(_, end)| end.max(event.end));
             self.step = placed.place.step.map(|step| (step, end));
         } else {
-            open.push((event.end, Idle::Host(Some(event.kind), placed.place.program.clone())));
+            open.push((event.end, cause(event.kind), placed.place.program.clone()));
         }
     }
 
-    pub fn finish(&mut self, uses: &mut impl Uses) {
+    pub fn finish(&mut self, uses: &mut Results) {
         let ends = self.running.iter().map(|work| work.event.end).chain(self.step.map(|(_, end)| end));
         self.advance(ends.max().unwrap_or(self.now), uses);
         self.close_gap(i64::MAX, None, uses);
     }
 
-    fn advance(&mut self, to: i64, uses: &mut impl Uses) {
+    fn advance(&mut self, to: i64, uses: &mut Results) {
         while self.now < to {
             let now = self.now;
             self.running.retain(|work| work.event.end > now);
@@ -106,25 +88,25 @@ impl Sweep {
         }
     }
 
-    fn share(&self, until: i64, uses: &mut impl Uses) -> i64 {
+    fn share(&self, until: i64, uses: &mut Results) -> i64 {
         let of_steps = || self.running.iter().filter(|work| work.place.step.is_some());
         let kind = if of_steps().any(|work| work.event.kind == Kind::Kernel) { Kind::Kernel } else { Kind::Copy };
         let sharing = || of_steps().filter(|work| work.event.kind == kind);
         let (length, count) = (until - self.now, sharing().count() as i64);
         for (position, work) in sharing().enumerate() {
-            uses.busy(work, length / count + i64::from((position as i64) < length % count));
+            uses.tally.busy(work, length / count + i64::from((position as i64) < length % count));
         }
         until
     }
 
     /// Adds to the gap until the host does something else.
-    fn wait(&mut self, to: i64, uses: &mut impl Uses) -> i64 {
+    fn wait(&mut self, to: i64, uses: &mut Results) -> i64 {
         let start = self.now;
         let step = self.step.filter(|(_, end)| *end > start);
-        let call = self.open.get(&self.thread).and_then(|open| open.iter().rfind(|(end, _)| *end > start));
-        let end = to.min(step.map_or(to, |(_, end)| end)).min(call.map_or(to, |(end, _)| *end));
-        let host = call.map_or(Idle::Host(None, None), |(_, host)| host.clone());
-        self.gap.push_back(Stretch { start, end, step: step.map(|(step, _)| step), host });
+        let call = self.open.get(&self.thread).and_then(|open| open.iter().rfind(|(end, ..)| *end > start));
+        let (returns, cause, program) = call.cloned().unwrap_or((to, Cause::BetweenPrograms, None));
+        let end = to.min(step.map_or(to, |(_, end)| end)).min(returns);
+        self.gap.push_back(Gap { start, end, step: step.map(|(step, _)| step), cause, program });
         if self.gap.len() > STRETCHES
             && let Some(oldest) = self.gap.pop_front()
         {
@@ -133,21 +115,35 @@ impl Sweep {
         end
     }
 
-    fn close_gap(&mut self, launched: i64, step: Option<u64>, uses: &mut impl Uses) {
+    fn close_gap(&mut self, launched: i64, step: Option<u64>, uses: &mut Results) {
         self.gap.drain(..).for_each(|stretch| stretch.settle(launched, step, uses));
     }
 }
 
-impl Stretch {
+impl Gap {
     /// `launched` is when the host had handed over the work that ends the gap, and `step` is that work's.
-    fn settle(self, launched: i64, step: Option<u64>, uses: &mut impl Uses) {
+    fn settle(self, launched: i64, step: Option<u64>, uses: &mut Results) {
         let turn = launched.clamp(self.start, self.end);
-        for (start, end, step, cause) in
-            [(self.start, turn, self.step, self.host), (turn, self.end, step, Idle::Queued)]
-        {
-            if let Some(step) = step.filter(|_| start < end) {
-                uses.idle(Gap { start, end, step, cause });
+        let queued = Gap { start: turn, end: self.end, step, cause: Cause::Queued, program: None };
+        for gap in [Gap { end: turn, ..self }, queued] {
+            let Some(step) = gap.step.filter(|_| gap.start < gap.end) else { continue };
+            uses.tally.idle(step, &gap);
+            if let Some(writer) = &mut uses.writer {
+                writer.gap(gap);
             }
         }
+    }
+}
+
+/// Why the device is idle while the host is in such a call.
+fn cause(call: Kind) -> Cause {
+    match call {
+        Kind::Program => Cause::InPrograms,
+        Kind::Launch => Cause::Launches,
+        Kind::CopyCall => Cause::CopyCalls,
+        Kind::Allocation => Cause::Allocations,
+        Kind::Synchronization => Cause::Synchronizations,
+        Kind::Overhead => Cause::Tracer,
+        _ => Cause::OtherCalls,
     }
 }

@@ -3,9 +3,9 @@
 use crate::anomalies::{self, Calls};
 use crate::attribute::Placed;
 use crate::event::Shape;
-use crate::summary::{Cause, Copies, Kernel, Program, Summary, Waiting};
-use crate::sweep::{Gap, Idle};
+use crate::summary::{Cause, Copies, Gap, Kernel, Program, Summary, Waiting};
 use crate::{About, Kind, Name};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -118,24 +118,12 @@ impl Tally {
         }
     }
 
-    pub fn idle(&mut self, gap: &Gap) {
+    pub fn idle(&mut self, step: u64, gap: &Gap) {
         let length = gap.end - gap.start;
         self.wall += length;
-        self.calls.add_to_step(gap.step, length);
-        let cause = match gap.cause {
-            Idle::Queued => Cause::Queued,
-            Idle::StartUp => Cause::StartUp,
-            Idle::Host(None, _) => Cause::BetweenPrograms,
-            Idle::Host(Some(Kind::Program), _) => Cause::InPrograms,
-            Idle::Host(Some(Kind::Launch), _) => Cause::Launches,
-            Idle::Host(Some(Kind::CopyCall), _) => Cause::CopyCalls,
-            Idle::Host(Some(Kind::Allocation), _) => Cause::Allocations,
-            Idle::Host(Some(Kind::Synchronization), _) => Cause::Synchronizations,
-            Idle::Host(Some(Kind::Overhead), _) => Cause::Tracer,
-            Idle::Host(Some(_), _) => Cause::OtherCalls,
-        };
-        *self.idle.entry(cause).or_default() += length;
-        if let Idle::Host(_, Some(program)) = &gap.cause {
+        self.calls.add_to_step(step, length);
+        *self.idle.entry(gap.cause).or_default() += length;
+        if let Some(program) = &gap.program {
             self.row(program).program.idle_seconds += length as f64;
         }
     }
@@ -159,8 +147,7 @@ impl Tally {
             bytes: all.bytes / steps,
             seconds: seconds(all.seconds),
         };
-        let mut copies: Vec<_> = self.copies.into_iter().map(mean).collect();
-        copies.sort_by(|a, b| a.name.cmp(&b.name));
+        let copies = self.copies.into_iter().map(mean).sorted_by(|a, b| a.name.cmp(&b.name)).collect();
         let mut summary = Summary {
             about,
             steps: self.steps,
@@ -181,12 +168,8 @@ impl Tally {
 impl Totals {
     fn mean(self, name: Name, steps: f64, bandwidth: Option<f64>) -> Program {
         let seconds = |nanoseconds: f64| nanoseconds / steps / 1e9;
-        let mean = |((name, shape), (launches, all))| Kernel {
-            name,
-            shape,
-            launches: launches / steps,
-            seconds: seconds(all),
-        };
+        let mean =
+            |((name, shape), (count, all))| Kernel { name, shape, launches: count / steps, seconds: seconds(all) };
         let kernel_seconds = seconds(self.kernels.values().fold(0.0, |sum, (_, time)| sum + time));
         let mut kernels: Vec<_> = self.kernels.into_iter().map(mean).collect();
         kernels.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then((&a.name, a.shape).cmp(&(&b.name, b.shape))));

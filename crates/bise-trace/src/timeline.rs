@@ -5,13 +5,13 @@
 //! and is not read back: tracks' names, programs' spans on the device, idle gaps, and arrows from launches.
 
 use crate::attribute::Placed;
-use crate::sweep::{Gap, Idle};
-use crate::{About, Kind, Method, Name, Result};
+use crate::summary::{Cause, Gap};
+use crate::{About, Detail, Method, Name, Result};
 use bise_perf::draft::{Draft, unwritable};
 use serde::Serialize;
 use serde_json::json;
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub const FORMAT: &str = "bise-trace";
@@ -58,20 +58,24 @@ struct Run {
 }
 
 #[derive(Serialize)]
-struct Span<'a, T> {
+struct Entry<'a, Category> {
     ph: &'a str,
-    cat: T,
+    cat: Category,
     name: &'a str,
     pid: u32,
     tid: u32,
     ts: f64,
-    dur: f64,
+    #[serde(flatten)]
+    rest: Rest<'a>,
 }
 
-impl<'a, T> Span<'a, T> {
-    fn new(cat: T, name: &'a str, (pid, tid): (u32, u32), start: i64, end: i64) -> Self {
-        Self { ph: "X", cat, name, pid, tid, ts: microseconds(start), dur: microseconds(end - start) }
-    }
+/// What only some entries have.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Rest<'a> {
+    Derived { dur: f64 },
+    Recorded { dur: f64, args: &'a Detail },
+    Arrow { id: u64, bp: &'a str },
 }
 
 fn microseconds(nanoseconds: i64) -> f64 {
@@ -80,7 +84,7 @@ fn microseconds(nanoseconds: i64) -> f64 {
 
 /// The first failure to write is kept until the end.
 struct Entries {
-    file: BufWriter<Draft>,
+    draft: Draft,
     separator: &'static str,
     status: io::Result<()>,
 }
@@ -88,10 +92,10 @@ struct Entries {
 impl Entries {
     fn add(&mut self, entry: impl Serialize) {
         if self.status.is_ok() {
-            self.status = self.file.write_all(std::mem::replace(&mut self.separator, ",\n").as_bytes());
+            self.status = self.draft.file.write_all(std::mem::replace(&mut self.separator, ",\n").as_bytes());
         }
         if self.status.is_ok() {
-            self.status = serde_json::to_writer(&mut self.file, &entry).map_err(io::Error::from);
+            self.status = serde_json::to_writer(&mut self.draft.file, &entry).map_err(io::Error::from);
         }
     }
 
@@ -99,12 +103,17 @@ impl Entries {
         self.add(json!({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": {"name": name}}));
     }
 
+    /// A span that is there for the eye.
+    fn derived(&mut self, cat: &str, name: &str, tid: u32, start: i64, end: i64) {
+        let rest = Rest::Derived { dur: microseconds(end - start) };
+        self.add(Entry { ph: "X", cat, name, pid: DEVICE, tid, ts: microseconds(start), rest });
+    }
+
     /// `next` is the start of the track's next work.
     fn close_run(&mut self, track: &mut Track, next: i64) {
         if let Some(run) = track.run.take() {
             // Perfetto puts the longer span on top, and a program with one kernel would tie with it.
-            let end = next.min(run.end + 1);
-            self.add(Span::new("program_on_device", &run.program, (DEVICE, track.id), run.start, end));
+            self.derived("program_on_device", &run.program, track.id, run.start, next.min(run.end + 1));
         }
     }
 }
@@ -112,13 +121,13 @@ impl Entries {
 impl Writer {
     pub fn new(path: &Path, about: &About) -> Result<Self> {
         let begin = || {
-            let mut file = BufWriter::new(Draft::of(path)?);
+            let mut draft = Draft::of(path)?;
             let header = serde_json::to_string(&Header { format: FORMAT, version: VERSION, about })?;
-            write!(file, "{{\"otherData\":{header},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[")?;
-            Ok(file)
+            write!(draft.file, "{{\"otherData\":{header},\n\"displayTimeUnit\":\"ns\",\n\"traceEvents\":[")?;
+            Ok(draft)
         };
         let mut file =
-            Entries { file: begin().map_err(|fault| unwritable(path, fault))?, separator: "\n", status: Ok(()) };
+            Entries { draft: begin().map_err(|fault| unwritable(path, fault))?, separator: "\n", status: Ok(()) };
         file.name("process_name", (HOST, HOST), &format!("Host: {}", about.label));
         file.name("process_name", (DEVICE, DEVICE), &format!("Device: {}", about.device));
         file.name("thread_name", (DEVICE, IDLE_TRACK), "idle");
@@ -127,13 +136,6 @@ impl Writer {
     }
 
     pub fn event(&mut self, Placed { event, place, launch, .. }: &Placed) {
-        #[derive(Serialize)]
-        struct Recorded<'a> {
-            #[serde(flatten)]
-            span: Span<'a, Kind>,
-            args: &'a crate::Detail,
-        }
-
         let (process, lane) = (if event.kind.is_on_device() { DEVICE } else { HOST }, event.detail.lane);
         let tracks = self.tracks.entry((process, lane)).or_default();
         let fits = |track: &mut Track| {
@@ -167,48 +169,25 @@ impl Writer {
                 }
             }
         }
-        let span = Span::new(event.kind, &event.name, (process, id), event.start, event.end);
-        self.file.add(Recorded { span, args: &event.detail });
+        let rest = Rest::Recorded { dur: microseconds(event.end - event.start), args: &event.detail };
+        let ts = microseconds(event.start);
+        self.file.add(Entry { ph: "X", cat: event.kind, name: &event.name, pid: process, tid: id, ts, rest });
 
         if let Some(launch) = launch.as_ref().filter(|launch| launch.start < event.start)
             && let Some(from) = self.tracks.get(&(HOST, launch.thread)).and_then(|tracks| tracks.first())
         {
-            self.arrow([("s", HOST, from.id, launch.start), ("f", DEVICE, id, event.start)]);
-        }
-    }
-
-    fn arrow(&mut self, ends: [(&str, u32, u32, i64); 2]) {
-        #[derive(Serialize)]
-        struct End<'a> {
-            ph: &'a str,
-            cat: &'a str,
-            name: &'a str,
-            id: u64,
-            bp: &'a str,
-            pid: u32,
-            tid: u32,
-            ts: f64,
-        }
-
-        self.arrows += 1;
-        for (ph, pid, tid, time) in ends {
-            // An end binds to the innermost span around it, which is sure only past the span's start.
-            self.file.add(End {
-                ph,
-                cat: "arrow",
-                name: "launch",
-                id: self.arrows,
-                bp: "e",
-                pid,
-                tid,
-                ts: microseconds(time + 1),
-            });
+            self.arrows += 1;
+            for (ph, pid, tid, time) in [("s", HOST, from.id, launch.start), ("f", DEVICE, id, event.start)] {
+                // An end binds to the innermost span around it, which is sure only past the span's start.
+                let rest = Rest::Arrow { id: self.arrows, bp: "e" };
+                self.file.add(Entry { ph, cat: "arrow", name: "launch", pid, tid, ts: microseconds(time + 1), rest });
+            }
         }
     }
 
     pub fn gap(&mut self, next: Gap) {
         match &mut self.gap {
-            Some(gap) if gap.end == next.start && (gap.cause == Idle::Queued) == (next.cause == Idle::Queued) => {
+            Some(gap) if gap.end == next.start && (gap.cause == Cause::Queued) == (next.cause == Cause::Queued) => {
                 gap.end = next.end;
             }
             _ => {
@@ -220,20 +199,16 @@ impl Writer {
 
     fn close_gap(&mut self) {
         if let Some(gap) = self.gap.take() {
-            let name = if gap.cause == Idle::Queued { "launched, not yet started" } else { "waiting on the host" };
-            self.file.add(Span::new("idle", name, (DEVICE, IDLE_TRACK), gap.start, gap.end));
+            let name = if gap.cause == Cause::Queued { "launched, not yet started" } else { "waiting on the host" };
+            self.file.derived("idle", name, IDLE_TRACK, gap.start, gap.end);
         }
     }
 
     pub fn finish(mut self) -> Result<()> {
         self.close_gap();
         self.tracks.values_mut().flatten().for_each(|track| self.file.close_run(track, i64::MAX));
-        let Entries { mut file, status, .. } = self.file;
-        let end = || {
-            status?;
-            file.write_all(b"\n]}\n")?;
-            file.into_inner()?.replace()
-        };
-        end().map_err(|fault| unwritable(&self.path, fault))
+        let Entries { mut draft, status, .. } = self.file;
+        let ended = status.and_then(|()| draft.file.write_all(b"\n]}\n"));
+        ended.and_then(|()| draft.replace()).map_err(|fault| unwritable(&self.path, fault))
     }
 }

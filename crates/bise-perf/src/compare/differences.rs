@@ -4,6 +4,7 @@ use crate::record::{Case, Record, Source, UNNAMED};
 use crate::series::Series;
 use bise_report::words::joined;
 use indexmap::IndexSet;
+use itertools::Itertools;
 
 type Property = fn(&Record, &Case) -> Option<String>;
 
@@ -41,10 +42,7 @@ pub fn between(a: &Series, b: &Series) -> Vec<String> {
         }
     }
     let (x, y) = (&a.case().options, &b.case().options);
-    let changed = joined(
-        x.iter().filter(|(key, value)| y.get(*key).is_some_and(|other| other != *value)).map(|(key, _)| key.clone()),
-        ", ",
-    );
+    let changed = x.keys().filter(|key| y.get(*key).is_some_and(|other| *other != x[*key])).join(", ");
     warnings.extend((!changed.is_empty()).then(|| format!("set-ups differ: options in {changed}")));
 
     for (name, side) in [("A", a), ("B", b)] {

@@ -10,8 +10,9 @@ use crate::record::{Kind, Record, Status};
 use crate::series::{Point, Series, common_measure, with_aliases};
 use crate::stats::ASSUMED_NOISE;
 use bise_report::units::{counted, percent};
-use bise_report::words::{first_few, joined};
+use bise_report::words::{applying, first_few, joined};
 use indexmap::IndexSet;
+use itertools::Itertools;
 use serde::Serialize;
 use std::collections::HashMap;
 
@@ -49,10 +50,8 @@ pub struct Row {
 
 pub fn compare(a: &[Record], b: &[Record], rules: &Rules) -> Result<Comparison> {
     let [all_a, all_b] = [a, b].map(|records| Series::all(records, |_, _| String::new()));
-    let (mut rows, mut faults, mut warnings) = (vec![], IndexSet::new(), IndexSet::new());
-    for series in &all_b {
-        faults.extend(faults_of(series, rules));
-    }
+    let faults = IndexSet::<_>::from_iter(all_b.iter().flat_map(|series| faults_of(series, rules)));
+    let (mut rows, mut warnings) = (vec![], IndexSet::new());
     let (pairs, alone) = pairing::pairs(&all_a, &all_b);
     let mut unjudged = IndexSet::new();
     for (side, titles) in ["A", "B"].into_iter().zip(alone).filter(|(_, titles)| !titles.is_empty()) {
@@ -60,9 +59,9 @@ pub fn compare(a: &[Record], b: &[Record], rules: &Rules) -> Result<Comparison> 
         unjudged.extend((side == "A").then(|| only.clone()));
         warnings.insert(only);
     }
-    for (a, b) in pairs {
-        let case = Vec::from_iter(IndexSet::from([a.case().title(), b.case().title()]));
-        let case = if let [a, b] = &case[..] { format!("A: {a}; B: {b}") } else { case.concat() };
+    for [a, b] in pairs {
+        let [of_a, of_b] = [a, b].map(|side| side.case().title());
+        let case = if of_a == of_b { of_a } else { format!("A: {of_a}; B: {of_b}") };
         warnings.extend(differences::between(a, b));
         let mut gaps = Vec::from_iter(faults_of(a, rules).iter().map(|fault| format!("in A, {fault}")));
         let (found, [only_a, only_b, unmeasured]) = results(&case, a, b, rules);
@@ -75,10 +74,8 @@ pub fn compare(a: &[Record], b: &[Record], rules: &Rules) -> Result<Comparison> 
     }
     if rows.is_empty() && faults.is_empty() {
         let why = if rules.only.is_empty() { "" } else { " that matches --only" };
-        return Err(format!(
-            "A and B have no timed result in common{why}{}",
-            joined(warnings.iter().map(|w| format!("\n  {w}")), "")
-        ));
+        let headline = format!("A and B have no timed result in common{why}");
+        return Err([headline].into_iter().chain(warnings).join("\n  "));
     }
     let in_b = HashMap::<_, _>::from_iter(b.iter().map(|run| (&run.id, &run.cases)));
     if a.iter().any(|run| in_b.get(&run.id).is_some_and(|cases| run.cases.iter().any(|case| cases.contains(case)))) {
@@ -97,11 +94,9 @@ pub fn compare(a: &[Record], b: &[Record], rules: &Rules) -> Result<Comparison> 
         found.basis == Basis::MeanOnly && !found.regression && found.ratio > Some(1.0 + rules.threshold)
     };
     if let doubts @ 1.. = rows.iter().filter(|row| is_in_doubt(&row.judgement)).count() {
+        let times = counted(doubts, "time");
         let rise = percent(rules.threshold);
-        warnings.insert(format!(
-            "{} rose by more than {rise}, which a bare mean cannot tell from noise",
-            counted(doubts, "time")
-        ));
+        warnings.insert(format!("{times} rose by more than {rise}, which a bare mean cannot tell from noise"));
     }
     Ok(Comparison {
         a: describe(a),
@@ -160,8 +155,7 @@ fn results(case: &str, a: &Series, b: &Series, rules: &Rules) -> (Vec<Row>, [Vec
 }
 
 fn describe(records: &[Record]) -> String {
-    let distinct =
-        |part: fn(&Record) -> Option<String>| joined(records.iter().filter_map(part).collect::<IndexSet<_>>(), ", ");
+    let distinct = |part: fn(&Record) -> Option<String>| joined(records.iter().filter_map(part).unique(), ", ");
     let commits = distinct(|record| Some(format!("commit {}", record.short_commit()?)));
     joined([distinct(|record| record.label.clone()), counted(records.len(), "run"), commits], "; ")
 }
@@ -174,16 +168,8 @@ fn notes(rows: &[Row], rules: &Rules) -> Vec<String> {
     );
     let bare = "Where a side has only a mean, there is no interval, and a difference is shown only if the two \
                 ranges of times lie apart. Two or more runs on each side, or --noise, give an interval.";
-    let notes = [(Basis::AssumedNoise, assumed), (Basis::MeanOnly, bare.to_owned())];
-    let mut notes: Vec<_> = notes
-        .into_iter()
-        .filter(|(basis, _)| rows.iter().any(|row| row.judgement.basis == *basis))
-        .map(|(_, note)| note)
-        .collect();
-    if rows.iter().any(|row| row.name.contains("= nh_solve")) {
-        notes.push(
-            "One call of nh_solve is one substep. A standalone time step is divided by its substeps to match.".into(),
-        );
-    }
-    notes
+    let substep = "One call of nh_solve is one substep. A standalone time step is divided by its substeps to match.";
+    let rests_on = |basis| rows.iter().any(|row| row.judgement.basis == basis);
+    let has_substep = rows.iter().any(|row| row.name.contains("= nh_solve"));
+    applying([(rests_on(Basis::AssumedNoise), &assumed), (rests_on(Basis::MeanOnly), bare), (has_substep, substep)])
 }

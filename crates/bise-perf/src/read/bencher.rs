@@ -9,6 +9,7 @@ use crate::bencher::{MEASURES, split_conditions};
 use crate::record::{Case, Commit, Measurement, Record, Source, Summary, Timing, UNNAMED};
 use bise_report::words::first_few;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 const FOREIGN: &str = "this JSON is not a record of Bise's, pytest-benchmark's output or Bencher's";
@@ -37,7 +38,8 @@ fn report(document: &Value, iterations: &[Value], warnings: &mut Vec<String>) ->
     let mut record = Record::new(Source::Bencher, cases(&benchmarks, warnings)?);
     record.created = json::date(&document["start_time"])?;
     let testbed = string(&document["testbed"]["name"]);
-    if let [runner, system, backend, experiment] = testbed.as_deref().unwrap_or("").split(':').collect::<Vec<_>>()[..] {
+    if let Some((runner, system, backend, experiment)) = testbed.iter().flat_map(|name| name.split(':')).collect_tuple()
+    {
         (record.machine.runner, record.machine.system) = (Some(runner.into()), Some(system.into()));
         for case in &mut record.cases {
             (case.backend, case.experiment) = (backend.into(), experiment.into());

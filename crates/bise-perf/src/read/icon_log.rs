@@ -7,6 +7,7 @@ use super::icon_rows::{Column, Row};
 use super::icon_tables::{self, Timers};
 use crate::Result;
 use crate::record::{Case, Kind, Measurement, Record, Source, Summary, Timing, UNNAMED};
+use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 
@@ -44,8 +45,8 @@ fn repeats([earlier, later]: [&Timers; 2], has_steps: [bool; 2]) -> bool {
 }
 
 fn case(tables: &[Timers], warnings: &mut Vec<String>) -> Case {
-    let mut main_first: Vec<_> = tables.iter().zip(1..).collect();
-    main_first.sort_by_cached_key(|(table, _)| (!has_timer(table, "nh_solve"), !has_timer(table, "total")));
+    let rank = |(table, _): &(&Timers, u64)| (!has_timer(table, "nh_solve"), !has_timer(table, "total"));
+    let main_first = tables.iter().zip(1..).sorted_by_cached_key(rank).collect_vec();
     let (mut results, mut names, mut counts) = (vec![], HashSet::new(), HashMap::<_, usize>::new());
     for &(table, number) in &main_first {
         let mut parents: Vec<&Row> = vec![];

@@ -45,17 +45,13 @@ pub struct Row {
     /// Zero for a timer without a parent.
     pub indent: usize,
     /// A value too large for its column is absent.
-    values: Vec<(Column, f64)>,
+    pub values: Vec<(Column, f64)>,
     pub resolution: Option<f64>,
 }
 
 impl Row {
     pub fn get(&self, column: Column) -> Option<f64> {
         self.values.iter().find(|(found, _)| *found == column).map(|(_, value)| *value)
-    }
-
-    pub fn forget(&mut self, column: Column) {
-        self.values.retain(|(found, _)| *found != column);
     }
 
     pub fn read(text: &str, columns: &[Column]) -> Result<Self> {

@@ -9,6 +9,7 @@ use super::icon_rows::{Column, Row, header, times_in};
 use super::{MOST_RESULTS, require_at_most};
 use crate::Result;
 use crate::lines::Lines;
+use itertools::Itertools;
 use std::collections::HashMap;
 use std::io::BufRead;
 
@@ -16,6 +17,7 @@ const MOST_TABLES: usize = 10_000;
 /// So many of the newest tables and titles are tried for a line.
 const TRIED: usize = 8;
 
+#[derive(Default)]
 pub struct Timers {
     /// Of its header.
     pub line: u64,
@@ -34,8 +36,9 @@ pub struct Timers {
     state: State,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum State {
+    #[default]
     Open,
     /// By a later header, and perhaps for good: a run that is killed does not close its table.
     Interrupted,
@@ -72,7 +75,8 @@ pub fn find(source: impl BufRead, warnings: &mut Vec<String>) -> Result<Vec<Time
             finder.titles.push((printer(prefix), ranks(rest)));
         } else if let Some((prefix, columns)) = header(&lower) {
             finder.open(prefix, columns, lower[prefix.len()..].trim().len(), lines.number)?;
-        } else if finder.is_below_header(lines.number) && lower.contains("total m") {
+        } else if finder.tables.last().is_some_and(|table| table.line + 1 == lines.number) && lower.contains("total m")
+        {
             return Err(format!("the timer table at line {} is wrapped; join its lines", lines.number - 1));
         } else {
             match finder.take(&line, lines.number, lines.ends_in_word()) {
@@ -117,23 +121,10 @@ impl Finder {
         let fit = |at: &usize| (self.titles[*at].0 == printer, self.titles[*at].1.is_some() == is_parallel);
         let ranks = (0..self.titles.len()).max_by_key(fit).and_then(|at| self.titles.remove(at).1);
         self.by_printer.entry(printer.clone()).or_default().push(self.tables.len());
-        self.tables.push(Timers {
-            line,
-            last_line: line,
-            ranks,
-            columns,
-            rows: vec![],
-            printer,
-            is_labelled: false,
-            prefix_words: prefix.split_whitespace().count(),
-            width,
-            state: State::Open,
-        });
+        let prefix_words = prefix.split_whitespace().count();
+        let table = Timers { line, last_line: line, ranks, columns, printer, prefix_words, width, ..Timers::default() };
+        self.tables.push(table);
         Ok(())
-    }
-
-    fn is_below_header(&self, line: u64) -> bool {
-        self.tables.last().is_some_and(|table| table.line + 1 == line)
     }
 
     /// The tables that a line with this label may belong to, the likeliest first.
@@ -141,9 +132,8 @@ impl Finder {
         let own = self.by_printer.get(printer).into_iter().flatten().copied().rev().take(TRIED);
         let is_anyones = |at: &usize| !self.tables[*at].is_labelled && self.tables[*at].printer != printer;
         let all = own.chain((0..self.tables.len()).rev().take(TRIED).filter(is_anyones));
-        let mut found = Vec::from_iter(all.filter(|at| self.tables[*at].state != State::Closed));
-        found.sort_by_key(|at| (self.tables[*at].printer != printer, !self.tables[*at].is_open()));
-        found
+        let unclosed = all.filter(|at| self.tables[*at].state != State::Closed);
+        unclosed.sorted_by_key(|at| (self.tables[*at].printer != printer, !self.tables[*at].is_open())).collect()
     }
 
     fn take(&mut self, line: &str, number: u64, ends_in_word: bool) -> Result<()> {
@@ -163,7 +153,7 @@ impl Finder {
             match Row::read(text, &table.columns) {
                 Ok(mut row) => {
                     // The file ends here, perhaps within the number.
-                    table.columns.last().filter(|_| ends_in_word).into_iter().for_each(|last| row.forget(*last));
+                    row.values.retain(|(column, _)| !ends_in_word || table.columns.last() != Some(column));
                     table.rows.push(row);
                     (table.state, table.last_line) = (State::Open, number);
                     self.rows += 1;

@@ -7,7 +7,6 @@ use jiter::JsonErrorType::*;
 use jiter::serde::{Error::Syntax, JiterDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
-use std::cell::Cell;
 
 /// In memory an object takes about a kilobyte and any other value 32 bytes, however few they take in the file.
 const MOST_OBJECTS: usize = 1_000_000;
@@ -18,9 +17,9 @@ const DEEPEST: usize = 128;
 pub fn documents(text: &str) -> Result<Vec<Value>> {
     // Python writes NaN and Infinity, which JSON lacks. They come as strings, and harm only where a number is needed.
     let mut json = JiterDeserializer::new(text.as_bytes()).with_allow_inf_nan().with_recursion_limit(DEEPEST);
-    let (mut documents, counts) = (vec![], Counts::default());
+    let (mut documents, mut builder) = (vec![], Builder::default());
     while json.finish().is_err() {
-        match Builder(&counts).deserialize(&mut json).map_err(|fault| complaint(fault, text))? {
+        match (&mut builder).deserialize(&mut json).map_err(|fault| complaint(fault, text))? {
             Value::Array(list) => documents.extend(list),
             document => documents.push(document),
         }
@@ -40,26 +39,23 @@ fn complaint(fault: jiter::serde::Error, text: &str) -> String {
     }
 }
 
-#[derive(Default)]
-struct Counts {
-    objects: Cell<usize>,
-    values: Cell<usize>,
-}
-
-fn count<E: Error>(counter: &Cell<usize>, most: usize, what: &str) -> std::result::Result<(), E> {
-    counter.set(counter.get() + 1);
-    super::require_at_most(most, counter.get(), what).map_err(E::custom)
+fn count<E: Error>(counter: &mut usize, most: usize, what: &str) -> std::result::Result<(), E> {
+    *counter += 1;
+    super::require_at_most(most, *counter, what).map_err(E::custom)
 }
 
 /// Builds a value in which no object has a key twice. `Value` itself would keep the last one without a word.
-#[derive(Clone, Copy)]
-struct Builder<'a>(&'a Counts);
+#[derive(Default)]
+struct Builder {
+    objects: usize,
+    values: usize,
+}
 
-impl<'de> DeserializeSeed<'de> for Builder<'_> {
+impl<'de> DeserializeSeed<'de> for &mut Builder {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> std::result::Result<Value, D::Error> {
-        count(&self.0.values, MOST_VALUES, "values")?;
+        count(&mut self.values, MOST_VALUES, "values")?;
         from.deserialize_any(self)
     }
 }
@@ -72,7 +68,7 @@ macro_rules! scalars {
     };
 }
 
-impl<'de> Visitor<'de> for Builder<'_> {
+impl<'de> Visitor<'de> for &mut Builder {
     type Value = Value;
 
     scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
@@ -87,14 +83,14 @@ impl<'de> Visitor<'de> for Builder<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut from: A) -> std::result::Result<Value, A::Error> {
-        std::iter::from_fn(|| from.next_element_seed(self).transpose()).collect()
+        std::iter::from_fn(|| from.next_element_seed(&mut *self).transpose()).collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut from: A) -> std::result::Result<Value, A::Error> {
-        count(&self.0.objects, MOST_OBJECTS, "objects")?;
+        count(&mut self.objects, MOST_OBJECTS, "objects")?;
         let mut object = Map::new();
         while let Some(key) = from.next_key::<String>()? {
-            if object.insert(key.clone(), from.next_value_seed(self)?).is_some() {
+            if object.insert(key.clone(), from.next_value_seed(&mut *self)?).is_some() {
                 return Err(A::Error::custom(format!("the key {key:?} occurs twice")));
             }
         }

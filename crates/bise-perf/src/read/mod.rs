@@ -7,9 +7,9 @@ mod icon_tables;
 mod json;
 mod pytest;
 
-use crate::Result;
 use crate::record::{Commit, Record};
 use crate::text;
+use crate::{Result, validate};
 use bise_report::units;
 use serde_json::Value;
 use std::io::BufRead;
@@ -91,7 +91,8 @@ fn from_text(text: &str, warnings: &mut Vec<String>) -> Result<Vec<Record>> {
 
 fn from_json(document: Value, index: usize, warnings: &mut Vec<String>) -> Result<Record> {
     if document["format"].is_string() || document["cases"].is_array() {
-        Record::from_json(document)
+        let record = validate::parse(document)?;
+        record.validate().map(|()| record)
     } else if document["benchmarks"].is_array() {
         named(pytest::read(&document)?, index)
     } else {

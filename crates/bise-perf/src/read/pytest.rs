@@ -3,9 +3,9 @@
 use super::json::{self, number, string};
 use crate::Result;
 use crate::record::{Case, Commit, Measurement, Record, Source, Summary, Timing, UNNAMED};
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
-use std::collections::HashMap;
 
 pub fn read(document: &Value) -> Result<Record> {
     let benchmarks = document["benchmarks"].as_array().filter(|list| !list.is_empty());
@@ -14,8 +14,7 @@ pub fn read(document: &Value) -> Result<Record> {
     let names = names.collect::<Option<Vec<_>>>().ok_or("a benchmark has no name")?;
 
     super::require_at_most(super::MOST_RESULTS, names.len(), "results")?;
-    let mut namesakes = HashMap::<_, usize>::new();
-    names.iter().for_each(|name| *namesakes.entry(without_file(name)).or_default() += 1);
+    let namesakes = names.iter().counts_by(|name| without_file(name));
 
     let mut results = vec![];
     for (benchmark, full) in benchmarks.iter().zip(&names) {

@@ -24,10 +24,9 @@ pub fn has_change(row: &Row) -> bool {
 
 /// Without `detail` only the changes get points, which keeps a report of hundreds of programs small.
 pub fn history(section: &Section, row: &Row, records: &[Record], detail: bool) -> Markup {
-    let lines =
-        Vec::from_iter(row.cells.iter().enumerate().filter_map(|(at, cell)| Some((at, &cell.as_ref()?.trend.runs))));
+    let lines = row.cells.iter().enumerate().filter_map(|(at, cell)| Some((at, &cell.as_ref()?.trend.runs)));
     // One run is no history, and far from the others it would flatten their lines.
-    let lines = Vec::from_iter(lines.into_iter().filter(|(_, runs)| runs.len() > 1));
+    let lines = Vec::from_iter(lines.filter(|(_, runs)| runs.len() > 1));
     let runs = || lines.iter().flat_map(|(_, runs)| *runs);
     let records = Vec::from_iter(records.iter().filter(|record| runs().any(|run| std::ptr::eq(run.record, *record))));
     let x = |run: &Run| {
@@ -48,7 +47,7 @@ pub fn history(section: &Section, row: &Row, records: &[Record], detail: bool) -
                 text x=(x) y=(HEIGHT - 5.0) text-anchor=(anchor) { (record.created.format("%b %-d, %H:%M")) }
             }
             @for (column, runs) in &lines {
-                g class=(section.colour(*column)) {
+                g class=(section.colours[*column]) {
                     polyline points=(runs.iter().map(at).map(|(x, y)| format!("{x},{y} ")).collect::<String>()) {}
                     @for run in runs.iter().filter(|run| detail || run.change.is_some()) {
                         @if let Some((low, high)) = run.timing.bounds().filter(|_| run.timing.has_spread()) {

@@ -2,18 +2,11 @@
 
 use super::{Cell, Group, Report, Row, Section, chart};
 use crate::judge::Measure;
-use crate::record::{Case, Kind};
+use crate::record::{Case, Commit, Kind};
 use crate::show;
 use bise_report::units::{bytes, counted, factor, percent, seconds};
 use bise_report::words::{joined, or_blank};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-
-impl Section<'_> {
-    /// The class that sets a column's colour.
-    pub(super) fn colour(&self, column: usize) -> String {
-        format!("c{}", self.colours[column] % 8)
-    }
-}
 
 pub fn page(report: &Report, title: &str) -> String {
     let page = html! {
@@ -116,7 +109,7 @@ fn history(section: &Section, report: &Report) -> Markup {
         @if !charted.is_empty() {
             h3 { "History" }
             p.legend {
-                @for at in columns { span class=(section.colour(at)) { i {} (section.heading(at)) } }
+                @for at in columns { span class=(section.colours[at]) { i {} (section.heading(at)) } }
                 span.regression { "▲ regression" }
                 span.improvement { "▼ improvement" }
             }
@@ -152,7 +145,7 @@ fn side_by_side(section: &Section, group: &Group) -> Markup {
                     }
                     @for &at in &columns {
                         @let (record, case) = section.columns[at].newest();
-                        th scope="col" class=(section.colour(at)) {
+                        th scope="col" class=(section.colours[at]) {
                             i {} (section.heading(at))
                             small.quiet { (record.hardware(case).unwrap_or("")) }
                         }
@@ -163,7 +156,7 @@ fn side_by_side(section: &Section, group: &Group) -> Markup {
                         tr {
                             th scope="row" { (row_heading(row, group)) }
                             @for &at in &columns {
-                                td class=(section.colour(at)) {
+                                td class=(section.colours[at]) {
                                     @if let Some(found) = &row.cells[at] { (cell(row, found, longest(row))) }
                                 }
                             }
@@ -235,10 +228,8 @@ fn particulars(section: &Section, at: usize) -> Markup {
     let results = newest.filter(|point| !point.is_derived).map(|point| point.result.clone().into_owned()).collect();
     let machine = &record.machine;
     let amount = |count: Option<u64>| or_blank(count, |count| bytes(count as f64));
-    let commits = record
-        .commits
-        .iter()
-        .map(|(project, commit)| format!("{project} {}{}", commit.id, if commit.dirty { " with changes" } else { "" }));
+    let state = |commit: &Commit| if commit.dirty { " with changes" } else { "" };
+    let commits = record.commits.iter().map(|(project, commit)| format!("{project} {}{}", commit.id, state(commit)));
     let cores = or_blank(machine.cores, |cores| counted(cores, "core"));
     let load = [
         or_blank(machine.load.other_cores, |cores| format!("{cores:.1} cores")),

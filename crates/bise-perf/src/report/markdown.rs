@@ -4,6 +4,7 @@ use super::{Cell, Group, Report, Row, Section};
 use bise_report::units::{factor, percent, seconds};
 use bise_report::words::{joined, or_blank};
 use bise_report::{Page, Style, Table};
+use itertools::Itertools;
 
 pub fn page(report: &Report, title: &str) -> String {
     let mut page = Page::new(Style::Markdown);
@@ -12,8 +13,7 @@ pub fn page(report: &Report, title: &str) -> String {
     page.list(report.alerts().iter().map(|alert| format!("⚠️ {alert}")));
     for section in &report.sections {
         page.heading(&format!("{}{}", section.title(), if section.is_stand_in() { " (stand-in grid)" } else { "" }));
-        let hardware = section.columns.iter().filter_map(|series| series.newest().0.hardware(series.case()));
-        let hardware = hardware.map(str::to_owned).collect::<indexmap::IndexSet<_>>();
+        let hardware = section.hardware().unique().map(str::to_owned);
         page.paragraph(&joined([section.grid()].into_iter().chain(hardware), "; "));
         page.list(section.caveats());
         for group in &section.groups {

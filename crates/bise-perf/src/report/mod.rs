@@ -15,15 +15,8 @@ use crate::{Result, bencher};
 use bise_report::units::{counted, percent};
 use bise_report::words::{first_few, joined};
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use rows::{Cell, Group, Row, groups};
-
-pub fn html(records: &[Record], rules: &Rules, title: &str) -> Result<String> {
-    with_report(records, rules, |report| html::page(report, title))
-}
-
-pub fn markdown(records: &[Record], rules: &Rules, title: &str) -> Result<String> {
-    with_report(records, rules, |report| markdown::page(report, title))
-}
 
 struct Report<'a> {
     /// Oldest first.
@@ -36,23 +29,26 @@ struct Report<'a> {
 struct Section<'a> {
     columns: Vec<&'a Series<'a>>,
     groups: Vec<Group<'a>>,
-    /// A number for each column, which is the same for a backend in every section.
-    colours: Vec<usize>,
+    /// The class that sets each column's colour, which is the same for a backend in every section.
+    colours: Vec<String>,
 }
 
-fn with_report(records: &[Record], rules: &Rules, write: impl FnOnce(&Report) -> String) -> Result<String> {
+/// As HTML, or else as Markdown.
+pub fn write(records: &[Record], rules: &Rules, title: &str, as_html: bool) -> Result<String> {
     let series = Series::all(records, bencher::testbed);
     if series.is_empty() {
         return Err("there are no results to report; `bise bench` and `bise import` add some to the history".into());
     }
     let mut palette = IndexSet::new();
     let section = |columns: Vec<_>| {
-        let colour =
+        let number =
             |series: &&Series| palette.insert_full((series.case().engine_with_conditions(), machine(series))).0;
-        Section { groups: groups(&columns, rules), colours: columns.iter().map(colour).collect(), columns }
+        let colours = columns.iter().map(number).map(|number| format!("c{}", number % 8)).collect();
+        Section { groups: groups(&columns, rules), colours, columns }
     };
     let sections = experiments(&series).into_iter().map(section).collect();
-    Ok(write(&Report { records, threshold: rules.threshold, sections }))
+    let page = if as_html { html::page } else { markdown::page };
+    Ok(page(&Report { records, threshold: rules.threshold, sections }, title))
 }
 
 /// The testbed's runner and system.
@@ -72,9 +68,8 @@ fn experiments<'a>(series: &'a [Series<'a>]) -> Vec<Vec<&'a Series<'a>>> {
         };
         has_no_time && series.iter().map(Series::newest).any(is_later_run)
     };
-    let mut by_certainty = Vec::from_iter(series.iter().filter(|series| !is_mended(series)));
-    by_certainty.sort_by_key(|series| (series.case().experiment == UNNAMED, series.case().grid.cells.is_none()));
-    for series in by_certainty {
+    let doubt = |series: &&Series| (series.case().experiment == UNNAMED, series.case().grid.cells.is_none());
+    for series in series.iter().filter(|series| !is_mended(series)).sorted_by_key(doubt) {
         let case = series.case();
         let key = (&case.experiment, case.size(), case.grid.stand_in);
         let may_match = |host: &Series| match case.experiment.as_str() {
@@ -111,11 +106,8 @@ impl Report<'_> {
                     faults.extend(cell.newest.result.fault().map(|fault| format!("{title}: {}: {fault}", row.label)));
                     if let Some((run, ratio)) = cell.trend.standing_regression {
                         let cause = format!("{title} is slower since {} ({})", run.short_name(), run.date());
-                        regressions.entry(cause).or_default().insert(format!(
-                            "{} +{}",
-                            row.label,
-                            percent(ratio - 1.0)
-                        ));
+                        let slowdown = format!("{} +{}", row.label, percent(ratio - 1.0));
+                        regressions.entry(cause).or_default().insert(slowdown);
                     }
                 }
             }
@@ -148,19 +140,18 @@ impl Section<'_> {
     fn heading(&self, at: usize) -> String {
         let name = self.columns[at].case().engine_with_conditions();
         let namesakes = self.columns.iter().filter(|other| other.case().engine_with_conditions() == name);
-        if namesakes.map(|other| machine(other)).collect::<IndexSet<_>>().len() == 1 {
-            return name;
-        }
-        format!("{name} on {}", machine(self.columns[at]))
+        let is_alone = namesakes.map(|other| machine(other)).all_equal();
+        if is_alone { name } else { format!("{name} on {}", machine(self.columns[at])) }
+    }
+
+    fn hardware(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().filter_map(|series| series.newest().0.hardware(series.case()))
     }
 
     /// What a reader must know before setting one column against another.
     fn caveats(&self) -> Vec<String> {
-        let mut caveats = vec![];
-        let hardware = self.columns.iter().filter_map(|series| series.newest().0.hardware(series.case()));
-        if hardware.collect::<IndexSet<_>>().len() > 1 {
-            caveats.push("The columns were measured on different hardware.".to_owned());
-        }
+        let differs = !self.hardware().all_equal();
+        let mut caveats = Vec::from_iter(differs.then(|| "The columns were measured on different hardware.".into()));
         type Applies = fn(&Record, &Case) -> bool;
         let kinds: [(&str, Applies); 3] = [
             ("The grid is not recorded for", |_, case| case.grid.cells.is_none() && !case.results.is_empty()),
@@ -171,15 +162,12 @@ impl Section<'_> {
         ];
         let columns = || self.columns.iter().enumerate().map(|(at, series)| (self.heading(at), series.newest()));
         for (what, applies) in kinds {
-            let names = joined(
-                columns().filter(|(_, (run, case))| applies(run, case)).map(|(name, _)| format!("“{name}”")),
-                ", ",
-            );
+            let concerned = columns().filter(|(_, (run, case))| applies(run, case));
+            let names = concerned.map(|(name, _)| format!("“{name}”")).join(", ");
             caveats.extend((!names.is_empty()).then(|| format!("{what} {names}.")));
         }
-        caveats.extend(
-            columns().filter_map(|(name, (_, case))| Some(format!("“{name}” failed: {}", case.failure.as_ref()?))),
-        );
-        caveats
+        let failed =
+            columns().filter_map(|(name, (_, case))| Some(format!("“{name}” failed: {}", case.failure.as_ref()?)));
+        caveats.into_iter().chain(failed).collect()
     }
 }

@@ -5,6 +5,7 @@ use crate::judge::{Measure, Rules};
 use crate::record::{Kind, Status, Timing};
 use crate::series::{Point, Series, common_measure, with_aliases};
 use crate::show::is_upper_bound;
+use bise_report::words::applying;
 use indexmap::{IndexMap, IndexSet};
 
 pub struct Group<'a> {
@@ -110,11 +111,10 @@ impl Cell<'_> {
 
     pub fn reservations(&self, row: &Row) -> Vec<String> {
         let Point { result, record, .. } = self.newest;
-        let reservations = [
-            (result.check.status != Status::Passed).then(|| "unchecked".into()),
-            (row.measure == Measure::Device && is_upper_bound(result)).then(|| "upper bound".into()),
-            self.is_old.then(|| format!("from {}", record.date())),
-        ];
-        reservations.into_iter().flatten().collect()
+        applying([
+            (result.check.status != Status::Passed, "unchecked"),
+            (row.measure == Measure::Device && is_upper_bound(result), "upper bound"),
+            (self.is_old, &format!("from {}", record.date())),
+        ])
     }
 }

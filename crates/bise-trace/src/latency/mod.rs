@@ -54,13 +54,10 @@ pub fn rows(runs: &[Run]) -> Vec<Row<'_>> {
             }
         };
         let Timing { name, variant, .. } = &timings[position];
-        Row {
-            name,
-            variant,
-            host: of(|timing| &timing.host),
-            device: of(|timing| &timing.device),
-            wall: of(|timing| &timing.wall),
-        }
+        let host = of(|timing| &timing.host);
+        let device = of(|timing| &timing.device);
+        let wall = of(|timing| &timing.wall);
+        Row { name, variant, host, device, wall }
     };
     (0..timings.len()).map(row).collect()
 }

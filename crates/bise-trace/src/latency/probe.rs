@@ -53,8 +53,9 @@ macro_rules! cuda {
     };
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 enum Operation {
+    #[default]
     Nothing,
     Launch,
     ToDevice,
@@ -74,6 +75,7 @@ const OPERATIONS: [(Operation, &str); 7] = [
 ];
 
 /// What an operation uses. It is cold until its first use.
+#[derive(Default)]
 struct Subject {
     operation: Operation,
     module: sys::CUmodule,
@@ -85,14 +87,7 @@ struct Subject {
 
 impl Subject {
     fn new(operation: Operation, stream: sys::CUstream) -> Result<Self> {
-        let mut new = Self {
-            operation,
-            module: null_mut(),
-            kernel: null_mut(),
-            graph: null_mut(),
-            memory: 0,
-            pinned: null_mut(),
-        };
+        let mut new = Self { operation, ..Self::default() };
         match operation {
             Operation::Nothing => {}
             Operation::Launch | Operation::Graph(_) => {
@@ -149,6 +144,7 @@ fn launch(kernel: sys::CUfunction, stream: sys::CUstream, arguments: &mut [*mut 
 }
 
 /// Its handles last as long as the process, which does nothing else.
+#[derive(Default)]
 struct Timers {
     stream: sys::CUstream,
     hold: sys::CUfunction,
@@ -157,8 +153,8 @@ struct Timers {
 
 impl Timers {
     fn new() -> Result<Self> {
-        let (mut module, mut new) =
-            (null_mut(), Self { stream: null_mut(), hold: null_mut(), events: [null_mut(); 2] });
+        let mut module = null_mut();
+        let mut new = Self::default();
         cuda!(cuStreamCreate(&mut new.stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32));
         cuda!(cuModuleLoadData(&mut module, PTX.as_ptr().cast()));
         cuda!(cuModuleGetFunction(&mut new.hold, module, c"hold".as_ptr()));
