@@ -9,6 +9,7 @@ mod emulation;
 mod expression;
 mod library;
 mod literal;
+mod maximum;
 mod power;
 mod signature;
 mod statements;

@@ -2,7 +2,7 @@
 
 use crate::signature::{Argument, c_type};
 use crate::writer::{Writer, comment};
-use crate::{divide, expression, library, literal};
+use crate::{divide, expression, library, literal, maximum};
 use bise_ir::{BinaryOp, FieldId, Node, NodeId, Range, Ty};
 use bise_plan::{Body, Branch, Entry, Hint, Inst, Merge, Place, Setup, Test, ValueId};
 
@@ -175,6 +175,13 @@ impl Writer<'_> {
                     Some(number) => format!("staged{number}[{} - base]", self.level()),
                     None => self.own_element(field, slot),
                 },
+                Place::Maximum(field, slot) => {
+                    let ty = body.ty(write.value);
+                    self.helpers.insert(maximum::definition(ty));
+                    let (element, value) = (self.own_element(field, slot), self.operand(body, write.value));
+                    self.line(format!("bise_raise_{ty}(&{element}, {value});"));
+                    continue;
+                }
                 Place::Tile(tile) => self.tile(tile, &self.level(), 0),
                 Place::Carry(component) => format!("carry{component}{}", self.carry_suffix),
             };

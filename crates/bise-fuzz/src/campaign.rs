@@ -124,6 +124,8 @@ impl Campaign {
 pub fn report_plans() {
     let counters = [
         ("fusions", &counts::FUSED),
+        ("repeats", &counts::REPEATED),
+        ("batches", &counts::BATCHED),
         ("recomputations", &counts::RECOMPUTED),
         ("dropped stores", &counts::DROPPED),
         ("owed stores", &counts::OWED),

@@ -189,5 +189,5 @@ pub fn store(builder: &mut Builder, field: FieldId, budget: u32) -> Store {
             value = builder.program.graph.add(Node::Region { axis, bound, below, above });
         }
     }
-    Store { field, slot, domain, value }
+    Store { field, slot, domain, value, is_maximum: false }
 }

@@ -30,10 +30,10 @@ proptest! {
         let Case { program, schedule, .. } = case;
         let used = demand::used_fields(&program);
         let buffers = (0..program.fields.len()).map(|field| used.contains(&FieldId::new(field)).then_some(field)).collect();
-        let (scalars, calls) = ((0..program.scalars.len()).collect(), Vec::new());
+        let scalars = (0..program.scalars.len()).collect();
         let overlaps = program.overlaps.iter().map(|(a, b)| (a.index(), b.index())).collect();
-        let schedule = Schedule { recompute: schedule.recompute.min(1), drop_dead: 0, ..schedule };
-        let call = Arc::new(Unit { program: Arc::new(program), schedule, buffers, scalars, calls });
+        let schedule = Schedule { recompute: schedule.recompute.min(1), drop_dead: 0, drop_repeats: 0, ..schedule };
+        let call = Arc::new(Unit { program: Arc::new(program), schedule, buffers, scalars, ..Unit::default() });
         let sequence = Sequence { events: vec![Event::Call(call.clone())], overlaps, ..Sequence::default() };
         let planned = bise_plan::plan_sequence(&sequence, &Machine::X86, 0, &mut Prices::default()).unwrap();
         let mut units = planned.stages.iter().flat_map(|stage| &stage.units);

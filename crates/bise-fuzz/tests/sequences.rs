@@ -21,6 +21,7 @@ fn random_sequences_agree_and_use_every_part_of_a_plan() {
     let report = output(&mut fuzz("run --sequences --engines interpreter --count 100"), 0);
     assert!(report.starts_with("100 cases from seed 0: 100 agreed"), "{report}");
     assert_occurred(&report, &ON_ANY_ENGINE);
+    assert_occurred(&report, &["repeats", "batches"]);
 }
 
 #[test]
@@ -54,7 +55,7 @@ fn a_wrong_fused_kernel_is_found() {
 fn random_sequences_survive_their_text_form_and_are_varied() {
     let texts: Vec<_> = (0..200).map(|seed| Script::generate(seed, Size::Small).to_string()).collect();
     texts.iter().for_each(|text| assert_eq!(Script::parse(text).unwrap().to_string(), *text));
-    let wanted = "  aside ,  read ,  write , escapes,:K=,  cut,  raise,  return f, f0=f1,field f0_,\noverlap ,slots 3,\
+    let wanted = "  aside ,  read ,  write , escapes,:K=,  cut,  die f,  maximum most,  raise,  return f, f0=f1,field f0_,\noverlap ,slots 3,\
                   = at ,= shift K,= state ,= exp ,= power ,fuse_calls=2,recompute=2,head_start=0,\n\nprogram p";
     for wanted in wanted.split(',') {
         assert!(texts.iter().any(|text| text.contains(wanted)), "no sequence has '{wanted}'");

@@ -170,7 +170,7 @@ impl<'a> Evaluator<'a> {
                     value = self.add(Node::Cast(self.program.field(field).ty, value));
                 }
                 if !domain.is_empty() {
-                    stores.push(Store { field, slot, domain, value });
+                    stores.push(Store { field, slot, domain, value, is_maximum: false });
                 }
                 Ok(())
             }

@@ -54,7 +54,12 @@ pub fn outside(store: &Store, patches: &[Patch]) -> Vec<Domain> {
 
 impl Footprint {
     pub fn of(program: &Program, stores: &[Store]) -> Self {
-        Self { reads: reads(program, stores), writes: stores.iter().map(Patch::of).collect() }
+        let mut reads = reads(program, stores);
+        // A maximum's points may share elements, so it reads them all.
+        reads.extend(
+            stores.iter().filter(|store| store.is_maximum).flat_map(|store| Patch::whole(program, store.field)),
+        );
+        Self { reads, writes: stores.iter().map(Patch::of).collect() }
     }
 
     /// Whether the order of the two matters.
@@ -66,7 +71,7 @@ impl Footprint {
 }
 
 /// The box around `more` and those of the `boxes` that it can take in without gaining a point, which are removed.
-pub(crate) fn absorbing(boxes: &mut Vec<Domain>, mut more: Domain) -> Domain {
+pub fn absorbing(boxes: &mut Vec<Domain>, mut more: Domain) -> Domain {
     while let Some(position) = boxes.iter().position(|known| known.hull(&more).outside([known, &more]).is_empty()) {
         more = more.hull(&boxes.swap_remove(position));
     }

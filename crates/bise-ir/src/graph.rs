@@ -4,8 +4,9 @@
 //! arithmetic.
 
 use crate::{Axis, AxisSet, BinaryOp, Field, FieldId, Range, ScalarId, Ty, UnaryOp, Value};
+use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 crate::id!(NodeId);
@@ -212,11 +213,11 @@ impl Graph {
         roots: impl IntoIterator<Item = NodeId>,
         is_leaf: impl Fn(NodeId) -> bool,
     ) -> Vec<NodeId> {
-        let mut seen = vec![false; self.len()];
+        let mut seen = FixedBitSet::with_capacity(self.len());
         let mut pending: Vec<_> = roots.into_iter().collect();
         let mut found = Vec::new();
         while let Some(id) = pending.pop() {
-            if !std::mem::replace(&mut seen[id.index()], true) {
+            if !seen.put(id.index()) {
                 found.push(id);
                 if !is_leaf(id) {
                     pending.extend(self.operands(id));
@@ -229,26 +230,26 @@ impl Graph {
 
     /// Rebuilds `roots`, passing each node on the way, with its operands rebuilt, through `rewrite`.
     pub fn rewrite(&mut self, roots: &[NodeId], mut rewrite: impl FnMut(&mut Self, NodeId) -> NodeId) -> Vec<NodeId> {
-        let mut new: Vec<NodeId> = (0..self.len()).map(NodeId::new).collect();
-        let mut new_scans = vec![None; self.scans.len()];
+        let mut new: FxHashMap<NodeId, NodeId> = FxHashMap::default();
+        let mut new_scans = FxHashMap::default();
         for id in self.reachable(roots.iter().copied()) {
             self.origin = self.facts[id.index()].origin;
             let node = match self[id] {
                 Node::Scan(old, component) => {
-                    let scan = *new_scans[old.index()].get_or_insert_with(|| {
+                    let scan = *new_scans.entry(old).or_insert_with(|| {
                         let mut scan = self.scan(old).clone();
-                        scan.inits.iter_mut().chain(&mut scan.steps).for_each(|id| *id = new[id.index()]);
+                        scan.inits.iter_mut().chain(&mut scan.steps).for_each(|id| *id = new[id]);
                         if scan == *self.scan(old) { old } else { self.add_scan(scan) }
                     });
                     Node::Scan(scan, component)
                 }
-                node => node.map(|operand| new[operand.index()]),
+                node => node.map(|operand| new[&operand]),
             };
             let rebuilt = self.add(node);
-            new[id.index()] = rewrite(self, rebuilt);
+            new.insert(id, rewrite(self, rebuilt));
         }
         self.origin = None;
-        roots.iter().map(|root| new[root.index()]).collect()
+        roots.iter().map(|root| new[root]).collect()
     }
 
     pub fn add(&mut self, node: Node) -> NodeId {

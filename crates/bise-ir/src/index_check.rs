@@ -61,7 +61,13 @@ impl IndexCheck {
                 let Some(value) = builder.flag(store.value, Doubt::default()) else { continue };
                 let field = FieldId::new(builder.program.fields.len());
                 builder.program.fields.push(flag_field(builder.program, &store));
-                builder.program.statements[statement].push(Store { field, slot: 0, domain: store.domain, value });
+                builder.program.statements[statement].push(Store {
+                    field,
+                    slot: 0,
+                    domain: store.domain,
+                    value,
+                    is_maximum: false,
+                });
                 flags.push((field, store.field));
             }
         }

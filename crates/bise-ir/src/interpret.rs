@@ -1,6 +1,6 @@
 //! The reference interpreter: the definition of what a verified program computes, point by point.
 
-use crate::{Domain, FieldId, MAX_AXES, Node, NodeId, Program, Range, ScanId, Ty, Value};
+use crate::{Domain, FieldId, MAX_AXES, Node, NodeId, Program, Range, ScanId, Store, Ty, Value};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -33,10 +33,11 @@ pub fn run(program: &Program, scalars: &[Value], memory: &mut impl Memory) {
                     interpreter.points.clear();
                 }
                 let value = interpreter.at(store.value, point);
-                writes.push((store.field, offset(program, store.field, store.slot, &point), value));
+                writes.push((store, offset(program, store.field, store.slot, &point), value));
             }
         }
-        for (field, offset, value) in writes {
+        for (&Store { field, is_maximum, .. }, offset, value) in writes {
+            let value = if is_maximum { memory.read(field, offset).larger(value) } else { value };
             memory.write(field, offset, value);
         }
     }

@@ -29,7 +29,7 @@ pub use parse::parse;
 pub use program::{AxisDecl, Dim, Field, FieldId, Program, ScalarDecl, ScalarId, Slots, Store};
 pub use uniform::Uniforms;
 pub use value::{Ty, Value};
-pub use verify::verify;
+pub use verify::{misused_maximum, verify};
 
 /// Defines an enum whose variants have names.
 #[macro_export]

@@ -140,10 +140,10 @@ impl Parser {
             }
             "scan" => self.scan()?,
             "statement" => self.program.statements.push(Vec::new()),
-            "store" => {
+            verb @ ("store" | "maximum") => {
                 let (field, slot) = (self.field()?, self.position());
                 let domain = self.dims()?.0.iter().map(|dim| (dim.axis, dim.range)).collect();
-                let store = Store { field, slot, domain, value: self.node()? };
+                let store = Store { field, slot, domain, value: self.node()?, is_maximum: verb == "maximum" };
                 self.program.statements.last_mut().ok_or_else(|| error!("a store needs a statement"))?.push(store);
             }
             name if name.starts_with('%') => {

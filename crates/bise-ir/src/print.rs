@@ -64,7 +64,8 @@ impl fmt::Display for Program {
             for store in stores {
                 let slot = if store.slot == 0 { String::new() } else { format!(" {}", store.slot) };
                 let (field, domain) = (&self.field(store.field).name, self.describe(&store.domain));
-                writeln!(f, "  store {field}{slot} {domain} {}", name(store.value))?;
+                let verb = if store.is_maximum { "maximum" } else { "store" };
+                writeln!(f, "  {verb} {field}{slot} {domain} {}", name(store.value))?;
             }
         }
         Ok(())

@@ -42,12 +42,15 @@ pub struct Field {
     pub slots: Slots,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Store {
     pub field: FieldId,
     pub slot: u32,
     pub domain: Domain,
     pub value: NodeId,
+    /// Whether each element becomes the largest of itself and its points' values, as [`crate::Value::larger`] orders
+    /// them. With a stride of zero that is a reduction.
+    pub is_maximum: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -74,6 +77,16 @@ impl Field {
 
     pub fn domain(&self) -> Domain {
         self.dims.iter().map(|dim| (dim.axis, dim.range)).collect()
+    }
+
+    /// The bytes from its first point to the end of its last, if no stride is negative.
+    pub fn span(&self) -> Option<usize> {
+        let extents = self.dims.iter().map(|dim| (dim.range.len(), dim.stride));
+        let mut extents = extents.chain([(self.slots.count.into(), self.slots.stride)]);
+        let further = |last: usize, (length, stride): (i64, i64)| {
+            last.checked_add(usize::try_from(stride.checked_mul((length - 1).max(0))?).ok()?)
+        };
+        extents.try_fold(1, further)?.checked_mul(self.ty.bytes())
     }
 
     /// How many elements the point with all coordinates zero lies before the first point.

@@ -90,6 +90,16 @@ impl Value {
         self.bits
     }
 
+    /// Of two floats. A new NaN is above all, and 0 above -0, so the order in which many meet does not matter.
+    pub fn larger(self, other: Self) -> Self {
+        let new = if other.float().is_nan() {
+            Self::from_bits(self.ty(), u64::MAX >> (65 - 8 * self.ty().bytes()))
+        } else {
+            other
+        };
+        if new.float().total_cmp(&self.float()).is_gt() { new } else { self }
+    }
+
     pub fn is_true(self) -> bool {
         self.float() != 0.0
     }

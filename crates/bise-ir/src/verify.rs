@@ -8,8 +8,9 @@
 //! - A scan starts from uniform values, and each step has the type of its start.
 //! - A store has the type and exactly the axes of its field, its value varies along no other axis, and its box is
 //!   not empty.
+//! - A statement that takes a maximum in a field, which holds floats, uses that memory in no other way.
 
-use crate::{Node, NodeId, Program, Range, Result, Store, Ty, refuse};
+use crate::{FieldId, Node, NodeId, Program, Range, Result, Store, Ty, refuse};
 
 const COORDINATES: Range = Range::new(-(1 << 30), 1 << 30);
 
@@ -29,7 +30,24 @@ pub fn verify(program: &Program) -> Result<()> {
             refuse!("{fault}{origin}");
         }
     }
+    for stores in program.statements.iter().filter(|stores| stores.iter().any(|store| store.is_maximum)) {
+        if let Some(field) = misused_maximum(program, stores) {
+            refuse!("a maximum needs '{}' to hold floats, and to serve nothing else", program.field(field).name);
+        }
+    }
     program.stores().try_for_each(|store| verify_store(program, store))
+}
+
+/// A field in which one of these stores takes a maximum, though it could not if they were one statement.
+pub fn misused_maximum(program: &Program, stores: &[Store]) -> Option<FieldId> {
+    let is_misused = |&field: &FieldId| {
+        let is_same = |other| other == field || program.overlap(field, other);
+        let is_read = |id| matches!(program.graph[id], Node::Load { field, .. } if is_same(field));
+        !program.field(field).ty.is_float()
+            || stores.iter().any(|store| is_same(store.field) && !(store.is_maximum && store.field == field))
+            || program.graph.reachable(stores.iter().map(|store| store.value)).into_iter().any(is_read)
+    };
+    stores.iter().filter(|store| store.is_maximum).map(|store| store.field).find(is_misused)
 }
 
 fn node_fault(program: &Program, id: NodeId) -> Option<String> {

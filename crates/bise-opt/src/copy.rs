@@ -33,9 +33,9 @@ impl Numbering {
         let mut copier = Copier { from, to, numbering: self, nodes: FxHashMap::default(), scans: FxHashMap::default() };
         let copy = |store: &Store| Store {
             field: self.fields[&store.field],
-            slot: store.slot,
             domain: store.domain.iter().map(|(axis, range)| (self.axes[&axis], range)).collect::<Domain>(),
             value: copier.node(store.value),
+            ..*store
         };
         let stores = stores.iter().map(copy).collect();
         to.graph.set_origin(None);

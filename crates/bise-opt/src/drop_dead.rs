@@ -1,61 +1,71 @@
-//! Cuts out of each store what nothing reads before it is overwritten, or before the end if its field is dead then.
+//! Cuts out of each store what nothing reads before it is overwritten or dies.
 
 use crate::joint::Joint;
 use crate::owed;
-use crate::task::Task;
-use bise_ir::footprint::{Patch, outside};
-use bise_ir::{Domain, Store};
+use crate::pace::Horizons;
+use crate::task::{Task, Tasks};
+use bise_ir::{Domain, FieldId, Program, Store};
+use std::rc::Rc;
 
 /// A store is cut into at most this many boxes.
 const MOST_BOXES: usize = 8;
 /// A smaller share of a store is not worth another kernel.
 const LEAST_SHARE: f64 = 0.25;
 
-pub fn run(joint: &Joint, tasks: &mut Vec<Task>) {
-    let program = &joint.program;
-    let mut dead: Vec<Patch> = joint.dead.iter().flat_map(|&field| Patch::whole(program, field)).collect();
+pub fn run(joint: &Joint, tasks: &mut Tasks, horizons: &Horizons) {
     for position in (0..tasks.len()).rev() {
-        let task = tasks[position].clone();
-        let mut kept = Some(task.clone());
-        let mut fields: Vec<_> = task.stores.iter().map(|store| store.field).collect();
-        fields.dedup();
-        for field in fields.into_iter().filter(|_| joint.schedule(&task).drop_dead != 0) {
-            let Some(now) = &kept else { break };
-            let stores = now.cut(|store| if store.field == field { alive(store, &dead) } else { whole(store) });
-            if stores.iter().map(|(store, _)| store).eq(&now.stores) {
-                continue;
-            }
-            let (less, mut trial) = (now.changed(program, stores, &[]), tasks.clone());
-            trial.splice(position..=position, less.clone());
-            if owed::is_recoverable(joint, &trial) {
-                (*tasks, kept) = (trial, less);
-            }
-        }
-        // What was dropped is dead already.
-        let Some(task) = kept else { continue };
-        dead.extend(task.stores.iter().map(Patch::of));
-        for read in &task.footprint.reads {
-            let unread = |patch: Patch| {
-                let rest = match patch.meets(read, program) {
-                    false => vec![patch.domain.clone()],
-                    true if patch.field == read.field => patch.domain.subtract(&read.domain),
-                    true => Vec::new(),
-                };
-                rest.into_iter().map(move |domain| Patch { domain, ..patch })
-            };
-            if dead.iter().any(|patch| patch.meets(read, program)) {
-                dead = dead.into_iter().flat_map(unread).collect();
+        let (outputs, count) = (tasks[position].outputs(), tasks.len());
+        // If not all can go, some may.
+        if !try_to_drop(joint, tasks, position, &outputs, horizons) && outputs.len() > 1 {
+            for field in outputs {
+                if tasks.len() == count {
+                    try_to_drop(joint, tasks, position, &[field], horizons);
+                }
             }
         }
     }
 }
 
-fn whole(store: &Store) -> Vec<Domain> {
-    vec![store.domain.clone()]
+/// Whether what is dead of these fields is gone.
+pub fn try_to_drop(joint: &Joint, tasks: &mut Tasks, position: usize, fields: &[FieldId], horizons: &Horizons) -> bool {
+    let task = tasks[position].clone();
+    if !task.is_statement() || joint.schedule(&task).drop_dead == 0 {
+        return true;
+    }
+    let keep = |store: &Store| match fields.contains(&store.field) {
+        true => alive(&joint.program, store, &tasks[position + 1..], horizons.patient(&task)),
+        false => vec![store.domain.clone()],
+    };
+    let less = task.cut(&joint.program, keep);
+    if less.as_ref().is_some_and(|less| Rc::ptr_eq(less, &task)) {
+        return true;
+    }
+    let mut trial = tasks.clone();
+    trial.splice(position..=position, less);
+    owed::is_recoverable(joint, &trial, &task.origins).then(|| *tasks = trial).is_some()
 }
 
-fn alive(store: &Store, dead: &[Patch]) -> Vec<Domain> {
-    let rest = outside(store, dead);
+/// The boxes of a store that must stay, going by the tasks up to the event `horizon`.
+fn alive(program: &Program, store: &Store, later: &[Rc<Task>], horizon: usize) -> Vec<Domain> {
+    let is_aliased = program.is_aliased(store.field);
+    let (mut open, mut dead) = (vec![store.domain.clone()], Vec::new());
+    for task in later.iter().take_while(|task| task.first_event() <= horizon) {
+        for read in &task.footprint.reads {
+            if read.is_in(store.field, store.slot) {
+                open = open.iter().flat_map(|domain| domain.subtract(&read.domain)).collect();
+            } else if is_aliased && program.overlap(read.field, store.field) {
+                open.clear();
+            }
+        }
+        for write in task.overwrites().iter().filter(|write| write.is_in(store.field, store.slot)) {
+            dead.extend(open.iter().map(|domain| domain.intersect(&write.domain)).filter(|domain| !domain.is_empty()));
+            open = open.iter().flat_map(|domain| domain.subtract(&write.domain)).collect();
+        }
+        if open.is_empty() {
+            break;
+        }
+    }
+    let rest = store.domain.outside(&dead);
     let share = rest.iter().map(Domain::volume).sum::<i64>() as f64 / store.domain.volume() as f64;
-    if rest.len() > MOST_BOXES || share > 1.0 - LEAST_SHARE { whole(store) } else { rest }
+    if rest.len() > MOST_BOXES || share > 1.0 - LEAST_SHARE { vec![store.domain.clone()] } else { rest }
 }

@@ -18,7 +18,11 @@ pub fn run(program: &mut Program, schedule: &Schedule) {
             let is_rival = |other: &Store| {
                 (other.field, other.slot) == (store.field, store.slot) || program.overlap(other.field, store.field)
             };
-            let changed = if stores[..position].iter().any(is_rival) { None } else { changed(&program.graph, store) };
+            let changed = if store.is_maximum || stores[..position].iter().any(is_rival) {
+                None
+            } else {
+                changed(&program.graph, store)
+            };
             kept.extend(changed.unwrap_or_else(|| vec![store.clone()]));
         }
         program.statements[index] = kept;

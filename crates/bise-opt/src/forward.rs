@@ -1,23 +1,30 @@
 //! Replaces reads of a field with the values that were stored in it.
 
-use bise_ir::{BinaryOp, Graph, Node, NodeId, Program, Range, Store, demand};
+use bise_ir::{Axis, BinaryOp, Dim, Graph, Node, NodeId, Program, Range, Store, demand};
 use rustc_hash::FxHashSet;
+
+/// The ranges in which a store's value stands for its field. At the field's edge, a value that repeats itself beyond
+/// it needs no bound, since the field does the same.
+fn reach(program: &Program, store: &Store) -> Vec<(Axis, Range)> {
+    let along = |dim: &Dim| {
+        let (range, support) = (store.domain.range(dim.axis), demand::support(program, store.value, dim.axis));
+        let is_first = range.start == dim.range.start && support.is_some_and(|own| own.start >= range.start);
+        let is_last = range.end == dim.range.end && support.is_some_and(|own| own.end <= range.end);
+        let Range { start, end } = Range::ALL;
+        (dim.axis, Range::new(if is_first { start } else { range.start }, if is_last { end } else { range.end }))
+    };
+    program.field(store.field).dims.iter().map(along).collect()
+}
+
+/// Whether a read past the field's edge would still need what the store wrote there.
+pub fn needs_edge(program: &Program, store: &Store) -> bool {
+    let mut ranges = program.field(store.field).dims.iter().zip(reach(program, store));
+    ranges.any(|(dim, (_, range))| range.start == dim.range.start || range.end == dim.range.end)
+}
 
 /// Outside the boxes of `stored`, the readers still read the field.
 pub fn run<T>(program: &mut Program, stored: &[Store], readers: &mut [(Store, T)]) {
-    // At a field's edge, a value that repeats itself beyond it needs no bound, since the field does the same.
-    let reach = |store: &Store| -> Vec<_> {
-        let dims = program.field(store.field).dims.iter();
-        dims.map(|dim| {
-            let (range, support) = (store.domain.range(dim.axis), demand::support(program, store.value, dim.axis));
-            let is_first = range.start == dim.range.start && support.is_some_and(|own| own.start >= range.start);
-            let is_last = range.end == dim.range.end && support.is_some_and(|own| own.end <= range.end);
-            let (start, end) = (Range::ALL.start, Range::ALL.end);
-            (dim.axis, Range::new(if is_first { start } else { range.start }, if is_last { end } else { range.end }))
-        })
-        .collect()
-    };
-    let reaches: Vec<_> = stored.iter().map(reach).collect();
+    let reaches: Vec<_> = stored.iter().map(|store| reach(program, store)).collect();
     let values: Vec<_> = readers.iter().map(|(store, _)| store.value).collect();
     let values = program.graph.rewrite(&values, |graph, id| {
         let Node::Load { field, slot, .. } = graph[id] else { return id };

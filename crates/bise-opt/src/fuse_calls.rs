@@ -3,66 +3,131 @@
 //! The later one then takes the earlier one's values from registers, and what both read is read once.
 
 use crate::joint::Joint;
-use crate::price::{self, Pricer};
-use crate::task::Task;
-use crate::{forward, fuse_statements, owed};
+use crate::pace::Horizons;
+use crate::price::{self, Price, Pricer};
+use crate::task::{Task, Tasks};
+use crate::{drop_dead, forward, fuse_statements, owed};
+use bise_ir::{Patch, Program, bytes};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
-/// A statement looks for a partner among so many before it.
-const REACH: usize = 12;
+/// So many of a statement's possible partners are priced.
+const PARTNERS: usize = 4;
+/// So many just before it are among them even if they share nothing, since a launch is saved.
+const NEIGHBOURS: usize = 3;
 /// In choosing a partner, the cost of each event that the earlier one, and all behind it, would wait for the later one.
 const WAITING: f64 = 1e6;
 
-pub fn run(joint: &mut Joint, tasks: &mut Vec<Task>, pricer: &mut Pricer) {
+/// Tasks in which two statements have become one.
+pub struct Joined {
+    pub tasks: Tasks,
+    pub position: usize,
+    pub apart: [Price; 2],
+    pub together: Price,
+}
+
+impl Joined {
+    pub fn gain(&self) -> f64 {
+        self.apart[0].cost + self.apart[1].cost - self.together.cost
+    }
+}
+
+pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons, pricer: &mut Pricer) {
     let mut late = 0;
     while late < tasks.len() {
-        let trials =
-            (late.saturating_sub(REACH)..late).rev().filter_map(|early| trial(joint, tasks, early, late, pricer));
-        // Of equal gains, the nearest partner's counts.
-        match trials.reduce(|best, other| if other.0 > best.0 { other } else { best }) {
-            Some((_, fused, position)) => (*tasks, late) = (fused, position),
+        let mut best: Option<(f64, Joined)> = None;
+        for (early, position) in partners(joint, tasks, late, horizons) {
+            let Some(trial) = joined(joint, tasks, [early, late], position, horizons, pricer) else { continue };
+            let is_eager = [early, late].iter().all(|&one| joint.schedule(&tasks[one]).fuse_calls == 2);
+            let waits = if position == early { tasks[late].ready.saturating_sub(tasks[early].ready) } else { 0 };
+            let gain = trial.gain() - WAITING * waits as f64;
+            let pays = is_eager || (trial.gain() > 0.0 && price::is_bearable(trial.together, trial.apart));
+            if pays && best.as_ref().is_none_or(|(best, _)| gain > *best) {
+                best = Some((gain, trial));
+            }
+        }
+        match best {
+            Some((_, fused)) => (*tasks, late) = (fused.tasks, fused.position),
             None => late += 1,
         }
     }
 }
 
-/// The gain, the tasks with the two joined, and where the joined one stands.
-fn trial(
-    joint: &mut Joint,
-    tasks: &[Task],
-    early: usize,
-    late: usize,
-    pricer: &mut Pricer,
-) -> Option<(f64, Vec<Task>, usize)> {
-    let (first, second, between) = (&tasks[early], &tasks[late], &tasks[early + 1..late]);
-    if first.is_look() || second.is_look() || joint.calls(first) == joint.calls(second) {
-        return None;
+/// The bytes that `late` need not read if it runs with `early`.
+pub fn shared_bytes(program: &Program, early: &Task, late: &Task) -> u64 {
+    let touched = || early.footprint.reads.iter().chain(&early.footprint.writes);
+    let common = late.footprint.reads.iter().flat_map(|read| {
+        let same = touched().filter(|patch| patch.is_in(read.field, read.slot));
+        same.map(|patch| Patch { domain: patch.domain.intersect(&read.domain), ..*read })
+    });
+    bytes::of(program, &common.collect::<Vec<_>>())
+}
+
+/// Earlier statements that can be joined with this one, however far back, each with the position that both would take.
+/// They are the last to use one of its fields, and those that share most come first.
+fn partners(joint: &Joint, tasks: &[Rc<Task>], late: usize, horizons: &Horizons) -> Vec<(usize, usize)> {
+    let (program, second) = (&joint.program, &tasks[late]);
+    let may_fuse = |task: &Task| task.is_statement() && joint.schedule(task).fuse_calls != 0;
+    if !may_fuse(second) {
+        return Vec::new();
     }
-    let eagerness = joint.schedule(first).fuse_calls.min(joint.schedule(second).fuse_calls);
-    let passes = |task: &Task| between.iter().all(|other| !task.footprint.conflicts(&other.footprint, &joint.program));
-    if eagerness == 0 || !fuse_statements::can_join(&joint.program, &first.stores, &second.stores) {
-        return None;
+    let fields =
+        |task: &Task| Vec::from_iter(task.footprint.reads.iter().chain(&task.footprint.writes).map(|p| p.field));
+    let (mut unmet, mut candidates) = (BTreeSet::from_iter(fields(second)), Vec::new());
+    for (early, first) in tasks[..late].iter().enumerate().rev().filter(|(_, task)| task.is_statement()) {
+        let is_near = candidates.len() < NEIGHBOURS;
+        if unmet.is_empty() && !is_near {
+            break;
+        }
+        let met = fields(first).iter().filter(|field| unmet.remove(field)).count();
+        candidates.extend((is_near || met > 0).then_some(early));
     }
-    // A call that comes after a look is not known before it.
-    let position = match () {
-        () if passes(first) => late - 1,
-        () if passes(second) && !between.iter().any(Task::is_look) => early,
-        () => return None,
+    candidates.sort_by_cached_key(|&early| Reverse(shared_bytes(program, &tasks[early], second)));
+    let placed = |early: usize| {
+        let (first, between) = (&tasks[early], &tasks[early + 1..late]);
+        if !may_fuse(first) || second.ready > horizons.patient(first) || joint.calls(first) == joint.calls(second) {
+            return None;
+        }
+        let position = match () {
+            () if !between.iter().any(|other| first.must_precede(other, program)) => late - 1,
+            // A call that comes after a look is not known before it.
+            () if !between.iter().any(|other| other.is_look() || other.must_precede(second, program)) => early,
+            () => return None,
+        };
+        can_join(program, first, second).then_some((early, position))
     };
-    if !forward::keeps_bits(&joint.program, &first.stores, &second.stores) {
-        return None;
-    }
+    candidates.into_iter().filter_map(placed).take(PARTNERS).collect()
+}
+
+pub fn can_join(program: &Program, first: &Task, second: &Task) -> bool {
+    fuse_statements::can_join(program, &first.stores, &second.stores)
+        && forward::keeps_bits(program, &first.stores, &second.stores)
+}
+
+/// The two can be joined, and can move to `position` among the others.
+pub fn joined(
+    joint: &mut Joint,
+    tasks: &[Rc<Task>],
+    [early, late]: [usize; 2],
+    position: usize,
+    horizons: &Horizons,
+    pricer: &mut Pricer,
+) -> Option<Joined> {
+    let (first, second) = (&tasks[early], &tasks[late]);
     let apart = [pricer.of(joint, first)?, pricer.of(joint, second)?];
     let (heavy, light) = if apart[0].cost >= apart[1].cost { (first, second) } else { (second, first) };
     let stores =
         fuse_statements::join(&mut joint.program, first.with_origins().collect(), second.with_origins().collect());
     let fused = heavy.changed(&joint.program, stores, &light.events)?;
-    let together = pricer.of(joint, &fused)?;
-    let gain = apart[0].cost + apart[1].cost - together.cost;
-    if eagerness == 1 && (gain <= 0.0 || !price::is_bearable(together, apart)) {
+    let mut trial = [&tasks[..early], &tasks[early + 1..late], &tasks[late + 1..]].concat();
+    trial.insert(position, fused);
+    if !owed::is_recoverable(joint, &trial, &[&first.origins[..], &second.origins].concat()) {
         return None;
     }
-    let mut trial = [&tasks[..early], between, &tasks[late + 1..]].concat();
-    trial.insert(position, fused);
-    let waits = if position == early { second.ready().saturating_sub(first.ready()) as f64 } else { 0.0 };
-    owed::is_recoverable(joint, &trial).then_some((gain - WAITING * waits, trial, position))
+    // What only the second one read is dead now. If all is, a later pass drops the whole.
+    let mut trimmed = trial.clone();
+    drop_dead::try_to_drop(joint, &mut trimmed, position, &first.outputs(), horizons);
+    let tasks = if trimmed.len() == trial.len() { trimmed } else { trial };
+    Some(Joined { together: pricer.of(joint, &tasks[position])?, tasks, position, apart })
 }

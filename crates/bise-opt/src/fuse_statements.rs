@@ -5,7 +5,7 @@
 
 use crate::{Schedule, forward};
 use bise_ir::footprint::{Patch, outside};
-use bise_ir::{FieldId, Node, Program, Store, demand};
+use bise_ir::{FieldId, Node, Program, Store, demand, misused_maximum};
 
 pub fn run(program: &mut Program, schedule: &Schedule) {
     let mut phases: Vec<Vec<Store>> = Vec::new();
@@ -22,7 +22,7 @@ pub fn run(program: &mut Program, schedule: &Schedule) {
 pub fn join<T: Copy>(program: &mut Program, first: Vec<(Store, T)>, mut next: Vec<(Store, T)>) -> Vec<(Store, T)> {
     forward::run(program, &first.iter().map(|(store, _)| store.clone()).collect::<Vec<_>>(), &mut next);
     next.into_iter().fold(first, |earlier, later| {
-        let hole = [Patch::of(&later.0)];
+        let hole = Vec::from_iter((!later.0.is_maximum).then(|| Patch::of(&later.0)));
         let surviving = |(store, tag): (Store, T)| {
             outside(&store, &hole).into_iter().map(move |domain| (Store { domain, ..store }, tag))
         };
@@ -40,6 +40,7 @@ pub fn can_join(program: &Program, phase: &[Store], next: &[Store]) -> bool {
         && !phase.iter().chain(next).any(|store| program.is_aliased(store.field))
         // A single value could become a constant, and a function of a constant may round differently.
         && !phase.iter().any(|store| store.domain.axes().is_empty())
+        && misused_maximum(program, &[phase, next].concat()).is_none()
         && !gathers(next, phase)
         && !gathers(phase, next)
         // A read outside a field gives the value at its edge, which `forward` would not replace.

@@ -1,7 +1,7 @@
 //! One graph for all calls of a sequence, in which a buffer is one field, and the way back to programs of their own.
 
 use crate::copy::Numbering;
-use crate::task::Task;
+use crate::task::{Kind, Task, Tasks};
 use crate::{Event, Schedule, Sequence, Unit, windows};
 use bise_ir::{Axis, AxisSet, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
 use rustc_hash::FxHashMap;
@@ -12,10 +12,17 @@ pub struct Joint<'a> {
     pub sequence: &'a Sequence,
     /// It has no statements.
     pub program: Program,
-    /// The statements and looks as they were recorded.
-    pub recorded: Vec<Task>,
-    /// The fields that nothing reads after the end.
-    pub dead: Vec<FieldId>,
+    /// The statements, looks and deaths as they were recorded.
+    pub recorded: Tasks,
+    /// For each of those, the points that it stores and its [expiry](crate::owed::expiries).
+    pub points: Vec<i64>,
+    pub expiries: Vec<usize>,
+    /// For each event, the number of its statements.
+    pub statements: Vec<usize>,
+    /// The temporaries, each with the field that it stands in for.
+    pub homes: BTreeMap<FieldId, FieldId>,
+    /// By their numbers in the sequence.
+    scalars: FxHashMap<usize, ScalarId>,
     /// By buffer. A slice has the field of the buffer that it is cut from.
     fields: FxHashMap<usize, FieldId>,
     slices: BTreeMap<usize, usize>,
@@ -26,30 +33,53 @@ pub struct Joint<'a> {
 impl<'a> Joint<'a> {
     /// There is none if the calls have too many axes between them. `prepare` changes a copy of each call's program.
     pub fn new(sequence: &'a Sequence, prepare: impl Fn(&mut Program, &Schedule)) -> Option<Self> {
-        let (program, recorded, dead, fields, numberings) = Default::default();
-        let mut joint = Self { sequence, program, recorded, dead, fields, numberings, slices: windows::find(sequence) };
+        let (program, recorded, points, expiries, homes, scalars, fields, numberings) = Default::default();
+        let (statements, slices) = (vec![0; sequence.events.len()], windows::find(sequence));
+        let mut joint = Self {
+            sequence,
+            program,
+            recorded,
+            points,
+            expiries,
+            statements,
+            homes,
+            scalars,
+            fields,
+            slices,
+            numberings,
+        };
         // All fields first, since a slice may come before the buffer that gives the field its ranges.
         for number in 0..sequence.events.len() {
             sequence.call(number).map_or(Some(()), |unit| joint.declare(unit, number))?;
         }
-        for (number, event) in sequence.events.iter().enumerate() {
-            match event {
-                Event::Call(unit) => {
-                    let mut own = (*unit.program).clone();
-                    prepare(&mut own, &unit.schedule);
-                    joint.add(&own, number);
+        let mut deaths = sequence.deaths.iter().peekable();
+        // A model makes the same calls again and again.
+        let mut prepared = FxHashMap::default();
+        for number in 0..=sequence.events.len() {
+            while let Some((_, buffers)) = deaths.next_if(|&&(event, _)| event <= number) {
+                let whole = buffers.iter().filter(|buffer| !joint.slices.contains_key(buffer));
+                let fields = whole.filter_map(|buffer| joint.fields.get(buffer)).copied();
+                joint.recorded.push(Task::on(Kind::Death, &joint.program, fields, number));
+            }
+            match sequence.events.get(number) {
+                Some(Event::Call(unit)) => {
+                    let own = prepared.entry((Arc::as_ptr(&unit.program), unit.schedule)).or_insert_with(|| {
+                        let mut own = (*unit.program).clone();
+                        prepare(&mut own, &unit.schedule);
+                        own
+                    });
+                    joint.add(own, number);
                 }
-                Event::Look(buffers) => {
+                Some(Event::Look(buffers)) => {
                     let fields = buffers.iter().filter_map(|buffer| joint.fields.get(buffer)).copied();
-                    joint.recorded.push(Task::look(&joint.program, fields, number));
+                    joint.recorded.push(Task::on(Kind::Look, &joint.program, fields, number));
                 }
+                None => {}
             }
         }
         let field = |buffer: &usize| joint.fields.get(buffer).copied();
         let overlaps = sequence.overlaps.iter().filter_map(|(a, b)| field(a).zip(field(b)));
         joint.program.overlaps = overlaps.filter(|(a, b)| a != b).collect();
-        joint.dead =
-            sequence.dead.iter().filter(|buffer| !joint.slices.contains_key(buffer)).filter_map(field).collect();
         Some(joint)
     }
 
@@ -79,8 +109,11 @@ impl<'a> Joint<'a> {
             numbering.fields.insert(FieldId::new(number), id);
         }
         for (number, scalar) in own.scalars.iter().enumerate() {
-            numbering.scalars.insert(ScalarId::new(number), ScalarId::new(program.scalars.len()));
-            program.scalars.push(scalar.clone());
+            let id = *self.scalars.entry(unit.scalars[number]).or_insert_with(|| {
+                program.scalars.push(scalar.clone());
+                ScalarId::new(program.scalars.len() - 1)
+            });
+            numbering.scalars.insert(ScalarId::new(number), id);
         }
         self.numberings.insert(event, numbering);
         Some(())
@@ -91,7 +124,13 @@ impl<'a> Joint<'a> {
         for stores in own.statements.iter().filter(|stores| !stores.is_empty()) {
             let stores = numbering.stores(own, stores, program);
             self.recorded.push(Task::statement(program, stores, self.recorded.len(), event));
+            self.statements[event] += 1;
         }
+    }
+
+    /// The memory that the calls use.
+    pub fn buffer_bytes(&self) -> usize {
+        BTreeSet::from_iter(self.fields.values()).into_iter().filter_map(|&id| self.program.field(id).span()).sum()
     }
 
     /// The call that leads a statement.
@@ -112,8 +151,8 @@ impl<'a> Joint<'a> {
 
     /// The events whose stores a task makes.
     pub fn calls(&self, task: &Task) -> Vec<usize> {
-        let stores = |event: &usize| task.origins.iter().any(|&origin| self.recorded[origin].events[0] == *event);
-        task.events.iter().copied().filter(stores).collect()
+        let storing: BTreeSet<_> = task.origins.iter().map(|&origin| self.recorded[origin].ready).collect();
+        task.events.iter().copied().filter(|event| storing.contains(event)).collect()
     }
 
     /// A statement as a program. Order and names are those of its calls, so the same calls give the same text in
@@ -153,13 +192,22 @@ impl<'a> Joint<'a> {
             }
             for (number, scalar) in call.program.scalars.iter().enumerate() {
                 let id = known.scalars[&ScalarId::new(number)];
-                if scalars.contains(&id) {
+                if scalars.contains(&id) && !numbering.scalars.contains_key(&id) {
                     numbering.scalars.insert(id, ScalarId::new(own.scalars.len()));
                     let name = unique(&scalar.name, own.scalars.iter().map(|known| &known.name));
                     own.scalars.push(ScalarDecl { name, ty: scalar.ty });
                     numbers.push(call.scalars[number]);
                 }
             }
+        }
+        let mut temporaries = Vec::new();
+        for &id in fields.iter().filter(|id| self.homes.contains_key(id)) {
+            let field = numbering.field(self.program.field(id));
+            let name = unique(&field.name, own.fields.iter().map(|known| &known.name));
+            numbering.fields.insert(id, FieldId::new(own.fields.len()));
+            temporaries.push((own.fields.len(), id.index()));
+            own.fields.push(Field { name, ..field });
+            buffers.push(None);
         }
         let is_written = |field: &FieldId| task.stores.iter().any(|store| store.field == *field);
         let overlaps = self.program.overlaps.iter().filter(|(a, b)| is_written(a) || is_written(b));
@@ -171,7 +219,7 @@ impl<'a> Joint<'a> {
         let buffers = (0..).zip(buffers).map(|(id, buffer)| buffer.filter(|_| used.contains(&FieldId(id)))).collect();
         // The bits of `flip` stand for the gathered values of the call as it was.
         let schedule = Schedule { flip: 0, ..lead.schedule };
-        Unit { program: Arc::new(own), schedule, buffers, scalars: numbers, calls }
+        Unit { program: Arc::new(own), schedule, buffers, scalars: numbers, calls, temporaries }
     }
 
     fn mentioned(&self, task: &Task) -> (BTreeSet<FieldId>, BTreeSet<ScalarId>, AxisSet) {

@@ -5,9 +5,12 @@
 //! The result for a longer one is followed while the calls are still coming in, and the next one may be another than it
 //! expects. So each of its stages says what it still owes: the stores of the calls so far that it has put off or left out.
 
+mod area;
+mod batch_calls;
 mod cheap_powers;
 mod copy;
 mod drop_dead;
+mod drop_repeats;
 mod drop_unchanged;
 pub mod drop_unread_state;
 mod drop_unused_loads;
@@ -16,9 +19,12 @@ mod fuse_calls;
 mod fuse_statements;
 mod joint;
 mod owed;
+mod pace;
 mod pipeline;
+mod placement;
 mod price;
 mod recompute;
+mod rename;
 mod schedule;
 mod sequence;
 mod stages;
@@ -26,6 +32,7 @@ mod task;
 mod windows;
 
 pub use pipeline::{as_rounded, call_passes, optimise_call, optimise_sequence};
+pub use placement::Place;
 pub use price::{Price, Pricer, Prices};
 pub use schedule::Schedule;
 pub use sequence::{Decision, Event, Planned, Sequence, Stage, Unit};

@@ -3,62 +3,89 @@
 //! Each task stores what its recorded statements would have stored. So the rest of those statements can run late,
 //! unless their inputs are gone by then.
 
+use crate::area::Area;
 use crate::joint::Joint;
-use crate::task::Task;
-use bise_ir::Store;
-use bise_ir::footprint::{Patch, meet, outside};
+use crate::task::{Task, Tasks};
+use bise_ir::{Patch, Store};
+use std::rc::Rc;
 
-/// The recorded stores up to event `last` that `done` lacks, if making them now gives what they would have given.
-pub fn after(joint: &Joint, done: &[Task], last: usize) -> Option<Vec<Task>> {
-    let program = &joint.program;
-    let mut made: Vec<Vec<Patch>> = vec![Vec::new(); joint.recorded.len()];
-    for task in done {
-        task.stores.iter().zip(&task.origins).for_each(|(store, &origin)| made[origin].push(Patch::of(store)));
-    }
-    // Going backwards: what later statements have written, what looks have seen, and what owed statements read.
-    let (mut written, mut seen, mut read, mut owed) = (Vec::new(), Vec::new(), Vec::<Patch>::new(), Vec::new());
-    for (number, task) in joint.recorded.iter().enumerate().rev().filter(|(_, task)| task.ready() <= last) {
-        if task.is_look() {
-            seen.extend_from_slice(&task.footprint.writes);
-            continue;
-        }
-        let missing = task.cut(|store| outside(store, &made[number]));
-        let patches: Vec<_> = missing.iter().map(|(store, _)| Patch::of(store)).collect();
-        // A store that has been overwritten is not made any more, so nothing that is owed may need it.
-        let is_lost = |patch: &Patch| {
-            let mut over = written.iter().filter(|later| patch.meets(later, program));
-            over.any(|later: &Patch| {
-                let lost = [Patch { domain: patch.domain.intersect(&later.domain), ..*patch }];
-                later.field != patch.field || meet(program, &lost, &read)
-            })
+/// For each recorded task, the one by which all that it stores has been overwritten or has died.
+pub fn expiries(recorded: &[Rc<Task>]) -> Vec<usize> {
+    let expiry = |(number, task): (usize, &Rc<Task>)| {
+        let mut open = Area::of(task.footprint.writes.iter().filter(|_| task.is_statement()));
+        let is_last = |&later: &usize| {
+            open.remove(recorded[later].overwrites().iter().filter(|_| later > number));
+            open.is_empty()
         };
-        if patches.iter().any(is_lost) {
-            return None;
-        }
-        let stores = missing.into_iter().flat_map(|(store, origin)| {
-            outside(&store, &written).into_iter().map(move |domain| (Store { domain, ..store }, origin))
-        });
-        let stores = stores.collect();
-        written.append(&mut made[number]);
-        let Some(rest) = task.changed(program, stores, &[]) else { continue };
-        let (reads, writes) = (&rest.footprint.reads, &rest.footprint.writes);
-        let is_shared =
-            |write: &Patch| program.is_aliased(write.field) && written.iter().any(|later| write.meets(later, program));
-        if meet(program, reads, &written)
-            || meet(program, reads, &seen)
-            || meet(program, writes, &seen)
-            || writes.iter().any(is_shared)
-        {
-            return None;
-        }
-        read.extend_from_slice(reads);
-        owed.insert(0, rest);
-    }
-    Some(owed)
+        (number..recorded.len()).find(is_last).unwrap_or(usize::MAX)
+    };
+    recorded.iter().enumerate().map(expiry).collect()
 }
 
-/// Whether every look finds the tasks before it in a state from which the recorded calls can be completed.
-pub fn is_recoverable(joint: &Joint, tasks: &[Task]) -> bool {
-    let mut looks = tasks.iter().enumerate().filter(|(_, task)| task.is_look());
-    looks.all(|(position, look)| after(joint, &tasks[..position], look.ready()).is_some())
+/// The recorded stores up to event `last` that `done` lacks, if making them now gives what they would have given.
+pub fn after(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<Tasks> {
+    with_reach(joint, done, last).map(|(owed, _)| owed)
+}
+
+/// With the earliest recorded task on which the answer depends.
+fn with_reach(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<(Tasks, usize)> {
+    let (program, count) = (&joint.program, joint.recorded.partition_point(|task| task.ready <= last));
+    let made = done.iter().flat_map(|task| task.origins.iter().copied().zip(&task.stores));
+    let mut made: Vec<(usize, &Store)> = made.filter(|(_, store)| !joint.homes.contains_key(&store.field)).collect();
+    let mut missing = joint.points[..count].to_vec();
+    made.iter().for_each(|(origin, store)| missing[*origin] -= store.domain.volume());
+    made.sort_by_key(|&(origin, _)| origin);
+    // For each recorded task, the last one that may read what is missing of it or of those before it.
+    let furthest = (0..count).scan(None, |furthest, number| {
+        *furthest = (missing[number] != 0).then_some(joint.expiries[number]).max(*furthest);
+        Some(*furthest)
+    });
+    let furthest: Vec<_> = furthest.collect();
+
+    // Going backwards: what nothing needs, what later statements have written, and what looks have seen.
+    let (mut dead, mut written, mut seen) = (Area::default(), Area::default(), Area::default());
+    let (mut owed, mut first_owed, mut number) = (Vec::new(), count, count);
+    while number > 0 && furthest[number - 1] >= Some(first_owed) {
+        number -= 1;
+        let task = &joint.recorded[number];
+        let own = made.split_off(made.partition_point(|&(origin, _)| origin < number));
+        let own: Vec<_> = own.into_iter().map(|(_, store)| Patch::of(store)).collect();
+        let needed = |store: &Store| {
+            let made = own.iter().filter(|patch| patch.is_in(store.field, store.slot)).map(|patch| &patch.domain);
+            store.domain.outside(made.chain(dead.boxes(store.field, store.slot)))
+        };
+        let rest = if missing[number] != 0 { task.cut(program, needed) } else { None };
+        written.add(&own);
+        dead.add(task.overwrites());
+        if task.is_look() {
+            seen.add(&task.footprint.writes);
+            dead.remove_shared(program, &task.footprint.reads);
+        }
+        let Some(rest) = rest else { continue };
+        let touched = || rest.footprint.reads.iter().chain(&rest.footprint.writes);
+        if written.meets(program, touched()) || seen.meets(program, touched()) {
+            return None;
+        }
+        dead.remove_shared(program, &rest.footprint.reads);
+        first_owed = number;
+        owed.push(rest);
+    }
+    owed.reverse();
+    Some((owed, number))
+}
+
+/// Whether every look still finds the tasks before it in a state from which the recorded calls can be completed, after a
+/// change to the stores that come from `origins`.
+pub fn is_recoverable(joint: &Joint, tasks: &[Rc<Task>], origins: &[usize]) -> bool {
+    let (Some(&first), Some(&last)) = (origins.iter().min(), origins.iter().max()) else { return true };
+    let is_later = |(_, task): &(usize, &Rc<Task>)| task.is_look() && task.ready >= joint.recorded[first].ready;
+    for (position, look) in tasks.iter().enumerate().filter(is_later) {
+        match with_reach(joint, &tasks[..position], look.ready) {
+            None => return false,
+            // No later look reaches further back.
+            Some((_, reach)) if reach > last => break,
+            Some(_) => {}
+        }
+    }
+    true
 }

@@ -1,11 +1,14 @@
 //! The passes, in order: first those within each call, then those across calls.
 
 use crate::joint::Joint;
-use crate::task::Task;
+use crate::pace::Horizons;
+use crate::task::{Kind, Task};
 use crate::{Decision, Planned, Pricer, Schedule, Sequence, stages};
+use crate::{batch_calls, drop_repeats, fuse_calls, fuse_statements, owed, recompute};
 use crate::{cheap_powers, drop_dead, drop_unchanged, drop_unread_state, drop_unused_loads};
-use crate::{fuse_calls, fuse_statements, recompute};
 use bise_ir::{Patch, Program, Result, bytes, error, verify};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
 type Pass = fn(&mut Program, &Schedule);
 
@@ -54,16 +57,27 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     let Some(mut joint) = Joint::new(sequence, within) else {
         return Ok(Planned { stages: stages::plain(sequence), decisions: Vec::new() });
     };
-    let (mut tasks, mut decisions) = (joint.recorded.clone(), Vec::new());
-    // First, so that no dead store weighs on a price or keeps two statements apart.
-    drop_dead::run(&joint, &mut tasks);
-    fuse_calls::run(&mut joint, &mut tasks, pricer);
-    let fused = tasks.iter().map(|task| joint.calls(task)).filter(|calls| calls.len() > 1);
-    decisions.extend(fused.map(|calls| Decision::Fused { calls }));
+    let mut decisions = Vec::new();
+    // First, while the repeated statements are whole. It changes what counts as recorded.
+    drop_repeats::run(&mut joint, &mut decisions);
+    joint.points =
+        joint.recorded.iter().map(|task| task.stores.iter().map(|store| store.domain.volume()).sum()).collect();
+    joint.expiries = owed::expiries(&joint.recorded);
+    let mut tasks = joint.recorded.clone();
+    let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
+    // Early, so that no dead store weighs on a price or keeps two statements apart.
+    drop_dead::run(&joint, &mut tasks, horizons);
+    fuse_calls::run(&mut joint, &mut tasks, horizons, pricer);
     // A store whose readers are all in its own statement now may be dead.
-    drop_dead::run(&joint, &mut tasks);
+    drop_dead::run(&joint, &mut tasks, horizons);
     // After fusion, which does the same for less where it can.
-    recompute::run(&mut joint, &mut tasks, pricer, &mut decisions);
+    recompute::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);
+    drop_dead::run(&joint, &mut tasks, horizons);
+    let fused = tasks.iter().filter(|task| task.is_statement()).map(|task| joint.calls(task));
+    decisions.splice(0..0, fused.filter(|calls| calls.len() > 1).map(|calls| Decision::Fused { calls }));
+    // Last, since registers gain more between a value and its readers, and since no other pass knows temporaries.
+    let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
+    batch_calls::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);
 
     let stages = stages::run(&joint, &tasks, &pricer.machine, earliest);
     for unit in stages.iter().flat_map(|stage| stage.units.iter().chain(&stage.owed)) {
@@ -79,22 +93,22 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     Ok(Planned { stages, decisions })
 }
 
-fn dropped(joint: &Joint, tasks: &[Task]) -> Vec<Decision> {
-    let made: Vec<_> = tasks.iter().flat_map(Task::with_origins).collect();
-    let mut decisions = Vec::new();
-    for (origin, task) in joint.recorded.iter().enumerate() {
-        let fields: std::collections::BTreeSet<_> = task.stores.iter().map(|store| store.field).collect();
-        for field in fields {
-            let bytes = |stores: &[(bise_ir::Store, usize)]| {
-                let own = stores.iter().filter(|(store, own)| (store.field, *own) == (field, origin));
-                bytes::of(&joint.program, &own.map(|(store, _)| Patch::of(store)).collect::<Vec<_>>())
-            };
-            let bytes = bytes(&task.with_origins().collect::<Vec<_>>()) - bytes(&made);
-            let mut later = joint.recorded[origin + 1..].iter().flat_map(|task| &task.stores);
-            let is_scratch = joint.dead.contains(&field) && !later.any(|store| store.field == field);
-            let (call, field) = joint.source(origin, field);
-            decisions.extend((bytes > 0).then_some(Decision::Dropped { call, field, bytes, is_scratch }));
+fn dropped(joint: &Joint, tasks: &[Rc<Task>]) -> Vec<Decision> {
+    // By origin and field: what was recorded, and what is made.
+    let mut stored: BTreeMap<_, [Vec<Patch>; 2]> = BTreeMap::new();
+    for (side, tasks) in [&joint.recorded[..], tasks].into_iter().enumerate() {
+        for (store, origin) in tasks.iter().flat_map(|task| task.with_origins()) {
+            let field = joint.homes.get(&store.field).copied().unwrap_or(store.field);
+            stored.entry((origin, field)).or_default()[side].push(Patch { field, ..Patch::of(&store) });
         }
     }
-    decisions
+    let decision = |((origin, field), sides): ((usize, _), [Vec<Patch>; 2])| {
+        let [recorded, made] = sides.map(|patches| bytes::of(&joint.program, &patches));
+        let bytes = recorded.checked_sub(made).filter(|&bytes| bytes > 0)?;
+        let next =
+            joint.recorded[origin + 1..].iter().find(|task| task.overwrites().iter().any(|write| write.field == field));
+        let (call, field) = joint.source(origin, field);
+        Some(Decision::Dropped { call, field, bytes, is_scratch: next.is_some_and(|task| task.kind == Kind::Death) })
+    };
+    stored.into_iter().filter_map(decision).collect()
 }

@@ -2,12 +2,14 @@
 //!
 //! This reaches readers that cannot be joined with the writer: those that gather, and those far behind it.
 
+use crate::area::Area;
 use crate::joint::Joint;
-use crate::price::{self, Price, Pricer};
-use crate::task::Task;
-use crate::{Decision, drop_dead, forward};
-use bise_ir::footprint::{self, Footprint, Patch, meet};
-use bise_ir::{Domain, FieldId, Node, NodeId, Program, Store, bytes};
+use crate::pace::Horizons;
+use crate::price::{self, Pricer};
+use crate::task::{Task, Tasks};
+use crate::{Decision, drop_dead, forward, owed};
+use bise_ir::footprint::{self, meet};
+use bise_ir::{Domain, FieldId, Footprint, Node, NodeId, Program, Store, bytes, demand};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -16,79 +18,130 @@ const MOST_NODES: usize = 48;
 /// The model is rough, so the gain must be this share of the bytes of the store.
 const LEAST_GAIN: f64 = 0.25;
 
-pub fn run(joint: &mut Joint, tasks: &mut Vec<Task>, pricer: &mut Pricer, decisions: &mut Vec<Decision>) {
+pub fn run(
+    joint: &mut Joint,
+    tasks: &mut Tasks,
+    horizons: &Horizons,
+    pricer: &mut Pricer,
+    decisions: &mut Vec<Decision>,
+) {
     // Later values first: they may be computed from earlier ones, which then have more readers.
-    let stores = tasks.iter().flat_map(Task::with_origins).map(|(store, origin)| (origin, store.field));
-    let mut candidates: Vec<_> = stores.collect();
-    candidates.dedup();
-    for (origin, field) in candidates.into_iter().rev() {
-        let has_it = |task: &Task| task.with_origins().any(|(store, own)| (own, store.field) == (origin, field));
-        let Some(writer) = tasks.iter().position(has_it) else { continue };
-        let eagerness = joint.schedule(&tasks[writer]).recompute;
-        if eagerness == 0 || joint.program.is_aliased(field) {
-            continue;
-        }
-        let Some((mut trial, readers)) = substituted(joint, tasks, writer, field) else { continue };
-        drop_dead::run(joint, &mut trial);
-        let saved = stored_bytes(joint, tasks, field).saturating_sub(stored_bytes(joint, &trial, field));
-        let is_worth = |gain| eagerness == 2 || (saved > 0 && gain >= LEAST_GAIN * saved as f64);
-        if (saved > 0 || eagerness == 2) && gain(joint, tasks, &trial, pricer).is_some_and(is_worth) {
-            let (call, field) = joint.source(origin, field);
-            decisions.push(Decision::Recomputed { call, field, readers });
-            *tasks = trial;
+    for writer in (0..tasks.len()).rev() {
+        let count = tasks.len();
+        for field in tasks[writer].outputs().into_iter().rev() {
+            let eagerness = joint.schedule(&tasks[writer]).recompute;
+            let own = tasks[writer].with_origins().find(|(store, _)| store.field == field && !store.is_maximum);
+            let Some((_, origin)) = own.filter(|_| eagerness != 0 && !joint.program.is_aliased(field)) else {
+                continue;
+            };
+            let Some(trial) = without_store(joint, tasks, writer, field, horizons) else { continue };
+            let stored = |task: &Task| {
+                bytes::of(&joint.program, task.footprint.writes.iter().filter(|write| write.field == field))
+            };
+            let saved = stored(&tasks[writer]) - trial.writer.as_deref().map_or(0, stored);
+            let is_worth = |gain| eagerness == 2 || gain >= LEAST_GAIN * saved as f64;
+            if (saved > 0 || eagerness == 2) && gain(joint, &tasks[writer], &trial, pricer).is_some_and(is_worth) {
+                let (call, field) = joint.source(origin, field);
+                let readers = trial.readers.iter().map(|[old, _]| old.events[0]).collect();
+                decisions.push(Decision::Recomputed { call, field, readers });
+                *tasks = trial.tasks;
+            }
+            if tasks.len() < count {
+                break;
+            }
         }
     }
 }
 
-fn stored_bytes(joint: &Joint, tasks: &[Task], field: FieldId) -> u64 {
-    let writes = tasks.iter().flat_map(|task| &task.footprint.writes).filter(|write| write.field == field);
-    writes.map(|write| bytes::of(&joint.program, [write])).sum()
+struct Trial {
+    tasks: Tasks,
+    /// What is left of the writer.
+    writer: Option<Rc<Task>>,
+    /// Each before and after.
+    readers: Vec<[Rc<Task>; 2]>,
 }
 
-fn gain(joint: &Joint, old: &[Task], new: &[Task], pricer: &mut Pricer) -> Option<f64> {
-    let mut prices = |tasks: &[Task], others: &[Task]| -> Option<Vec<_>> {
-        let differs = |task: &&Task| !others.iter().any(|other| Rc::ptr_eq(&other.footprint, &task.footprint));
-        tasks.iter().filter(differs).map(|task| Some((task.events[0], pricer.of(joint, task)?))).collect()
+fn gain(joint: &Joint, writer: &Task, trial: &Trial, pricer: &mut Pricer) -> Option<f64> {
+    let mut gain = pricer.of(joint, writer)?.cost;
+    if let Some(rest) = &trial.writer {
+        gain -= pricer.of(joint, rest)?.cost;
+    }
+    for [old, new] in &trial.readers {
+        let (old, new) = (pricer.of(joint, old)?, pricer.of(joint, new)?);
+        gain += price::is_bearable(new, [old]).then_some(old.cost - new.cost)?;
+    }
+    Some(gain)
+}
+
+/// The tasks with each reader of the writer's `field` computing it, and without what is then dead of the store.
+fn without_store(
+    joint: &mut Joint,
+    tasks: &Tasks,
+    writer: usize,
+    field: FieldId,
+    horizons: &Horizons,
+) -> Option<Trial> {
+    let task = &tasks[writer];
+    let mut values = |is_unstored: bool| -> Option<Vec<Store>> {
+        let stores = Vec::from_iter(task.stores.iter().filter(|store| !is_unstored || store.field != field).cloned());
+        let mut from_memory =
+            FromMemory { program: &mut joint.program, stores: &stores, field, known: FxHashMap::default() };
+        let again =
+            |store: &Store| Some(Store { value: from_memory.node(store.value, &store.domain)?, ..store.clone() });
+        task.stores.iter().filter(|store| store.field == field).map(again).collect()
     };
-    let (old, new) = (prices(old, new)?, prices(new, old)?);
-    let before = |lead: usize| old.iter().filter(move |(known, _)| *known == lead).map(|&(_, price)| price);
-    let total = |prices: &[(usize, Price)]| prices.iter().map(|(_, price)| price.cost).sum::<f64>();
-    new.iter().all(|&(lead, price)| price::is_bearable(price, before(lead))).then(|| total(&old) - total(&new))
-}
-
-/// The tasks with each reader of the writer's `field` computing it, and those readers' events.
-fn substituted(joint: &mut Joint, tasks: &[Task], writer: usize, field: FieldId) -> Option<(Vec<Task>, Vec<usize>)> {
-    let stores = &tasks[writer].stores;
-    let mut from_memory = FromMemory { program: &mut joint.program, stores, field, known: FxHashMap::default() };
-    let again = |store: &Store| Some(Store { value: from_memory.node(store.value, &store.domain)?, ..store.clone() });
-    let mut current: Vec<_> = stores.iter().filter(|store| store.field == field).map(again).collect::<Option<_>>()?;
+    // A value that updates its own field can be computed again only if no part of it is stored.
+    let after = values(false);
+    let is_unstored = after.is_none();
+    let mut current = after.or_else(|| values(true))?;
     let program = &mut joint.program;
     if current.iter().any(|store| program.graph.reachable([store.value]).len() > MOST_NODES) {
         return None;
     }
-    let (mut trial, mut readers, mut changed) = (tasks.to_vec(), Vec::new(), Vec::<Patch>::new());
-    for task in &mut trial[writer + 1..] {
-        let values = Footprint::of(program, &current);
-        if meet(program, &values.writes, &task.footprint.reads) {
-            if task.is_look()
-                || meet(program, &values.reads, &changed)
-                || !forward::keeps_bits(program, &current, &task.stores)
-            {
+    let mut trial = Trial { tasks: tasks.clone(), writer: None, readers: Vec::new() };
+    let (mut changed, mut values) = (Area::default(), Footprint::of(program, &current));
+    for later in trial.tasks[writer + 1..].iter_mut().take_while(|later| later.first_event() <= horizons.patient(task))
+    {
+        if meet(program, &values.writes, &later.footprint.reads) {
+            let is_intact = !changed.meets(program, &values.reads);
+            let is_maximum = later.stores.iter().any(|store| store.is_maximum && store.field == field);
+            if later.is_look() || is_maximum || !is_intact || !forward::keeps_bits(program, &current, &later.stores) {
                 break;
             }
-            let mut stores: Vec<_> = task.with_origins().collect();
+            let mut stores: Vec<_> = later.with_origins().collect();
             forward::run(program, &current, &mut stores);
-            readers.push(task.events[0]);
-            *task = task.changed(program, stores, &tasks[writer].events)?;
+            let new = later.changed(program, stores, &task.events)?;
+            let needs_edge = || current.iter().any(|store| forward::needs_edge(program, store));
+            if is_unstored && demand::read_outside(program, &later.stores).contains(&field) && needs_edge() {
+                return None;
+            }
+            trial.readers.push([std::mem::replace(later, new.clone()), new]);
         }
-        changed.extend_from_slice(&task.footprint.writes);
-        let left = |store: Store| {
-            let rest = footprint::outside(&store, &task.footprint.writes);
-            rest.into_iter().map(move |domain| Store { domain, ..store })
-        };
-        current = current.into_iter().flat_map(left).collect();
+        changed.add(&later.footprint.writes);
+        if meet(program, &values.writes, later.overwrites()) {
+            let left = |store: Store| {
+                let rest = footprint::outside(&store, later.overwrites());
+                rest.into_iter().map(move |domain| Store { domain, ..store })
+            };
+            current = current.into_iter().flat_map(left).collect();
+            values = Footprint::of(program, &current);
+        }
+        if current.is_empty() {
+            break;
+        }
     }
-    (!readers.is_empty()).then_some((trial, readers))
+    if trial.readers.is_empty() || (is_unstored && (!current.is_empty() || joint.schedule(task).drop_dead == 0)) {
+        return None;
+    }
+    if is_unstored {
+        let others = |store: &Store| if store.field == field { Vec::new() } else { vec![store.domain.clone()] };
+        trial.tasks.splice(writer..=writer, task.cut(&joint.program, others));
+        owed::is_recoverable(joint, &trial.tasks, &task.origins).then_some(())?;
+    } else {
+        drop_dead::try_to_drop(joint, &mut trial.tasks, writer, &[field], horizons);
+    }
+    trial.writer = (trial.tasks.len() == tasks.len()).then(|| trial.tasks[writer].clone());
+    Some(trial)
 }
 
 /// Writes a statement's value in terms of memory as it is after the statement, reading what that stored elsewhere.
@@ -114,6 +167,7 @@ impl FromMemory<'_> {
         let holds_it = |store: &&Store| {
             (store.value, store.domain.axes()) == (id, program.graph.axes(id))
                 && store.field != self.field
+                && !store.is_maximum
                 && !program.is_aliased(store.field)
                 && domain.subtract(&store.domain).is_empty()
         };

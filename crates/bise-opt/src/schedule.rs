@@ -76,6 +76,10 @@ schedule! {
     fuse_calls = 1 in 0..=2,
     /// In a whole step, lets a field's readers compute its value: 1 where that saves its store, 2 wherever they can.
     recompute = 1 in 0..=2,
+    /// In a whole step, drops a call whose results are still in memory.
+    drop_repeats = 1 in 0..=1,
+    /// In a whole step, joins the same work on several fields: 1 where the cost model prefers that, 2 wherever it can.
+    batch_calls = 1 in 0..=2,
     /// In a whole step, drops stores that nothing reads.
     drop_dead = 1 in 0..=1,
     /// Launches a whole step's kernels as CUDA graphs.
@@ -105,6 +109,11 @@ schedule! {
 }
 
 impl Schedule {
+    /// The bytes that a GPU moves while one call is recorded.
+    pub(crate) fn pace(&self) -> u64 {
+        u64::from(self.head_start) * 1_000_000
+    }
+
     /// This schedule with the changes in `text`.
     pub fn changed(mut self, text: &str) -> Result<Self> {
         for setting in text.split([',', ' ']).filter(|setting| !setting.is_empty()) {

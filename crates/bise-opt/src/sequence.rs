@@ -7,16 +7,18 @@ use bise_ir::Program;
 use std::sync::Arc;
 
 /// A program, and where its arguments come from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Unit {
     pub program: Arc<Program>,
     pub schedule: Schedule,
     /// For each field that the program uses, its buffer.
     pub buffers: Vec<Option<usize>>,
-    /// For each of the program's scalars, its number in the sequence.
+    /// For each of the program's scalars, its number in the sequence. Equal numbers have equal values.
     pub scalars: Vec<usize>,
     /// In a plan, the events whose stores it makes. The heaviest comes first.
     pub calls: Vec<usize>,
+    /// In a plan, the fields that lie in its own memory, each with its number there.
+    pub temporaries: Vec<(usize, usize)>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,8 +36,8 @@ pub struct Sequence {
     /// Those of the pairs that differ in their ranges alone, so that a point is the same element in both.
     /// The lower number comes first.
     pub aligned: Vec<(usize, usize)>,
-    /// The buffers that nothing reads after the last event.
-    pub dead: Vec<usize>,
+    /// Events, each with buffers whose contents nothing needs from just before it. The return counts as an event.
+    pub deaths: Vec<(usize, Vec<usize>)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,6 +65,10 @@ pub struct Stage {
 pub enum Decision {
     /// These calls, the heaviest first, became one program.
     Fused { calls: Vec<usize> },
+    /// The call was left out, since what it computes is still in memory.
+    Repeated { call: usize },
+    /// These calls do the same work on several fields, and became one program.
+    Batched { calls: Vec<usize> },
     /// The readers compute the value themselves.
     Recomputed { call: usize, field: String, readers: Vec<usize> },
     /// Nothing reads these bytes before they are overwritten, or before the end if the field is dead then.
@@ -72,6 +78,6 @@ pub enum Decision {
 impl Sequence {
     /// The call that is event `number`, if it is one.
     pub fn call(&self, number: usize) -> Option<&Arc<Unit>> {
-        if let Event::Call(unit) = &self.events[number] { Some(unit) } else { None }
+        if let Event::Call(unit) = self.events.get(number)? { Some(unit) } else { None }
     }
 }

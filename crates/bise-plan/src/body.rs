@@ -53,6 +53,8 @@ pub enum Inst {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     Field(FieldId, u32),
+    /// The element keeps the larger value, whichever threads share it.
+    Maximum(FieldId, u32),
     Tile(TileId),
     Carry(u32),
 }

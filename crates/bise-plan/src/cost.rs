@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::phase::Phase;
-use crate::{Inst, Kernel, Machine, Traffic};
+use crate::{Inst, Kernel, Machine, Place, Traffic};
 use bise_ir::{FieldId, Program};
 use bise_opt::Price;
 
@@ -14,10 +14,12 @@ struct Weights {
     operation: f64,
     /// How many levels share the work that does not depend on the level.
     run: f64,
+    /// How much longer code takes that is not vectorised.
+    scalar: f64,
 }
 
-const GPU: Weights = Weights { load: 0.5, gather: 1.0, operation: 0.1, run: 6.0 };
-const CPU: Weights = Weights { load: 0.6, gather: 2.2, operation: 0.3, run: 12.0 };
+const GPU: Weights = Weights { load: 0.5, gather: 1.0, operation: 0.1, run: 6.0, scalar: 1.0 };
+const CPU: Weights = Weights { load: 0.6, gather: 2.2, operation: 0.3, run: 12.0, scalar: 4.0 };
 
 fn weights(machine: &Machine) -> &'static Weights {
     if machine.is_gpu() { &GPU } else { &CPU }
@@ -47,6 +49,9 @@ fn work(kernel: &Kernel, weights: &Weights) -> f64 {
     let mut total = 0.0;
     for (part, piece) in kernel.pieces() {
         let (body, levels) = (&piece.body, piece.levels.len() as f64);
+        // The CPU has no vector code beside a maximum.
+        let is_scalar = body.writes.iter().any(|write| matches!(write.place, Place::Maximum(..)));
+        let columns = part.columns.volume() as f64 * if is_scalar { weights.scalar } else { 1.0 };
         let varying = body.varying(kernel.level);
         for id in body.values() {
             let price = match &body[id] {
@@ -57,7 +62,7 @@ fn work(kernel: &Kernel, weights: &Weights) -> f64 {
                 inst => weights.operation * f64::from(inst.operations()),
             };
             let times = if varying[id.index()] { levels } else { (levels / weights.run).ceil() };
-            total += price * times * part.columns.volume() as f64;
+            total += price * times * columns;
         }
     }
     total

@@ -153,7 +153,7 @@ impl Kernel {
     pub fn writes(&self, part: &Part, piece: &Piece) -> Vec<Access> {
         let domain = points(&part.columns, self.level, piece.levels);
         let access = |place| {
-            let Place::Field(field, slot) = place else { return None };
+            let (Place::Field(field, slot) | Place::Maximum(field, slot)) = place else { return None };
             Some(Access { field, slot, domain: domain.clone(), own_column: true, own_level: true })
         };
         piece.body.writes.iter().filter_map(|write| access(write.place)).collect()

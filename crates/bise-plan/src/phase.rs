@@ -67,7 +67,7 @@ fn attempt(context: Context, copies: &Copies) -> Result<Phase, Copies> {
     let (mut kernels, mut needed) = (Vec::new(), BTreeSet::new());
     for group in group_roots::run(context.program, context.stores, &copies.in_scratch).into_iter().rev() {
         let outputs = group.outputs.iter().map(|store| Root {
-            place: Place::Field(store.field, store.slot),
+            place: if store.is_maximum { Place::Maximum } else { Place::Field }(store.field, store.slot),
             value: store.value,
             domain: store.domain.clone(),
         });

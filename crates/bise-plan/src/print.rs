@@ -37,7 +37,7 @@ impl Plan {
             loads.filter(|id| varying[id.index()] == each_level).count()
         };
         let places = body.writes.iter().filter_map(|write| match write.place {
-            Place::Field(field, _) => Some(self.program.field(field).name.clone()),
+            Place::Field(field, _) | Place::Maximum(field, _) => Some(self.program.field(field).name.clone()),
             Place::Tile(tile) => Some(format!("tile{}", tile.0)),
             Place::Carry(_) => None,
         });

@@ -1,13 +1,14 @@
 //! Whole steps: a function's plans, and the recording of one of its calls.
 
-use crate::arguments::view_of;
+use crate::arguments::{scalar, view_of};
 use crate::executable::Executable;
+use crate::report::schedule;
 use crate::{compile, raise};
-use bise_runtime::step::{self, Call, Ending};
-use bise_runtime::{Arguments, Stream, Variant};
+use bise_runtime::step::{self, Assignment, Call, Ending};
+use bise_runtime::{Arguments, Stream, Variant, View};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyFloat, PyInt, PyTuple};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -19,6 +20,7 @@ pub struct Steps(pub Arc<step::Steps>);
 #[pyclass(frozen, module = "bise._core")]
 pub struct Recording {
     state: Mutex<State>,
+    steps: Arc<step::Steps>,
     describe: Py<PyAny>,
 }
 
@@ -49,7 +51,7 @@ impl Recording {
     #[new]
     fn new(steps: &Steps, describe: Py<PyAny>) -> PyResult<Self> {
         let recording = step::Recording::new(steps.0.clone()).map_err(raise)?;
-        Ok(Self { state: Mutex::new(State { recording, held: Vec::new() }), describe })
+        Ok(Self { state: Mutex::new(State { recording, held: Vec::new() }), steps: steps.0.clone(), describe })
     }
 
     #[pyo3(signature = (executable, given, offset_provider, device=0, stream=0))]
@@ -65,19 +67,38 @@ impl Recording {
         let (arguments, tables) = executable.arguments_and_tables(&Vec::from_iter(&given), offset_provider)?;
         let variant = executable.variant(py, &arguments, device)?;
         let call = call(&variant, &arguments, stream);
-        let mut state = self.state(py);
-        while state.recording.stream().is_some() && state.recording.starts_anew(&call) {
-            drop(state);
-            self.end_sequence(py, Ending::Cut, call.stream)?;
-            state = self.state(py);
+        let held = tables.into_iter().chain([given.into_any()]);
+        // SAFETY: the variant is for these arguments, which `held` keeps alive.
+        unsafe { self.record(py, &call, held, || variant.run(&arguments, call.stream)) }
+    }
+
+    fn assign(&self, target: &Object, source: &Object, is_maximum: bool, stream: usize) -> PyResult<bool> {
+        let py = target.py();
+        let describe = self.describe.bind(py);
+        let engine = self.state(py).recording.engine().cloned();
+        let (Some(engine), Ok(view)) = (engine, view_of(target, describe)) else { return Ok(false) };
+        let is_number = source.is_instance_of::<PyFloat>() || source.is_instance_of::<PyInt>();
+        let (scalars, field) = match is_number {
+            true => (Vec::from_iter(scalar(source, view.layout.array.ty)), None),
+            false => (Vec::new(), view_of(source, describe).ok()),
+        };
+        let kind = if is_maximum { Assignment::Maximum } else { Assignment::Value };
+        let found =
+            self.steps.assignments.find(kind, &view, field.as_ref(), &engine, schedule(None, None).map_err(raise)?);
+        let Some((routine, views)) = found.filter(|_| field.is_some() || !scalars.is_empty()) else { return Ok(false) };
+        let call = Call { routine: &routine, views: &views, scalars: &scalars, stream: Stream(stream) };
+        let addresses: Vec<_> = views.iter().map(|view| view.address).collect();
+        // SAFETY: the routine is for these views, and holding their fields keeps them alive.
+        unsafe {
+            let plain = || routine.compiled()?.run(&addresses, &scalars, call.stream);
+            self.record(py, &call, [target.clone(), source.clone()], plain).map(|()| true)
         }
-        state.held.extend(tables.into_iter().map(Bound::unbind).chain([given.into_any().unbind()]));
-        let recording = &mut state.recording;
-        // SAFETY: the variant is for these arguments, and `held` keeps them alive until their sequence has ended.
-        let mut record = || unsafe { recording.call(&call, || variant.run(&arguments, call.stream)) };
-        // A launch is quicker than handing the interpreter's lock over.
-        let outcome = if variant.routine.engine.ordinal().is_some() { record() } else { py.detach(record) };
-        outcome.map_err(|fault| raise(format!("{}: {fault}", variant.routine.program.name)))
+    }
+
+    fn declare_dead(&self, py: Python, scratch: Vec<Object>) -> PyResult<()> {
+        let views = self.views(&scratch)?;
+        self.state(py).recording.declare_dead(&views);
+        Ok(())
     }
 
     #[pyo3(signature = (executable, given, offset_provider, device=0, stream=0))]
@@ -104,10 +125,7 @@ impl Recording {
     }
 
     fn end(&self, py: Python, scratch: Option<Vec<Object>>, stream: usize) -> PyResult<()> {
-        let view = |(number, field): (usize, &Object)| {
-            view_of(field, self.describe.bind(py)).map_err(|cause| raise(format!("scratch field {number} {cause}")))
-        };
-        let views = scratch.map(|fields| fields.iter().enumerate().map(view).collect::<PyResult<Vec<_>>>()).transpose();
+        let views = scratch.map(|fields| self.views(&fields)).transpose();
         let ending = if let Ok(Some(views)) = &views { Ending::Return(views) } else { Ending::Exception };
         self.end_sequence(py, ending, Stream(stream)).and(views.map(drop))
     }
@@ -126,6 +144,38 @@ impl Recording {
 impl Recording {
     fn state(&self, py: Python) -> MutexGuard<'_, State> {
         self.state.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn views(&self, scratch: &[Object]) -> PyResult<Vec<View>> {
+        let view = |(number, field): (usize, &Object)| {
+            view_of(field, self.describe.bind(field.py()))
+                .map_err(|cause| raise(format!("scratch field {number} {cause}")))
+        };
+        scratch.iter().enumerate().map(view).collect()
+    }
+
+    /// # Safety
+    /// The call's views fit its routine, and `held` keeps their memory alive.
+    unsafe fn record<'py>(
+        &self,
+        py: Python<'py>,
+        call: &Call,
+        held: impl IntoIterator<Item = Object<'py>>,
+        plain: impl FnOnce() -> bise_ir::Result<()> + Send,
+    ) -> PyResult<()> {
+        let mut state = self.state(py);
+        while state.recording.stream().is_some() && state.recording.starts_anew(call) {
+            drop(state);
+            self.end_sequence(py, Ending::Cut, call.stream)?;
+            state = self.state(py);
+        }
+        state.held.extend(held.into_iter().map(Bound::unbind));
+        let recording = &mut state.recording;
+        // SAFETY: the memory is held until the sequence has ended.
+        let record = || unsafe { recording.call(call, plain) };
+        // A launch is quicker than handing the interpreter's lock over.
+        let outcome = if call.routine.engine.ordinal().is_some() { record() } else { py.detach(record) };
+        outcome.map_err(|fault| raise(format!("{}: {fault}", call.routine.program.name)))
     }
 
     /// Signal handlers run while the sequence is planned. The state is unlocked then, so they may look and call.

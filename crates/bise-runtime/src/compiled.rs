@@ -80,23 +80,36 @@ impl Compiled {
     /// Each of the program's fields has its first point at its address, with its declared layout, in the engine's
     /// memory. Fields that the program writes are writable, and share memory only as it declares.
     pub unsafe fn run(&self, addresses: &[u64], scalars: &[Value], stream: Stream) -> Result<()> {
-        let (kernels, scratch_bytes, driver) = match &self.0 {
-            Form::Kernels { kernels, scratch_bytes, driver, .. } => (kernels, *scratch_bytes, driver),
+        // SAFETY: the caller vouches for the addresses.
+        let mut launch = |scratch| unsafe { self.launch(addresses, scalars, scratch, stream) };
+        match self.0 {
+            Form::Kernels { scratch_bytes, driver, .. } => driver.with_scratch(stream, scratch_bytes, &mut launch),
+            Form::Interpreted(_) => launch(0),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], and the driver has lent enough memory at `scratch`.
+    pub(crate) unsafe fn launch(
+        &self,
+        addresses: &[u64],
+        scalars: &[Value],
+        scratch: u64,
+        stream: Stream,
+    ) -> Result<()> {
+        let (kernels, driver) = match &self.0 {
+            Form::Kernels { kernels, driver, .. } => (kernels, driver),
             Form::Interpreted(program) => {
                 interpret::run(program, scalars, &mut RawMemory { program, addresses });
                 return Ok(());
             }
         };
-        driver.with_scratch(stream, scratch_bytes, &mut |scratch| {
-            for (kernel, mut arguments) in kernels.iter().zip(self.arguments(addresses, scalars, scratch)?) {
-                // SAFETY: the values are the plan's, and the caller vouches for the addresses.
-                crate::nvtx::within(&kernel.label, || unsafe {
-                    driver.launch(&kernel.launch, &mut arguments, stream)
-                })?;
-                LAUNCHES.add(1);
-            }
-            Ok(())
-        })
+        for (kernel, mut arguments) in kernels.iter().zip(self.arguments(addresses, scalars, scratch)?) {
+            // SAFETY: the values are the plan's, and the caller vouches for the addresses.
+            crate::nvtx::within(&kernel.label, || unsafe { driver.launch(&kernel.launch, &mut arguments, stream) })?;
+            LAUNCHES.add(1);
+        }
+        Ok(())
     }
 
     /// Each kernel's arguments.

@@ -111,7 +111,7 @@ impl Tally {
             let known = merged.entry(buffer.map(first)).or_default();
             *known = [*known, moved].into_iter().sum();
         }
-        let dead: Vec<_> = sequence.dead.iter().copied().map(first).collect();
+        let dead: Vec<_> = sequence.deaths.iter().flat_map(|(_, dead)| dead).copied().map(first).collect();
         let field = |(buffer, moved): (Option<usize>, Sides<Moved>)| {
             let role = match buffer {
                 None => Role::Intermediates,

@@ -49,6 +49,10 @@ pub struct Compared {
     pub events: Vec<Row>,
     /// Groups of calls, each with its heaviest first.
     pub fused: Vec<Vec<usize>>,
+    /// Groups of calls that do the same work on several fields.
+    pub batched: Vec<Vec<usize>>,
+    /// The calls whose results are still in memory.
+    pub repeated: Vec<usize>,
     pub recomputed: Vec<Recomputed>,
     pub dropped: Vec<Dropped>,
     /// Those of which the whole step moves most come first.
@@ -157,10 +161,13 @@ fn compare(
         row.kernels.whole += kernels.len();
         row.bytes.whole += tally.add(unit, &kernels, |sides| &mut sides.whole);
     }
-    let (mut fused, mut recomputed, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut fused, mut batched, mut repeated) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut recomputed, mut dropped) = (Vec::new(), Vec::new());
     for decision in decisions {
         match decision {
             Decision::Fused { calls } => fused.push(numbered(&calls)),
+            Decision::Batched { calls } => batched.push(numbered(&calls)),
+            Decision::Repeated { call } => repeated.push(call + 1),
             Decision::Recomputed { call, field, readers } => {
                 recomputed.push(Recomputed { call: call + 1, field, readers: numbered(&readers) });
             }
@@ -179,6 +186,8 @@ fn compare(
         bytes: events.iter().map(|row| row.bytes).sum(),
         events,
         fused,
+        batched,
+        repeated,
         recomputed,
         dropped,
         fields: tally.finish(sequence, &names),

@@ -59,7 +59,12 @@ impl Compared {
     fn event_table(&self) -> Table {
         let mut table = Table::new([">call", "program"].into_iter().chain(FIGURES).chain(["fused into"]));
         for (number, row) in (1..).zip(&self.events) {
-            let hosts = self.fused.iter().filter(|calls| calls[1..].contains(&number)).map(|calls| calls[0]);
+            let hosts = self
+                .fused
+                .iter()
+                .chain(&self.batched)
+                .filter(|calls| calls[1..].contains(&number))
+                .map(|calls| calls[0]);
             let hosts: Vec<_> = hosts.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
             let (name, figures) = match (&row.program, &row.looks_at[..]) {
                 (Some(program), _) => (program.clone(), figures(row.kernels.map(|count| count as u64), row.bytes)),
@@ -87,8 +92,14 @@ impl Compared {
             };
             format!("{} of '{field}' in call {call}: {why}", size(*bytes))
         });
-        let sections: [(_, Vec<_>); 3] =
-            [("fused", fused.collect()), ("recomputed", recomputed.collect()), ("dropped", dropped.collect())];
+        let mut sections: Vec<(_, Vec<_>)> =
+            vec![("fused", fused.collect()), ("recomputed", recomputed.collect()), ("dropped", dropped.collect())];
+        if !self.repeated.is_empty() {
+            sections.push(("repeated", vec![format!("{}: the results are still in memory", calls(&self.repeated))]));
+        }
+        if !self.batched.is_empty() {
+            sections.push(("batched", self.batched.iter().map(|group| calls(group)).collect()));
+        }
         sections.into_iter().flat_map(|(title, lines)| crate::text::section(title, lines)).collect()
     }
 

@@ -8,10 +8,10 @@ use crate::check::step;
 use crate::image::Image;
 use crate::memory::Memory;
 use crate::{Outcome, Runner, data};
-use bise_ir::{FieldId, Program, Result, error, refuse};
+use bise_ir::{Field, FieldId, Footprint, Patch, Program, Result, Slots, error, refuse};
 use bise_runtime::step::{Call, Ending, Recording, Steps};
 use bise_runtime::{Cancel, Engine, Routine, Stream, View};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 const STREAM: Stream = Stream(0);
@@ -24,6 +24,8 @@ struct Player<'a> {
     routines: FxHashMap<(&'a str, Vec<Sharing>), Arc<Routine>>,
     plain: Memory<'a>,
     whole: Memory<'a>,
+    /// The bytes that have died in this step, and that nothing overwrites.
+    dead: Vec<usize>,
 }
 
 impl Script {
@@ -64,7 +66,8 @@ impl<'a> Player<'a> {
     /// Compiles each call's own program.
     fn new(script: &'a Script, image: &'a Image, engine: &'a Engine) -> Result<Self> {
         let (plain, whole, arrays) = (Memory::new(image, engine)?, Memory::new(image, engine)?, &script.arrays.program);
-        let mut player = Self { script, arrays, image, engine, routines: FxHashMap::default(), plain, whole };
+        let mut player =
+            Self { script, arrays, image, engine, routines: FxHashMap::default(), plain, whole, dead: Vec::new() };
         for event in script.steps.iter().flatten() {
             if let Event::Call(call) = event {
                 player.bind(call)?.0.compile(&Cancel::default())?;
@@ -78,21 +81,37 @@ impl<'a> Player<'a> {
         for (number, events) in self.script.steps.iter().enumerate() {
             self.plain.write(&self.image.bytes).and(self.whole.write(&self.image.bytes))?;
             let (mut recording, mut escaped) = (Recording::new(steps.clone())?, Vec::new());
+            self.dead.clear();
             for (position, event) in events.iter().enumerate() {
-                self.event(&mut recording, event, &mut escaped)
+                self.event(&mut recording, event, &events[position + 1..], &mut escaped)
                     .map_err(|fault| error!("{fault}, in step {} at event {} ({event})", number + 1, position + 1))?;
             }
         }
         Ok(())
     }
 
-    fn event(&mut self, recording: &mut Recording, event: &'a Event, escaped: &mut Vec<&'a Look>) -> Result<()> {
+    fn event(
+        &mut self,
+        recording: &mut Recording,
+        event: &'a Event,
+        later: &'a [Event],
+        escaped: &mut Vec<&'a Look>,
+    ) -> Result<()> {
         match event {
             Event::Call(call) => self.call(recording, call)?,
             Event::Look(look) => {
                 recording.look(&self.view(&self.script.slice(&look.part)?)?, look.escapes, STREAM)?;
                 self.touch(look)?;
                 escaped.extend(look.escapes.then_some(look));
+            }
+            Event::Die(parts) => {
+                for part in parts {
+                    let slice = self.script.slice(part)?;
+                    if let Some(left) = self.unread(&slice, escaped, later)? {
+                        recording.declare_dead(&[self.view(&slice)?]);
+                        self.dead.extend(left);
+                    }
+                }
             }
             Event::Cut => recording.end(Ending::Cut, STREAM, &mut || false)?,
             Event::Raise => return recording.end(Ending::Exception, STREAM, &mut || false).and(self.compare_all(&[])),
@@ -103,6 +122,38 @@ impl<'a> Player<'a> {
             }
         }
         escaped.iter().try_for_each(|look| self.touch(look))
+    }
+
+    /// The bytes of a slice that the later events leave as they are, unless one of them reads a byte before it is written.
+    fn unread(&mut self, slice: &Slice, escaped: &[&Look], later: &'a [Event]) -> Result<Option<FxHashSet<usize>>> {
+        let (arrays, image) = (self.arrays, self.image);
+        let bytes = |slice: &Slice| slice.elements(arrays, image).into_iter().flatten();
+        let mut open: FxHashSet<_> = bytes(slice).collect();
+        let looks = later.iter().filter_map(|event| if let Event::Look(look) = event { Some(look) } else { None });
+        for look in escaped.iter().copied().chain(looks) {
+            if bytes(&self.script.slice(&look.part)?).any(|byte| open.contains(&byte)) {
+                return Ok(None);
+            }
+        }
+        for event in later {
+            let Event::Call(call) = event else { continue };
+            let (program, slices) = (self.bind(call)?.0.program.clone(), self.script.arguments(call)?);
+            let of_patch = |patch: &Patch| {
+                let Slice { array, field } = &slices[patch.field.index()];
+                let mut part = Field { slots: Slots::DENSE, ..field.clone() };
+                let own = part.dims.iter_mut().zip(&program.field(patch.field).dims);
+                own.for_each(|(dim, own)| dim.range = patch.domain.range(own.axis));
+                let offset = i64::from(patch.slot) * field.slots.stride * field.ty.bytes() as i64;
+                bytes(&Slice { array: *array, field: part }).map(move |byte| byte.wrapping_add_signed(offset as isize))
+            };
+            for Footprint { reads, writes } in program.statements.iter().map(|stores| Footprint::of(&program, stores)) {
+                if reads.iter().flat_map(of_patch).any(|byte| open.contains(&byte)) {
+                    return Ok(None);
+                }
+                writes.iter().flat_map(of_patch).for_each(|byte| _ = open.remove(&byte));
+            }
+        }
+        Ok(Some(open))
     }
 
     fn view(&self, slice: &Slice) -> Result<View> {
@@ -167,6 +218,7 @@ impl<'a> Player<'a> {
         for place in scratch.iter().flat_map(|slice| slice.elements(self.arrays, self.image)) {
             whole[place.clone()].copy_from_slice(&plain[place]);
         }
+        self.dead.iter().for_each(|&byte| whole[byte] = plain[byte]);
         self.compare(&plain, &whole)
     }
 

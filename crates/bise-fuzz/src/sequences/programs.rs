@@ -15,8 +15,11 @@ use fastrand::Rng;
 impl Script {
     pub fn generate(seed: u64, size: Size) -> Self {
         let mut rng = Rng::with_seed(seed).fork();
-        let (all, counts, outputs) =
+        let (mut all, mut counts, outputs) =
             std::iter::repeat_with(|| statements(&mut rng, size)).flatten().next().expect("it goes on");
+        if chance(&mut rng, 30) {
+            add_maximum(&mut rng, &mut all, &mut counts);
+        }
         let (common, percent_sliced) = (schedule(&mut rng), pick(&mut rng, &[0, 0, 15, 50]));
         let (mut rest, mut programs) = (all.statements.iter().cloned(), Vec::new());
         for (number, count) in counts.into_iter().enumerate() {
@@ -36,9 +39,10 @@ fn schedule(rng: &mut Rng) -> Schedule {
     let schedule = if rng.bool() { generate::schedule(rng) } else { Schedule::default() };
     let eager =
         pick(rng, &["", "", "fuse_calls=2", "recompute=2", "fuse_calls=2,recompute=2", "fuse_calls=0,recompute=2"]);
+    let batch_calls = if rng.bool() { 2 } else { schedule.batch_calls };
     let head_start = if rng.bool() { 0 } else { schedule.head_start };
     // A fused program takes its first call's schedule, so all must round alike.
-    Schedule { head_start, cheap_powers: 1, ..schedule.changed(eager).expect("these are options") }
+    Schedule { head_start, batch_calls, cheap_powers: 1, ..schedule.changed(eager).expect("these are options") }
 }
 
 /// One program with all statements, how many of them each program gets, and the fields that may be written.
@@ -73,6 +77,23 @@ fn statements(rng: &mut Rng, size: Size) -> Option<(Program, Vec<usize>, Vec<Fie
         }
     }
     Some((program, counts, outputs))
+}
+
+/// Follows one program with another that reduces an output of it along some axes, into a new array.
+fn add_maximum(rng: &mut Rng, all: &mut Program, counts: &mut Vec<usize>) {
+    let number = rng.usize(..counts.len());
+    let position = counts[..=number].iter().sum::<usize>();
+    let floats = all.statements[position - 1].iter().filter(|store| all.field(store.field).ty.is_float());
+    let Some(source) = rng.choice(floats.cloned().collect::<Vec<_>>()) else { return };
+    let mut target = Field { name: "most".into(), ..all.field(source.field).clone() };
+    target.dims.iter_mut().filter(|_| chance(rng, 60)).for_each(|dim| dim.stride = 0);
+    // With the same layout it could take the source's place.
+    if target.dims != all.field(source.field).dims {
+        let (field, value) = (FieldId::new(all.fields.len()), all.load(source.field, source.slot));
+        all.fields.push(target);
+        all.statements.insert(position, vec![Store { field, value, is_maximum: true, ..source }]);
+        counts.insert(number + 1, 1);
+    }
 }
 
 /// Usually one store. Some are of a constant or a scalar, and some fill each slot of a sparse field.

@@ -9,6 +9,7 @@
 //!   aside p1 0           a call that is not recorded
 //!   read a:K=2..5        a look at a slice; `write` also changes it
 //!   write b escapes      from now on it is read, and written, after every event
+//!   die a b              an inner step returns with these scratch fields, but for any that would be read afterwards
 //!   cut
 //!   return a b:K=0..1    with scratch fields; or `raise`
 //! ```
@@ -30,6 +31,7 @@ pub struct Script {
 pub enum Event {
     Call(Call),
     Look(Look),
+    Die(Vec<Part>),
     Cut,
     Return(Vec<Part>),
     Raise,
@@ -95,7 +97,7 @@ impl Script {
         self.steps.iter().flatten().try_for_each(|event| match event {
             Event::Call(call) => self.arguments(call).map(drop),
             Event::Look(look) => self.slice(&look.part).map(drop),
-            Event::Return(parts) => parts.iter().try_for_each(|part| self.slice(part).map(drop)),
+            Event::Return(parts) | Event::Die(parts) => parts.iter().try_for_each(|part| self.slice(part).map(drop)),
             Event::Cut | Event::Raise => Ok(()),
         })
     }
@@ -119,6 +121,7 @@ impl Event {
             }
             ["cut"] => Self::Cut,
             ["return", ref parts @ ..] => Self::Return(parts.iter().copied().map(Part::parse).collect::<Option<_>>()?),
+            ["die", ref parts @ ..] => Self::Die(parts.iter().copied().map(Part::parse).collect::<Option<_>>()?),
             ["raise"] => Self::Raise,
             _ => return None,
         })
@@ -163,6 +166,7 @@ impl fmt::Display for Event {
             }
             Self::Cut => write!(f, "cut"),
             Self::Return(parts) => write!(f, "return").and(parts.iter().try_for_each(|part| write!(f, " {part}"))),
+            Self::Die(parts) => write!(f, "die").and(parts.iter().try_for_each(|part| write!(f, " {part}"))),
             Self::Raise => write!(f, "raise"),
         }
     }

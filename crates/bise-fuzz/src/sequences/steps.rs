@@ -38,8 +38,24 @@ impl Maker<'_> {
                 events.push(self.any());
             }
         }
+        while chance(&mut self.rng, 45) {
+            self.repeat(&mut events);
+        }
         events.push(self.ending());
         events
+    }
+
+    /// The last calls again, as a loop over tracers makes them: perhaps as an inner step, and with some other arrays.
+    fn repeat(&mut self, events: &mut Vec<Event>) {
+        let mut again = events[events.len().saturating_sub(self.rng.usize(1..5))..].to_vec();
+        again.retain(|event| matches!(event, Event::Call(_)));
+        for _ in 0..self.rng.u8(0..3) {
+            again = self.instance(&again);
+        }
+        let dying =
+            self.outputs.iter().map(|&id| Part { array: self.arrays.field(id).name.clone(), ranges: Vec::new() });
+        let death = self.rng.bool().then(|| Event::Die(dying.collect()));
+        events.extend(death.clone().into_iter().chain(again).chain(death));
     }
 
     fn variant(&mut self, earlier: &[Event]) -> Vec<Event> {
@@ -78,10 +94,10 @@ impl Maker<'_> {
                     call.renames.extend(unnamed);
                     call.renames.iter_mut().for_each(|(_, new)| swap(new));
                     call.renames.retain(|(old, new)| old != new);
-                    call.scalars = self.rng.u64(0..4);
+                    call.scalars = pick(&mut self.rng, &[0, 0, 0, 1, 2]);
                 }
                 Event::Look(look) => swap(&mut look.part.array),
-                Event::Return(parts) => parts.iter_mut().for_each(|part| swap(&mut part.array)),
+                Event::Return(parts) | Event::Die(parts) => parts.iter_mut().for_each(|part| swap(&mut part.array)),
                 Event::Cut | Event::Raise => {}
             }
         }

@@ -105,15 +105,12 @@ pub fn specialized(program: &Program, sharing: &[Sharing]) -> Program {
     let (call, mut program) = (bise_gtir::Call { twins: pairs(true).collect(), ..Default::default() }, program.clone());
     let field_of = |field| call.field_of(field);
     program.overlaps = pairs(false).map(|(a, b)| (field_of(a), field_of(b))).collect();
-    let values: Vec<_> = program.stores().map(|store| store.value).collect();
-    let values = program.graph.rewrite(&values, |graph, id| match graph[id] {
+    program.rewrite(|graph, id| match graph[id] {
         Node::Load { field, slot, ty, axes } => {
             graph.add(Node::Load { field: field_of(field.index()), slot, ty, axes })
         }
         _ => id,
     });
-    for (store, value) in program.statements.iter_mut().flatten().zip(values) {
-        (store.field, store.value) = (field_of(store.field.index()), value);
-    }
+    program.statements.iter_mut().flatten().for_each(|store| store.field = field_of(store.field.index()));
     program
 }

@@ -32,7 +32,7 @@ pub fn store(output: &str, levels: &str, values: &str) -> Event {
     let used = demand::used_fields(&program);
     let buffers = (0..FIELDS.len()).map(|number| used.contains(&FieldId::new(number)).then_some(number)).collect();
     let (program, schedule) = (Arc::new(program), Schedule::default());
-    Event::Call(Arc::new(Unit { program, schedule, buffers, scalars: Vec::new(), calls: Vec::new() }))
+    Event::Call(Arc::new(Unit { program, schedule, buffers, ..Unit::default() }))
 }
 
 pub fn negate(input: &str, output: &str) -> Event {
@@ -48,7 +48,8 @@ pub fn look(name: &str) -> Event {
 }
 
 pub fn sequence(events: &[Event], scratch: &[&str]) -> Sequence {
-    Sequence { events: events.to_vec(), dead: scratch.iter().copied().map(buffer).collect(), ..Sequence::default() }
+    let deaths = vec![(events.len(), scratch.iter().copied().map(buffer).collect())];
+    Sequence { events: events.to_vec(), deaths, ..Sequence::default() }
 }
 
 pub fn planned_for(machine: &Machine, mut sequence: Sequence, settings: &str, earliest: usize) -> Planned {

@@ -4,6 +4,8 @@ use crate::statistics::Counter;
 
 /// A plan's decisions count each time that it is followed to its end.
 pub static FUSED: Counter = Counter::new();
+pub static REPEATED: Counter = Counter::new();
+pub static BATCHED: Counter = Counter::new();
 pub static RECOMPUTED: Counter = Counter::new();
 pub static DROPPED: Counter = Counter::new();
 /// Programs that ran late, because a sequence went on otherwise than its plan.

@@ -1,13 +1,15 @@
 //! Whole steps: records a function's calls, and runs them by plans that are made once for each sequence.
 
-mod batch;
+mod assignment;
 mod buffers;
 pub mod counts;
+mod group;
 mod plans;
 mod recording;
 mod run;
 mod shadow;
 
+pub use assignment::{Assignment, Assignments};
 pub use plans::Steps;
 pub use recording::{Ending, Recording, Unplanned};
 

@@ -3,9 +3,9 @@
 //! Sequences that begin alike share their first edges. A new one branches off at the last node that it passed, and is
 //! planned with what that node owes.
 
-use super::batch::{Batch, Bound};
 use super::buffers::Overlap;
-use super::counts::{BRANCHES, DROPPED, FUSED, HEAD_STARTS, OWED, RECOMPUTED};
+use super::counts::{BATCHED, BRANCHES, DROPPED, FUSED, HEAD_STARTS, OWED, RECOMPUTED, REPEATED};
+use super::group::{Bound, Group};
 use crate::background::side_by_side;
 use crate::statistics::Counter;
 use crate::{Cancel, Engine, Routine, engine, lock};
@@ -31,6 +31,10 @@ pub enum Seen {
         routine: Identity,
         buffers: Vec<usize>,
         overlaps: Vec<Overlap>,
+        /// The number of its first scalar. A call that repeats an earlier one has the same.
+        scalars: usize,
+        /// The buffers that inner steps have declared dead since the last call.
+        dead: Vec<usize>,
     },
     Look(Vec<usize>),
     /// With the dead buffers.
@@ -51,13 +55,14 @@ pub struct Node {
 
 pub struct Edge {
     events: Vec<Seen>,
-    pub batch: Batch,
+    pub group: Group,
     pub next: Arc<Node>,
     pub counters: Vec<&'static Counter>,
 }
 
 #[derive(Default)]
 pub struct Steps {
+    pub assignments: super::Assignments,
     tree: Mutex<Tree>,
     prices: Mutex<Prices>,
 }
@@ -101,15 +106,14 @@ impl Node {
     }
 }
 
-/// Each call with its arguments, whose scalars are numbered in turn. Other events give nothing.
+/// Each call with its arguments. Other events give nothing.
 pub fn bound(events: &[Seen]) -> Vec<Option<Bound>> {
-    let mut scalars = 0..0;
     let bind = |event: &Seen| {
-        let Seen::Call { routine: Identity(routine), buffers: used, .. } = event else { return None };
+        let Seen::Call { routine: Identity(routine), buffers: used, scalars, .. } = event else { return None };
         let mut buffers = vec![None; routine.program.fields.len()];
         routine.used.iter().zip(used).for_each(|(&(field, _), &buffer)| buffers[field] = Some(buffer));
-        scalars = scalars.end..scalars.end + routine.program.scalars.len();
-        Some(Bound { routine: routine.clone(), buffers, scalars: scalars.clone().collect() })
+        let scalars = (*scalars..scalars + routine.program.scalars.len()).collect();
+        Some(Bound { routine: routine.clone(), buffers, scalars })
     };
     events.iter().map(bind).collect()
 }
@@ -119,10 +123,16 @@ fn sequence(first: &[Bound], events: &[Seen], start: usize) -> Sequence {
     let call = |bound: &Bound| {
         let Bound { routine, buffers, scalars } = bound.clone();
         let (program, schedule) = (routine.program.clone(), routine.schedule);
-        Event::Call(Arc::new(Unit { program, schedule, buffers, scalars, calls: Vec::new() }))
+        Event::Call(Arc::new(Unit { program, schedule, buffers, scalars, ..Unit::default() }))
     };
     let mut sequence = Sequence { events: first.iter().map(call).collect(), ..Sequence::default() };
     for (number, (event, bound)) in events.iter().zip(bound(events)).enumerate() {
+        if let Seen::Call { dead, .. } | Seen::End(dead) = event
+            && number >= start
+            && !dead.is_empty()
+        {
+            sequence.deaths.push((sequence.events.len(), dead.clone()));
+        }
         match event {
             Seen::Call { overlaps, .. } => {
                 sequence.overlaps.extend(overlaps.iter().map(|overlap| overlap.pair));
@@ -131,7 +141,7 @@ fn sequence(first: &[Bound], events: &[Seen], start: usize) -> Sequence {
                     .extend(overlaps.iter().filter(|overlap| overlap.is_aligned).map(|overlap| overlap.pair));
             }
             Seen::Look(buffers) => sequence.events.extend((number >= start).then(|| Event::Look(buffers.clone()))),
-            Seen::End(dead) => sequence.dead.clone_from(dead),
+            Seen::End(_) => {}
         }
         sequence.events.extend(bound.as_ref().filter(|_| number >= start).map(call));
     }
@@ -181,9 +191,9 @@ impl Steps {
         *lock(&self.prices) = prices;
 
         let calls = bound(&all).into_iter().flatten().chain(node.owed.iter().cloned());
-        let calls: Vec<_> = calls.map(|bound| bound.routine).collect();
+        let calls: FxHashMap<_, _> = calls.map(|bound| (Arc::as_ptr(&bound.routine.program), bound.routine)).collect();
         let bind = |unit: &Unit| {
-            let routine = calls.iter().find(|call| Arc::ptr_eq(&call.program, &unit.program)).cloned();
+            let routine = calls.get(&Arc::as_ptr(&unit.program)).cloned();
             let routine = routine.unwrap_or_else(|| self.routine(unit, engine));
             Bound { routine, buffers: unit.buffers.clone(), scalars: unit.scalars.clone() }
         };
@@ -197,9 +207,9 @@ impl Steps {
         for (stage, members) in planned.stages.iter().zip(members) {
             let end = stage.after + 1 - node.owed.len();
             let next = Arc::new(Node { owed: stage.owed.iter().map(bind).collect(), ..Node::default() });
-            let batch = Batch::new(members, &stage.dependencies, engine)?;
+            let group = Group::new(members, stage, engine)?;
             let counters = counters_of(branch, start..end, &planned.decisions);
-            edges.push(Arc::new(Edge { events: after[start..end].to_vec(), batch, next, counters }));
+            edges.push(Arc::new(Edge { events: after[start..end].to_vec(), group, next, counters }));
             start = end;
         }
         cancel.check()?;
@@ -228,6 +238,8 @@ fn counters_of(branch: &Branch, events: std::ops::Range<usize>, decisions: &[Dec
         Seen::Look(_) => {}
         Seen::End(_) => counters.extend(decisions.iter().map(|decision| match decision {
             Decision::Fused { .. } => &FUSED,
+            Decision::Repeated { .. } => &REPEATED,
+            Decision::Batched { .. } => &BATCHED,
             Decision::Recomputed { .. } => &RECOMPUTED,
             Decision::Dropped { .. } => &DROPPED,
         })),

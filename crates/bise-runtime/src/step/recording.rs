@@ -5,13 +5,13 @@ use super::run::Run;
 use super::{Call, Steps};
 use crate::arguments::spans_meet;
 use crate::checked::Mode;
-use crate::{Cancel, Stream, View, in_background};
+use crate::{Cancel, Engine, Stream, View, in_background};
 use bise_ir::{Result, refuse};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// A longer sequence is cut, which bounds the time to plan it and the memory that it keeps alive.
-const MOST_EVENTS: usize = 192;
+/// A function that holds a whole simulation is cut after so many, which bounds the memory that it keeps alive.
+const MOST_EVENTS: usize = 16_384;
 
 pub struct Recording {
     steps: Arc<Steps>,
@@ -93,6 +93,20 @@ impl Recording {
         self.access(&[(view.span.clone(), true)], stream)
     }
 
+    /// Nothing needs what these fields hold now: a step inside this one has returned.
+    pub fn declare_dead(&mut self, scratch: &[View]) {
+        let Some(run) = &mut self.run else { return };
+        run.dead.extend(scratch.iter().filter_map(|view| run.buffers.find(view)));
+        if let Some(shadow) = &mut run.shadow {
+            scratch.iter().for_each(|view| shadow.ignore(&view.span));
+        }
+    }
+
+    /// What runs the open sequence.
+    pub fn engine(&self) -> Option<&Engine> {
+        self.run.as_ref().map(|run| &run.engine)
+    }
+
     /// Launches all work so far, as a look at all memory would.
     pub fn look_at_all(&mut self, stream: Stream) -> Result<()> {
         self.access(&[(0..u64::MAX, true)], stream)
@@ -156,7 +170,9 @@ impl Recording {
         let Some(mut run) = self.run.take() else { return Ok(None) };
         let scratch = if let Ending::Return(scratch) = ending { scratch } else { &[] };
         let mut dead: Vec<_> = scratch.iter().filter_map(|view| run.buffers.find(view)).collect();
+        dead.extend(&run.dead);
         dead.sort_unstable();
+        dead.dedup();
         let plans = |events: &[Seen]| may_plan && self.steps.admits(events, matches!(ending, Ending::Cut));
         let mut branch = None;
         // SAFETY: the callers of `call` vouch for the memory.
@@ -172,7 +188,7 @@ impl Recording {
             return Ok(Some(Unplanned { steps: self.steps.clone(), branch }));
         }
         let Some(shadow) = &mut run.shadow else { return Ok(None) };
-        scratch.iter().for_each(|view| shadow.forget(&view.span));
+        scratch.iter().for_each(|view| shadow.ignore(&view.span));
         self.report(shadow.release(&run.buffers, &(0..u64::MAX))?).map(|()| None)
     }
 

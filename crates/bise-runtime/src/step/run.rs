@@ -2,13 +2,15 @@
 
 use super::Call;
 use super::Steps;
-use super::batch::Given;
 use super::buffers::Buffers;
 use super::counts;
+use super::group::Given;
 use super::plans::{self, Branch, Identity, Node, Seen};
 use super::shadow::Shadow;
 use crate::{Engine, Stream};
 use bise_ir::{Result, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -19,7 +21,11 @@ pub struct Run {
     /// With `BISE_CHECK`, the copy of memory that the plans run on.
     pub shadow: Option<Shadow>,
     pub events: Vec<Seen>,
+    /// The buffers that have been declared dead since the last call.
+    pub dead: Vec<usize>,
     scalars: Vec<Value>,
+    /// By the hash of a routine and its buffers, the first scalar of its last call.
+    last_scalars: FxHashMap<u64, usize>,
     /// The last node that it passed, and the number of events until then.
     node: Arc<Node>,
     at: usize,
@@ -30,7 +36,7 @@ pub struct Run {
 
 impl Run {
     pub fn new(steps: &Steps, engine: Engine, stream: Stream, is_checked: bool) -> Self {
-        let (buffers, events, scalars) = Default::default();
+        let (buffers, events, dead, scalars, last_scalars) = Default::default();
         let shadow = is_checked.then(|| Shadow::new(engine.driver(), stream));
         Self {
             engine,
@@ -38,7 +44,9 @@ impl Run {
             buffers,
             shadow,
             events,
+            dead,
             scalars,
+            last_scalars,
             node: steps.root(),
             at: 0,
             ran: None,
@@ -57,9 +65,15 @@ impl Run {
         if let Some(shadow) = &mut self.shadow {
             shadow.cover(&mut self.buffers, call, &buffers)?;
         }
-        self.scalars.extend(&call.scalars[..call.routine.program.scalars.len()]);
         let (routine, overlaps) = (Identity(call.routine.clone()), self.buffers.overlaps[known..].to_vec());
-        self.events.push(Seen::Call { routine, buffers, overlaps });
+        let own = &call.scalars[..call.routine.program.scalars.len()];
+        let last = self.last_scalars.entry(FxBuildHasher.hash_one((&routine, &buffers))).or_insert(usize::MAX);
+        if self.scalars.get(*last..).is_none_or(|earlier| !earlier.starts_with(own)) {
+            *last = self.scalars.len();
+            self.scalars.extend(own);
+        }
+        let dead = std::mem::take(&mut self.dead);
+        self.events.push(Seen::Call { routine, buffers, overlaps, scalars: *last, dead });
         Ok(())
     }
 
@@ -69,7 +83,9 @@ impl Run {
     /// Here and below: the memory of all recorded calls is alive.
     pub unsafe fn advance(&mut self) -> Result<bool> {
         while self.ran.is_none() {
-            let mut ends = self.at + 1..=self.events.len();
+            // After a call only an edge that ends with it is new, unless plans have been added.
+            let is_call = matches!(self.events.last(), Some(Seen::Call { .. }));
+            let mut ends = (self.at + 1).max(if is_call { self.events.len() } else { 0 })..=self.events.len();
             let Some((edge, end)) = ends.find_map(|end| Some((self.node.follow(&self.events[self.at..end])?, end)))
             else {
                 break;
@@ -77,7 +93,7 @@ impl Run {
             (self.node, self.at) = (edge.next.clone(), end);
             edge.counters.iter().for_each(|counter| counter.add(1));
             // SAFETY: these events are those that the edge was planned for.
-            unsafe { edge.batch.run(self.given()) }?;
+            unsafe { edge.group.run(self.given()) }?;
         }
         Ok(self.at == self.events.len())
     }

@@ -19,6 +19,8 @@ pub struct Shadow {
     /// They are disjoint, and each buffer lies in one.
     copies: Vec<Copy>,
     stale: Vec<Range<u64>>,
+    /// Scratch fields, which are not compared.
+    ignored: Vec<Range<u64>>,
     /// For each buffer, the last call's name for it.
     names: Vec<String>,
 }
@@ -47,7 +49,13 @@ impl Copy {
 
 impl Shadow {
     pub fn new(driver: &'static dyn Driver, stream: Stream) -> Self {
-        Self { space: Space { driver, stream }, copies: Vec::new(), stale: Vec::new(), names: Vec::new() }
+        Self {
+            space: Space { driver, stream },
+            copies: Vec::new(),
+            stale: Vec::new(),
+            ignored: Vec::new(),
+            names: Vec::new(),
+        }
     }
 
     /// Brings the copies of a call's buffers up to date, before the call runs.
@@ -92,7 +100,11 @@ impl Shadow {
         Ok(())
     }
 
-    pub fn forget(&mut self, span: &Range<u64>) {
+    pub fn ignore(&mut self, span: &Range<u64>) {
+        self.ignored.extend((!self.ignored.contains(span)).then(|| span.clone()));
+    }
+
+    fn forget(&mut self, span: &Range<u64>) {
         self.stale = without(std::mem::take(&mut self.stale), span);
         self.stale.push(span.clone());
     }
@@ -101,7 +113,7 @@ impl Shadow {
     pub fn release(&mut self, buffers: &Buffers, span: &Range<u64>) -> Result<Option<String>> {
         let mut difference = None;
         for copy in self.copies.iter().filter(|copy| spans_meet(&copy.span, span)) {
-            for part in self.stale.iter().fold(vec![common(&copy.span, span)], without) {
+            for part in self.stale.iter().chain(&self.ignored).fold(vec![common(&copy.span, span)], without) {
                 let copied = copy.at(part.start)..copy.at(part.end);
                 // SAFETY: the part lies in live buffers, and in the copy.
                 let (plain, whole) = unsafe { (self.space.read(part.clone())?, self.space.read(copied)?) };
