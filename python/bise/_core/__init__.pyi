@@ -121,6 +121,13 @@ class Recording:
         stream: int = 0,
     ) -> None:
         """Launches what must come before a call that is not recorded here."""
+    def assign(self, target: Any, source: Any, is_maximum: bool, stream: int) -> bool:
+        """Records `target[...] = source` after earlier calls, if a program can do just that.
+
+        A maximum keeps the largest of the target and the source, along the dimensions it lacks.
+        """
+    def declare_dead(self, scratch: Sequence[Any]) -> None:
+        """Nothing needs what these fields hold now."""
     def look(self, field: Any, escapes: bool, stream: int) -> None:
         """Launches the field's work. If its array `escapes`, later calls on it launch at once."""
     def end(self, scratch: Sequence[Any] | None, stream: int) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from bise import releases, toolchain
 from bise._core import BiseError
 from bise.activation import environment, granules
-from bise.patches.icon4py import DIFFUSION, DYCORE, default_backend, entry_points, hooks
+from bise.patches.icon4py import DIFFUSION, DRIVER, DYCORE, default_backend, entry_points, hooks
 
 # What `activate` was last told. Until then the environment decides.
 _whole_step: bool | None = None
@@ -24,9 +24,9 @@ def activate(*, whole_step: bool | None = None) -> None:
     An explicit choice of DaCe or GTFN is left alone, as are granules that exist already.
     Calling it again changes nothing.
 
-    With `whole_step`, the dycore and the diffusion that are built on Bise from now on run as whole
-    steps, with their scratch fields declared. Without the argument an earlier choice stands, or
-    else that of `BISE_WHOLE_STEP`.
+    With `whole_step`, a driver that is built on Bise from now on runs each time step as a whole,
+    and a dycore or a diffusion each of its calls, with their scratch fields declared. Without the
+    argument an earlier choice stands, or else that of `BISE_WHOLE_STEP`.
     """
     global _whole_step
     if whole_step not in (None, False, True):
@@ -48,8 +48,8 @@ def activate_on_import() -> None:
     """The same, without importing ICON4Py: each module is changed once the program imports it."""
     _default.install()
     if _wants_whole_steps():
-        hooks.after_import(DYCORE, _wrap_granules)
-        hooks.after_import(DIFFUSION, _wrap_granules)
+        for module in (DYCORE, DIFFUSION, DRIVER):
+            hooks.after_import(module, _wrap_granules)
 
 
 def make_backend(device: Any, **_options_of_other_backends: Any) -> Any:
@@ -77,7 +77,11 @@ def _wrap_granules(module: ModuleType) -> None:
     releases.gt4py_version()
     from bise.backend import TRANSFORMS
 
-    as_whole_step = granules.wrap_dycore if module.__name__ == DYCORE else granules.wrap_diffusion
+    as_whole_step = {
+        DYCORE: granules.wrap_dycore,
+        DIFFUSION: granules.wrap_diffusion,
+        DRIVER: granules.wrap_time_step,
+    }[module.__name__]
 
     def wrap(granule: Any, method: Any, backend: Any) -> Any:
         is_made_here = getattr(backend, "transforms", None) is TRANSFORMS

@@ -33,13 +33,16 @@ class WholeStep[**P, R]:
     def __call__(self, *args: P.args, **keywords: P.kwargs) -> R:
         thread = threading.get_ident()
         if thread in active:
-            return self.__wrapped__(*args, **keywords)
+            result = self.__wrapped__(*args, **keywords)
+            if (outer := active.get(thread)) and (dead := self._dead()):
+                outer.core.declare_dead(dead)
+            return result
         recording, scratch = Recording(self.steps), None
         try:
             try:
                 active[thread] = recording
                 result = self.__wrapped__(*args, **keywords)
-                scratch = _checked(self._scratch()) if callable(self._scratch) else self._scratch
+                scratch = self._dead()
                 return result
             finally:
                 if thread in active:  # It is not in a forked child.
@@ -51,6 +54,11 @@ class WholeStep[**P, R]:
                     recording.core.launch_rest()
             finally:
                 active.pop(thread, None)
+            for work in recording.afterwards.values():
+                work()
+
+    def _dead(self) -> list[Any]:
+        return _checked(self._scratch()) if callable(self._scratch) else self._scratch
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """It is copied and pickled as `fn` would be. A copy makes plans of its own."""

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bise import _core, fields, toolchain
@@ -17,12 +17,19 @@ class Recording:
         self.core = _core.Recording(steps, fields.describe)
         # They must live until the work is launched.
         self.streams: dict[int, Any] = {}
+        self.afterwards: dict[int, Callable[[], None]] = {}
+        """What runs when the step has ended and its work is launched, by its owner's identity."""
 
     def _stream(self) -> int:
         return int(toolchain.cupy().cuda.get_current_stream().ptr) if self.streams else 0
 
     def look(self, field: Any, escapes: bool) -> None:
         self.core.look(field, escapes, self._stream())
+
+    def assign(self, target: Any, source: Any, is_maximum: bool = False) -> bool:
+        """Records a copy, a fill or a maximum, and says whether it could."""
+        # Other threads' steps would have to give way to it.
+        return len(active) == 1 and self.core.assign(target, source, is_maximum, self._stream())
 
     def look_at_all(self) -> None:
         self.core.look_at_all(self._stream())

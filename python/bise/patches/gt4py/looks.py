@@ -129,6 +129,22 @@ def _restrict(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return restrict
 
 
+def _assign(method: Callable[[Any, Any, Any], None]) -> Callable[[Any, Any, Any], None]:
+    """A fill, or a copy from another field, becomes part of the plan."""
+    at_once = _using(_Use.BORROWED, method)
+
+    @functools.wraps(method)
+    def assign(field: Any, index: Any, value: Any) -> None:
+        recording = active.get(threading.get_ident())
+        if recording is not None and isinstance(value, NdArrayField | float | int):
+            part = field if index is ... else field.restrict(index)
+            if part.shape and recording.assign(part, value):
+                return
+        at_once(field, index, value)
+
+    return assign
+
+
 def _buffer_info(compute: Callable[[Any], Any]) -> property:
     def get(field: Any) -> Any:
         if _BUFFER_INFO not in field.__dict__:
@@ -160,7 +176,7 @@ def install() -> None:
     hooks = {
         "_ndarray": property(_get_array, _set_array),
         _BUFFER_INFO: _buffer_info(_using(_Use.BORROWED, own[_BUFFER_INFO].func)),
-        "__setitem__": _using(_Use.BORROWED, own["__setitem__"]),
+        "__setitem__": _assign(own["__setitem__"]),
         "__getstate__": _using(_Use.BORROWED, own["__getstate__"]),
         "restrict": _restrict(own["restrict"]),
         "__getitem__": _restrict(own["__getitem__"]),

@@ -1,4 +1,4 @@
-"""Wraps the method that runs a granule, in each instance, as soon as that is built."""
+"""Wraps the method that runs a granule or a time step, in each instance, once that is built."""
 
 import functools
 import importlib
@@ -7,9 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from bise.patches import Patch
-from bise.patches.icon4py import DIFFUSION, DYCORE
+from bise.patches.icon4py import DIFFUSION, DRIVER, DYCORE
 
-_METHODS = {DYCORE: ("SolveNonhydro", "time_step"), DIFFUSION: ("Diffusion", "run")}
+_METHODS = {
+    DYCORE: ("SolveNonhydro", "time_step"),
+    DIFFUSION: ("Diffusion", "run"),
+    DRIVER: ("Icon4pyDriver", "_integrate_one_time_step"),
+}
 
 PATCH = Patch(
     "ICON4Py",
@@ -19,6 +23,8 @@ PATCH = Patch(
         f"{DYCORE}:SolveNonhydro.__init__": "backend",
         f"{DIFFUSION}:Diffusion": "run",
         f"{DIFFUSION}:Diffusion.__init__": "backend",
+        f"{DRIVER}:Icon4pyDriver": "_integrate_one_time_step",
+        f"{DRIVER}:Icon4pyDriver.__init__": "backend granules",
     },
 )
 

@@ -1,22 +1,30 @@
-"""Which fields of ICON4Py's two granules are scratch.
+"""Which fields of ICON4Py's granules are scratch.
 
 A scratch field is private to its granule, and each call writes a point of it before it reads that
 point, or else no call changes the point. That was checked for one source of each granule, in all
 its configurations. Any other source, or a subclass, declares nothing.
 """
 
+import contextlib
+import itertools
 import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from bise.patches import LeftOut, Patch, version
-from bise.patches.icon4py import DIFFUSION, DYCORE
+from bise.patches.icon4py import DIFFUSION, DYCORE, MUPHYS, PHYSICS, TRACERS
 
 PATCH = Patch(
     "ICON4Py",
     "drop the stores to the granules' scratch fields",
-    sources={DYCORE: "a85d39314fe29f51", DIFFUSION: "b9728d1cb55664d7"},
+    sources={
+        DYCORE: "a85d39314fe29f51",
+        DIFFUSION: "b9728d1cb55664d7",
+        TRACERS: "516812c3414218b1",
+        PHYSICS: "33245a68b1714512",
+        MUPHYS: "c496ed339be1e823",
+    },
 )
 
 # Not `rayleigh_damping_factor`, which is written only when the substep's length changes.
@@ -57,6 +65,28 @@ _DIFFUSION_SCRATCH = (
     "w_tmp",
     "theta_v_tmp",
 )
+_HORIZONTAL = "_horizontal_advection._"
+_FLUX = f"{_HORIZONTAL}tracer_flux._"
+# Each scheme has some of them.
+_TRACER_SCRATCH = (
+    "_rhodz_ast2",
+    *(f"{_HORIZONTAL}{name}" for name in ("z_real_vt", "p_distv_bary_1", "p_distv_bary_2")),
+    *(f"{_FLUX}p_coeff_{number}" for number in (1, 2, 3)),
+    f"{_FLUX}horizontal_limiter._r_m",
+    *(
+        f"_vertical_advection._z_{name}"
+        for name in ("cfl", "slope", "face", "face_up", "face_low", "delta_q", "a1")
+    ),
+    "_vertical_advection._vertical_limiter._l_limit",
+)
+# Not the tendencies, which a step that skips the process applies again.
+_MUPHYS_SCRATCH = (
+    *(f"state.{name}" for name in ("te", "p", "tv", "pressure_on_cells_half_levels")),
+    "state._new_te",
+    "state._tv_tendency",
+    "component._te_in",
+    *(f"component._q_in.{species}" for species in "vcrsig"),
+)
 
 
 def dycore_scratch(solve_nonhydro: Any) -> dict[str, Any]:
@@ -69,16 +99,48 @@ def diffusion_scratch(diffusion: Any) -> dict[str, Any]:
     return _scratch(diffusion, DIFFUSION, _DIFFUSION_SCRATCH)
 
 
+def tracer_scratch(advection: Any) -> dict[str, Any]:
+    """The fields that are dead when `run` returns, by their dotted paths in the granule."""
+    found: dict[str, Any] = {}
+    for path in _TRACER_SCRATCH if _is_checked(advection, TRACERS) else ():
+        with contextlib.suppress(AttributeError):
+            owners = path.split(".")[:-1]
+            parts = itertools.accumulate(owners, getattr, initial=advection)
+            if all(_package(type(part).__module__) == _package(TRACERS) for part in parts):
+                found[path] = operator.attrgetter(path)(advection)
+    return found
+
+
+def physics_scratch(physics: Any) -> dict[str, Any]:
+    """The fields of muphys that are dead when the physics' `run` returns."""
+    found: dict[str, Any] = {}
+    for process in physics._processes if _is_checked(physics, PHYSICS) else ():
+        packages = {_package(type(part).__module__) for part in (process.state, process.component)}
+        if packages == {_package(MUPHYS)} and PATCH.fits(MUPHYS):
+            paths = _MUPHYS_SCRATCH
+            found |= {f"{process.name}.{at}": operator.attrgetter(at)(process) for at in paths}
+    return found
+
+
+def _package(module: str) -> str:
+    return module.rpartition(".")[0]
+
+
 def _scratch(granule: Any, module: str, paths: Sequence[str]) -> dict[str, Any]:
+    paths = paths if _is_checked(granule, module) else ()
+    return {path: operator.attrgetter(path)(granule) for path in paths}
+
+
+def _is_checked(granule: Any, module: str) -> bool:
+    """Whether it is of the source that was checked. If not, it warns."""
     kind = type(granule)
-    if kind.__module__ != module:
-        warnings.warn(
-            f"{kind.__module__}.{kind.__qualname__} is not the granule of ICON4Py "
-            f"{version('ICON4Py')}, so Bise declares none of its fields scratch and keeps all "
-            "their stores",
-            LeftOut,
-            stacklevel=3,
-        )
-    elif PATCH.fits(module):
-        return {path: operator.attrgetter(path)(granule) for path in paths}
-    return {}
+    if kind.__module__ == module:
+        return PATCH.fits(module)
+    warnings.warn(
+        f"{kind.__module__}.{kind.__qualname__} is not the granule of ICON4Py "
+        f"{version('ICON4Py')}, so Bise declares none of its fields scratch and keeps all "
+        "their stores",
+        LeftOut,
+        stacklevel=4,
+    )
+    return False
