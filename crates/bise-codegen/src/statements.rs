@@ -182,6 +182,11 @@ impl Writer<'_> {
                     self.line(format!("bise_raise_{ty}(&{element}, {value});"));
                     continue;
                 }
+                Place::Stop => {
+                    let stops = self.operand(body, write.value);
+                    self.line(format!("if ({stops}) break;"));
+                    continue;
+                }
                 Place::Tile(tile) => self.tile(tile, &self.level(), 0),
                 Place::Carry(component) => format!("carry{component}{}", self.carry_suffix),
             };

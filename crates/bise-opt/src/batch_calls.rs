@@ -17,8 +17,6 @@ use std::rc::Rc;
 const PARTNERS: usize = 4;
 /// The later one's cost must fall by this share.
 const LEAST_GAIN: f64 = 0.08;
-/// Temporaries may take a tenth of the memory that the sequence uses, or so many bytes.
-const HARMLESS_BYTES: usize = 256 << 20;
 
 pub fn run(
     joint: &mut Joint,
@@ -27,15 +25,13 @@ pub fn run(
     pricer: &mut Pricer,
     decisions: &mut Vec<Decision>,
 ) {
-    let budget = HARMLESS_BYTES.max(joint.buffer_bytes() / 10);
     let (mut late, mut batches) = (0, Vec::new());
     while late < tasks.len() {
         let batched = partners(joint, tasks, late, horizons).into_iter().find_map(|early| {
             let trial = hoisted(joint, tasks, early, late, horizons, pricer)?;
             let is_eager = [early, late].iter().all(|&one| joint.schedule(&tasks[one]).batch_calls == 2);
             let pays = trial.gain() >= LEAST_GAIN * trial.apart[1].cost && trial.together.loads <= HARMLESS_LOADS;
-            let fits = || rename::bytes_alive(joint, &trial.tasks).into_iter().all(|bytes| bytes <= budget);
-            ((is_eager || pays) && fits()).then_some(trial)
+            ((is_eager || pays) && rename::fits(joint, &trial.tasks)).then_some(trial)
         });
         match batched {
             Some(trial) => {

@@ -26,6 +26,7 @@ mod price;
 mod recompute;
 mod rename;
 mod schedule;
+mod separate_updates;
 mod sequence;
 mod stages;
 mod task;

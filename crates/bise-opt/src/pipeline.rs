@@ -4,7 +4,7 @@ use crate::joint::Joint;
 use crate::pace::Horizons;
 use crate::task::{Kind, Task};
 use crate::{Decision, Planned, Pricer, Schedule, Sequence, stages};
-use crate::{batch_calls, drop_repeats, fuse_calls, fuse_statements, owed, recompute};
+use crate::{batch_calls, drop_repeats, fuse_calls, fuse_statements, owed, recompute, separate_updates};
 use crate::{cheap_powers, drop_dead, drop_unchanged, drop_unread_state, drop_unused_loads};
 use bise_ir::{Patch, Program, Result, bytes, error, verify};
 use std::collections::BTreeMap;
@@ -78,6 +78,7 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     // Last, since registers gain more between a value and its readers, and since no other pass knows temporaries.
     let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
     batch_calls::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);
+    separate_updates::run(&mut joint, &mut tasks);
 
     let stages = stages::run(&joint, &tasks, &pricer.machine, earliest);
     for unit in stages.iter().flat_map(|stage| stage.units.iter().chain(&stage.owed)) {

@@ -57,13 +57,17 @@ schedule! {
     roll_scans = 1 in 0..=2,
     /// Runs a rolling kernel's level without the branches for extreme numbers, and again with them if it met one.
     speculate = 1 in 0..=1,
+    /// On a GPU, divides with a routine that is quick on zeros and shares inverses: 1 unless the kernel has light sweeps, 2 in all.
+    own_division = 1 in 0..=2,
+    /// On a GPU, runs a level as if each number that selects among many cases were zero, and in full once one is not.
+    first_case = 1 in 0..=1,
     /// Carries values from one level to the next in registers.
     walk_columns = 1 in 0..=1,
     /// Loads and computes what one arm of a select needs only if that arm is taken.
     lazy_loads = 1 in 0..=1,
     /// Starts a level's loads before its arithmetic.
     early_loads = 1 in 0..=1,
-    /// Starts early to fetch a thread's next level or column. On a GPU: 1 in kernels with tiles, 2 in all.
+    /// Starts early to fetch a thread's next level or column. On a GPU: 1 in kernels with tiles or much to do at each level, 2 in all.
     prefetch = 1 in 0..=2,
     /// Tells the caches what will not be used again, and on a GPU what is worth fetching in larger pieces:
     /// 1 in large kernels, 2 in all.

@@ -57,6 +57,8 @@ pub enum Place {
     Maximum(FieldId, u32),
     Tile(TileId),
     Carry(u32),
+    /// If the value is true, the loop ends before its other writes.
+    Stop,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,7 +186,12 @@ impl Body {
 
     /// Whether its arithmetic counts, and not its bytes.
     pub fn is_heavy(&self) -> bool {
-        self.insts.iter().filter(|inst| inst.is_slow()).map(Inst::operations).sum::<u32>() >= HEAVY_ROUTINES
+        self.routines() >= HEAVY_ROUTINES
+    }
+
+    /// The operations in its routines.
+    pub fn routines(&self) -> u32 {
+        self.insts.iter().filter(|inst| inst.is_slow()).map(Inst::operations).sum()
     }
 
     /// The values that a coordinate takes for the points of `domain`.
@@ -206,6 +213,17 @@ impl Body {
             }
         }
         self.values().filter(|id| needed[id.index()]).collect()
+    }
+
+    /// Only the values that the writes need.
+    pub fn pruned(&self) -> Self {
+        let (mut body, mut new) = (Self::default(), vec![ValueId(0); self.insts.len()]);
+        for id in self.needed_for(self.writes.iter().map(|write| write.value)) {
+            new[id.index()] =
+                body.push(self[id].map(|operand| new[operand.index()]), self.ty(id), self.nodes[id.index()]);
+        }
+        body.writes = self.writes.iter().map(|write| Write { value: new[write.value.index()], ..*write }).collect();
+        body
     }
 
     /// For each value, whether it or anything that it is computed from satisfies `seed`.

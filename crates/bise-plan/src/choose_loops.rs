@@ -1,8 +1,9 @@
 //! Fills in each stage's [`Setup`] and each piece's [`Loop`], once the kernels have their shapes.
 
+use crate::body::Builder;
 use crate::column_values;
 use crate::{Body, Entry, Form, Hint, Inst, Kernel, Listing, Loop, Part, Piece, Place, Plan, Schedule, Setup};
-use crate::{Share, ValueId, Width};
+use crate::{Share, ValueId, Width, first_case};
 use bise_ir::{Axis, FieldId};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,8 +57,13 @@ impl Chooser<'_> {
             let is_shared = kernel.shape.run.is_none() && part.rolling.is_none();
             let mut shares = if is_shared { kernel.shape.shares(pieces) } else { Vec::new() }.into_iter();
             let each = |piece: &Piece| {
-                let runs = if part.rolling.is_some() { self.turn(piece) } else { self.walk(piece, shares.next()) };
-                Loop { known: column_values::find(&column, &piece.body), ..runs }
+                let runs = if part.rolling.is_some() {
+                    self.turn(piece)
+                } else {
+                    self.walk(piece, shares.next(), &plan.schedule)
+                };
+                let first_case = self.first_case(piece, &column).map(Box::new);
+                Loop { known: column_values::find(&column, &piece.body), first_case, ..runs }
             };
             let prefetched = column.body.values().filter(|&id| column.body[id].is_load()).collect();
             let setup = Setup { column: column.body.clone(), prefetched, hints: self.hints(stage), streamed: vec![] };
@@ -78,8 +84,8 @@ impl Chooser<'_> {
         self.kernel.last_reads(program, self.part, stage).into_iter().filter_map(hint).collect()
     }
 
-    fn walk(&self, Piece { levels, body, .. }: &Piece, share: Option<Share>) -> Loop {
-        let (schedule, shape) = (&self.plan.schedule, &self.kernel.shape);
+    fn walk(&self, Piece { levels, body, .. }: &Piece, share: Option<Share>, schedule: &Schedule) -> Loop {
+        let shape = &self.kernel.shape;
         let is_loop = levels.len() > 1;
         let mut listing = Listing::walking(body, self.kernel.level, schedule);
         let first_loads = if shape.prefetch { self.worth_prefetching(body, &listing) } else { Vec::new() };
@@ -88,7 +94,21 @@ impl Chooser<'_> {
         }
         let prefetched = (shape.prefetch && is_loop).then(|| first_loads.clone());
         let form = Form::Walk { share, unroll: if is_loop { shape.unroll } else { 1 }, first_loads };
-        Loop { listing, form, prefetched, known: Vec::new() }
+        Loop { listing, form, prefetched, ..Loop::default() }
+    }
+
+    fn first_case(&self, piece: &Piece, column: &Builder) -> Option<Piece> {
+        let schedule = self.plan.schedule;
+        if schedule.first_case == 0 || self.part.rolling.is_some() || piece.levels.len() == 1 {
+            return None;
+        }
+        let quick =
+            Piece { levels: piece.levels, body: first_case::of(&piece.body, self.kernel.lane)?, runs: Loop::default() };
+        // Without branches more is carried from level to level.
+        let lazy_loads = schedule.lazy_loads * u32::from(quick.body.is_heavy());
+        let runs =
+            Loop { known: column_values::find(column, &quick.body), ..self.walk(&quick, None, &Schedule { lazy_loads, ..schedule }) };
+        Some(Piece { runs, ..quick })
     }
 
     fn batches(&self, Piece { levels, body, .. }: &Piece) -> Loop {
@@ -174,7 +194,7 @@ impl Chooser<'_> {
         let usual = hopeful.as_ref().unwrap_or(&listing);
         let prefetched = self.kernel.shape.prefetch.then(|| self.worth_prefetching(body, usual));
         let form = hopeful.map_or(Form::Lanes { width, repeats }, |hopeful| Form::Chunks { width, repeats, hopeful });
-        Loop { listing, form, prefetched, known: Vec::new() }
+        Loop { listing, form, prefetched, ..Loop::default() }
     }
 }
 

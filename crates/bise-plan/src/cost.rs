@@ -21,6 +21,9 @@ struct Weights {
 const GPU: Weights = Weights { load: 0.5, gather: 1.0, operation: 0.1, run: 6.0, scalar: 1.0 };
 const CPU: Weights = Weights { load: 0.6, gather: 2.2, operation: 0.3, run: 12.0, scalar: 4.0 };
 
+/// A rolling kernel has few threads, which wait for their own arithmetic, so it reaches this share of the full rate.
+const ROLLING_RATE: f64 = 0.25;
+
 fn weights(machine: &Machine) -> &'static Weights {
     if machine.is_gpu() { &GPU } else { &CPU }
 }
@@ -30,8 +33,11 @@ fn weights(machine: &Machine) -> &'static Weights {
 pub fn of_phase(phase: &Phase, context: Context) -> Price {
     let (declared, machine) = (Program { fields: phase.fields.clone(), ..Program::default() }, context.machine);
     let first_scratch = FieldId::new(context.program.fields.len());
-    let bytes = |kernel| Traffic::of(&declared, context.needed, first_scratch, kernel).total() as f64;
-    let time = |kernel| (bytes(kernel) + work(kernel, weights(machine))).max(computing(kernel, machine));
+    let bytes = |kernel: &Kernel| Traffic::of(&declared, context.needed, first_scratch, kernel).total() as f64;
+    let time = |kernel: &Kernel| match kernel.rolls() {
+        true => bytes(kernel) + computing(kernel, machine) / ROLLING_RATE,
+        false => (bytes(kernel) + work(kernel, weights(machine))).max(computing(kernel, machine)),
+    };
     let large = phase.kernels.iter().filter(|kernel| !machine.is_gpu() || kernel.points() > machine.wave());
     Price {
         cost: phase.kernels.iter().map(|kernel| machine.launch_bytes() + time(kernel)).sum(),

@@ -10,6 +10,7 @@ mod column_values;
 mod context;
 mod cost;
 mod cover_arms;
+mod first_case;
 mod group_roots;
 mod guards;
 mod hazards;

@@ -1,6 +1,6 @@
 //! How a stage's pieces run: the order of their values, the form of their loops, and what they tell the caches.
 
-use crate::{Body, Listing, Share, Streamed, ValueId};
+use crate::{Body, Listing, Piece, Share, Streamed, ValueId};
 use bise_ir::FieldId;
 use std::collections::BTreeMap;
 
@@ -30,6 +30,8 @@ pub struct Loop {
     pub known: Vec<Option<ValueId>>,
     /// The loads that start early for the next level, or on the CPU for the next column.
     pub prefetched: Option<Vec<ValueId>>,
+    /// [Shorter code](crate::first_case) that a thread runs until it stops, from where this loop takes over.
+    pub first_case: Option<Box<Piece>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -72,13 +72,7 @@ impl<'a> Lowering<'a> {
 
     /// The instructions that the writes need.
     pub fn finish(self) -> Body {
-        let (all, mut body) = (self.made.body, Body::default());
-        let mut new = vec![ValueId(0); all.insts.len()];
-        for id in all.needed_for(all.writes.iter().map(|write| write.value)) {
-            new[id.index()] = body.push(all[id].map(|operand| new[operand.index()]), all.ty(id), all.nodes[id.index()]);
-        }
-        body.writes = all.writes.iter().map(|write| Write { value: new[write.value.index()], ..*write }).collect();
-        body
+        self.made.body.pruned()
     }
 
     fn add(&mut self, inst: Inst, ty: Ty) -> ValueId {

@@ -39,7 +39,7 @@ impl Plan {
         let places = body.writes.iter().filter_map(|write| match write.place {
             Place::Field(field, _) | Place::Maximum(field, _) => Some(self.program.field(field).name.clone()),
             Place::Tile(tile) => Some(format!("tile{}", tile.0)),
-            Place::Carry(_) => None,
+            Place::Carry(_) | Place::Stop => None,
         });
         let places = places.collect::<Vec<_>>().join(", ");
         writeln!(f, "    {name} {levels}: loads {} + {} a level -> {places}", loads(false), loads(true))?;
@@ -48,7 +48,8 @@ impl Plan {
             count(branches(&runs.listing.each_level), "branches"),
             count(runs.prefetched.as_ref().map_or(0, Vec::len), "prefetched"),
         ];
-        writeln!(f, "      {}{}", runs.form, counts.concat())
+        writeln!(f, "      {}{}", runs.form, counts.concat())?;
+        runs.first_case.as_ref().map_or(Ok(()), |quick| self.write_piece(f, kernel, "  first case", quick))
     }
 
     fn write_part(&self, f: &mut fmt::Formatter<'_>, kernel: &Kernel, part: &Part) -> fmt::Result {

@@ -8,6 +8,11 @@ use crate::{Hints, Inst, Kernel, Listing, Machine, Part, Piece, Schedule, Target
 use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refuse};
 
 const LONG_RUN: i64 = 20;
+/// Four divisions, or more loads than 160 registers serve.
+const BUSY_ROUTINES: u32 = 48;
+const BUSY_LOADS: usize = 80;
+/// A busy thread's first level starts no load early, and computes what the others get from the level before.
+const BUSY_RUN: i64 = 10;
 
 /// Columns in a GPU block with sweeps: one cache line of each level.
 const SWEPT_COLUMNS: i64 = 16;
@@ -125,6 +130,16 @@ impl Kernel {
         majority > 0.0 && !self.fits_in_cache(machine)
     }
 
+    fn largest_piece(&self) -> Option<(&Part, &Piece)> {
+        self.pieces().max_by_key(|(part, piece)| part.columns.volume().saturating_mul(piece.levels.len()))
+    }
+
+    /// Whether a thread has so much to do at each level that few run at once, and their loads leave memory idle.
+    fn is_busy(&self) -> bool {
+        self.largest_piece()
+            .is_some_and(|(_, piece)| piece.body.routines() >= BUSY_ROUTINES || piece.body.loads() > BUSY_LOADS)
+    }
+
     pub fn lanes(&self, part: &Part) -> Range {
         self.lane.map_or(Range::point(0), |lane| part.columns.range(lane))
     }
@@ -154,8 +169,7 @@ impl Kernel {
 /// Long runs load a column's coefficients less often. Short ones keep the levels under way within the cache, and
 /// leave fewer threads idle at the end.
 fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedule, band: i64) -> i64 {
-    let largest = kernel.pieces().max_by_key(|(part, piece)| part.columns.volume().saturating_mul(piece.levels.len()));
-    let Some((part, piece)) = largest else { return 1 };
+    let Some((part, piece)) = kernel.largest_piece() else { return 1 };
     let once = Listing::walking(&piece.body, kernel.level, schedule).once;
     let coefficients = once.iter().filter(|&&id| piece.body[id].is_load()).count();
     let accesses = kernel.reads(program, part, piece).into_iter().chain(kernel.writes(part, piece));
@@ -168,6 +182,7 @@ fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedul
         _ if kernel.fits_in_cache(machine) => 1,
         // With so few streams, half the threads keep memory busy.
         10.. => LONG_RUN.min(2 * most),
+        run if kernel.is_busy() => run.max(BUSY_RUN).min(most),
         run => run.max(3).min(most),
     }
 }
@@ -195,7 +210,10 @@ pub fn choose(
     let tile_bytes = |columns: i64, levels: i64| (8 * tiles * columns * levels) as usize;
     let mut shape = Shape { rows: 1, tile_levels: levels, ..Shape::default() };
     shape.shares_lines = target == Target::Gpu && kernel.writes_shared_lines(program, machine);
-    shape.own_division = target == Target::Gpu && kernel.pieces().any(|(_, piece)| piece.body.is_heavy());
+    let is_heavy = kernel.pieces().any(|(_, piece)| piece.body.is_heavy());
+    // A light sweep waits for each quotient, and the compiler's own comes a little sooner.
+    let has_sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
+    shape.own_division = target == Target::Gpu && schedule.own_division > u32::from(has_sweeps && !is_heavy);
     let mut resident = 1;
     match target {
         Target::Cpu => {
@@ -242,22 +260,21 @@ pub fn choose(
         Target::Gpu => {
             let limit = shared_limit(machine, schedule);
             // Two blocks take turns in sweeping, and twelve warps have all the registers that they can use.
-            let sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
-            let widths = if sweeps { [SWEPT_COLUMNS, 8, 4] } else { [32, 16, 8] };
+            let widths = if has_sweeps { [SWEPT_COLUMNS, 8, 4] } else { [32, 16, 8] };
             // A wider block shares fewer lines with its neighbours.
-            let wider = (shape.shares_lines && !sweeps).then_some(64);
+            let wider = (shape.shares_lines && !has_sweeps).then_some(64);
             let fitting = wider.into_iter().chain(widths).find(|&columns| tile_bytes(columns, levels) <= limit);
             shape.columns = or(schedule.columns, fitting.unwrap_or(32));
-            let threads = if sweeps { 192 } else { 128 };
+            let threads = if has_sweeps { 192 } else { 128 };
             shape.rows = or(schedule.rows, threads / shape.columns).clamp(1, 1024 / shape.columns);
-            resident = if sweeps { 2 } else { 1 };
+            resident = if has_sweeps { 2 } else { 1 };
             shape.ahead = machine.multiprocessors.into();
         }
     }
     shape.prefetch = match target {
         Target::Cpu => schedule.prefetch != 0 && shape.levels_inside && kernel.lane.is_some(),
         // With tiles few threads fit, and their own loads are too few to keep memory busy.
-        Target::Gpu => schedule.prefetch > u32::from(tiles == 0 && !kernel.rolls()),
+        Target::Gpu => schedule.prefetch > u32::from(tiles == 0 && !kernel.rolls() && !kernel.is_busy()),
     };
     shape.unroll = or(schedule.unroll, 1);
     shape.resident = or(schedule.resident, resident).min(1024 / shape.threads()).clamp(1, 16);

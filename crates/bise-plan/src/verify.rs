@@ -70,6 +70,7 @@ fn stages(part: &Part) -> Result<()> {
                 refuse!("a tile is read before it is written");
             }
             listing(&piece.body, &piece.runs.listing)?;
+            piece.runs.first_case.iter().try_for_each(|quick| listing(&quick.body, &quick.runs.listing))?;
             if let Form::Chunks { hopeful, .. } = &piece.runs.form {
                 listing(&piece.body, hopeful)?;
             }

@@ -2,7 +2,7 @@
 
 use crate::signature::c_type;
 use crate::writer::Writer;
-use bise_plan::{Body, Form, Part, Piece, Setup, ValueId};
+use bise_plan::{Body, Form, Part, Piece, Place, Setup, ValueId};
 
 pub struct Walker<'a>(&'a Setup, &'a [Piece]);
 
@@ -17,7 +17,17 @@ impl<'a> Walker<'a> {
 
     pub fn walk(&self, w: &mut Writer) {
         w.hints.clone_from(&self.0.hints);
-        self.each_piece(w, |w, piece, unroll, _| walk(w, piece, unroll));
+        self.each_piece(w, |w, piece, unroll, _| {
+            let Some(quick) = &piece.runs.first_case else { return walk(w, piece, unroll) };
+            w.line("int done = first;");
+            w.known.clone_from(&quick.runs.known);
+            w.block("", |w| walk(w, quick, unroll));
+            w.known.clone_from(&piece.runs.known);
+            w.block("if (done < end)", |w| {
+                w.line("const int first = done;");
+                walk(w, piece, unroll);
+            });
+        });
         w.hints.clear();
     }
 
@@ -73,6 +83,9 @@ fn walk(w: &mut Writer, Piece { levels, body, runs }: &Piece, unroll: i64) {
         }
         w.entries(body, &listing.each_level);
         w.writes(body);
+        if body.writes[0].place == Place::Stop {
+            w.line("++done;");
+        }
         listing.carried.iter().for_each(|(id, next)| w.line(format!("walked{} = v{};", id.0, next.0)));
     });
 }

@@ -1,0 +1,36 @@
+//! Gives a statement that updates a field from other points of it a temporary to read, in place of a copy.
+
+use crate::joint::Joint;
+use crate::task::{Task, Tasks};
+use crate::{owed, rename};
+use bise_ir::{FieldId, Node, Program};
+
+pub fn run(joint: &mut Joint, tasks: &mut Tasks) {
+    for update in 0..tasks.len() {
+        if !tasks[update].is_statement() || joint.schedule(&tasks[update]).batch_calls == 0 {
+            continue;
+        }
+        for field in updated_from_elsewhere(&joint.program, &tasks[update]) {
+            let writes = |task: &Task| task.footprint.writes.iter().any(|write| write.field == field);
+            let Some(writer) = tasks[..update].iter().rposition(|task| writes(task)) else { continue };
+            let mut trial = tasks.clone();
+            if tasks[writer].is_statement()
+                && rename::run(joint, &mut trial, writer, field).is_some()
+                && rename::fits(joint, &trial)
+                && owed::is_recoverable(joint, &trial, &tasks[writer].origins)
+            {
+                *tasks = trial;
+            }
+        }
+    }
+}
+
+fn updated_from_elsewhere(program: &Program, task: &Task) -> Vec<FieldId> {
+    let graph = &program.graph;
+    let nodes = graph.reachable(task.stores.iter().map(|store| store.value));
+    let moved =
+        graph.reachable(nodes.into_iter().filter(|&id| matches!(graph[id], Node::Shift { .. } | Node::At { .. })));
+    let is_read =
+        |field: &FieldId| moved.iter().any(|&id| matches!(graph[id], Node::Load { field: own, .. } if own == *field));
+    task.outputs().into_iter().filter(is_read).collect()
+}
