@@ -73,10 +73,10 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, writer: usize, field: FieldId) 
     Some(())
 }
 
-/// Whether the temporaries take at most a tenth of the memory that the calls use, or little.
+/// Whether the temporaries take at most a twelfth of the memory that the calls use, or little.
 pub fn fits(joint: &Joint, tasks: &[Rc<Task>]) -> bool {
     const HARMLESS_BYTES: usize = 256 << 20;
-    bytes_alive(joint, tasks).into_iter().max().unwrap_or(0) <= HARMLESS_BYTES.max(joint.buffer_bytes() / 10)
+    bytes_alive(joint, tasks).into_iter().max().unwrap_or(0) <= HARMLESS_BYTES.max(joint.buffer_bytes() / 12)
 }
 
 /// For each position, the bytes of the temporaries that are written before it and read at it or later.

@@ -4,15 +4,18 @@
 //! kernel with tiles takes whole columns, and so does every block on the CPU.
 
 use crate::scratch::{self, ROW_ALIGNMENT};
-use crate::{Hints, Inst, Kernel, Listing, Machine, Part, Piece, Schedule, Target, hints};
+use crate::{Hints, Inst, Kernel, Listing, Machine, Part, Piece, Schedule, Target, first_case, hints};
 use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refuse};
 
 const LONG_RUN: i64 = 20;
 /// Four divisions, or more loads than 160 registers serve.
 const BUSY_ROUTINES: u32 = 48;
-const BUSY_LOADS: usize = 80;
+const BUSY_LOADS: usize = 72;
 /// A busy thread's first level starts no load early, and computes what the others get from the level before.
 const BUSY_RUN: i64 = 10;
+/// So many loads need no more than the 96 registers of so many threads.
+const FIRST_CASE_LOADS: usize = 24;
+const FIRST_CASE_THREADS: i64 = 640;
 
 /// Columns in a GPU block with sweeps: one cache line of each level.
 const SWEPT_COLUMNS: i64 = 16;
@@ -170,7 +173,7 @@ impl Kernel {
 /// leave fewer threads idle at the end.
 fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedule, band: i64) -> i64 {
     let Some((part, piece)) = kernel.largest_piece() else { return 1 };
-    let once = Listing::walking(&piece.body, kernel.level, schedule).once;
+    let Listing { once, carried, .. } = Listing::walking(&piece.body, kernel.level, schedule);
     let coefficients = once.iter().filter(|&&id| piece.body[id].is_load()).count();
     let accesses = kernel.reads(program, part, piece).into_iter().chain(kernel.writes(part, piece));
     let streams = kernel.streams(accesses).len().max(1);
@@ -182,9 +185,19 @@ fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedul
         _ if kernel.fits_in_cache(machine) => 1,
         // With so few streams, half the threads keep memory busy.
         10.. => LONG_RUN.min(2 * most),
-        run if kernel.is_busy() => run.max(BUSY_RUN).min(most),
+        run if kernel.is_busy() && !carried.is_empty() || has_short_first_case(kernel, schedule) => {
+            run.max(BUSY_RUN).min(most)
+        }
         run => run.max(3).min(most),
     }
+}
+
+/// Whether most points run a first case with few loads. The other cases may then spill.
+fn has_short_first_case(kernel: &Kernel, schedule: &Schedule) -> bool {
+    let piece = kernel.largest_piece().filter(|_| schedule.first_case != 0);
+    piece
+        .and_then(|(_, piece)| first_case::of(&piece.body, kernel.lane))
+        .is_some_and(|body| body.loads() <= FIRST_CASE_LOADS)
 }
 
 /// Whether an offset into it may pass 2³¹.
@@ -256,6 +269,9 @@ pub fn choose(
             shape.columns = or(schedule.columns, columns);
             shape.rows = or(schedule.rows, 1).min(1024 / shape.columns);
             (shape.band, shape.run) = (band / shape.columns, Some(run));
+            if has_short_first_case(kernel, schedule) {
+                resident = FIRST_CASE_THREADS / shape.threads();
+            }
         }
         Target::Gpu => {
             let limit = shared_limit(machine, schedule);
