@@ -15,6 +15,7 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks) {
             let Some(writer) = tasks[..update].iter().rposition(|task| writes(task)) else { continue };
             let mut trial = tasks.clone();
             if tasks[writer].is_statement()
+                && tasks[writer].events != tasks[update].events
                 && rename::run(joint, &mut trial, writer, field).is_some()
                 && rename::fits(joint, &trial)
                 && owed::is_recoverable(joint, &trial, &tasks[writer].origins)

@@ -276,3 +276,17 @@ fn lines_that_two_warps_write_stay_in_the_cache() {
     };
     assert_eq!((hints(60_000), hints(60_001)), ([true; 3], [false; 3]));
 }
+
+#[test]
+fn the_first_case_of_a_switch_loads_only_what_it_needs() {
+    let loads = |text: &str, schedule| {
+        let plan = plan_text(text, &Machine::H100, schedule);
+        let piece = &plan.kernels[0].parts[0].main[0];
+        (piece.body.loads(), piece.runs.first_case.as_ref().map(|quick| quick.body.loads()))
+    };
+    let program = text("crossed_levels");
+    assert_eq!(loads(&program, ""), (8, Some(4)));
+    assert_eq!(loads(&program, "first_case=0"), (8, None));
+    // Nothing says that any other number is mostly zero.
+    assert_eq!(loads(&program.replace("floor", "abs"), ""), (8, None));
+}

@@ -1,4 +1,4 @@
-//! The patterns of physics: nests of dear branches, powers, and heavy scans.
+//! The patterns of physics: nests of dear branches, switches, powers, and heavy scans.
 
 use super::{Builder, pick};
 use bise_ir::{Axis, AxisSet, BinaryOp, Node, NodeId, Ty, UnaryOp, Value};
@@ -48,6 +48,30 @@ impl Builder {
             values.extend([dear, if other == last { chosen } else { self.combine(chosen, last) }]);
         }
         values.pop()
+    }
+
+    /// A sum over the cases of a switch that is mostly zero, of either sign.
+    pub(super) fn cases(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> Option<NodeId> {
+        let number = |this: &mut Self, value: f64| this.add(Node::Const(Value::from_float(ty, value)));
+        let data = self.value(Some(ty).filter(|ty| ty.is_float())?, axes, budget / 4);
+        let scale = pick(&mut self.rng, &[0.34, 0.4, 1.0]);
+        let scale = number(self, scale);
+        let scaled = self.add(Node::Binary(BinaryOp::Mul, data, scale));
+        let switch = self.add(Node::Unary(UnaryOp::Trunc, scaled));
+        let zero = number(self, 0.0);
+        let mut sum = pick(&mut self.rng, &[zero, switch, data]);
+        for case in 0..self.rng.u32(3..=6) {
+            let limit = number(self, case.into());
+            let op = pick(&mut self.rng, &[BinaryOp::Eq, BinaryOp::Eq, BinaryOp::Ge]);
+            let is_case = self.add(Node::Binary(op, switch, limit));
+            let value = self.leaf(ty, axes);
+            let value = self.dear(value, axes, case.min(1));
+            let term = self.add(Node::Select(is_case, value, zero));
+            sum = self.add(Node::Binary(BinaryOp::Add, sum, term));
+        }
+        let axis = self.axis(axes, 90).filter(|_| !self.program.graph.is_open(sum) && self.rng.bool());
+        let other = axis.map_or(sum, |axis| self.shifted(axis, sum));
+        Some(self.add(Node::Binary(BinaryOp::Add, sum, other)))
     }
 
     /// Within the range where its cheap form rounds exactly.

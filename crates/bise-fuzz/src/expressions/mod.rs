@@ -52,6 +52,7 @@ const CONSTRUCTS: &[(u32, Construct)] = &[
     (4, Builder::computed_offset),
     (10, Builder::scan),
     (3, Builder::dear_branches),
+    (3, Builder::cases),
     (2, Builder::power),
     (2, Builder::heavy_scan),
 ];
