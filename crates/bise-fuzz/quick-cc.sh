@@ -37,6 +37,11 @@ static void makecontext(ucontext_t *context, void (*entry)(void), int count) {
     context->frame[1] = begin_context;
 }
 END
+# With one thread, nothing needs to be atomic.
+cat >> "$folder/math.h" <<'END'
+#define __atomic_load_n(place, order) (*(place))
+#define __atomic_compare_exchange_n(place, old, value, weak, order, failure) (*(place) = (value), 1)
+END
 echo "/* No library. */" > "$folder/libm.so"
 runtime=$(tcc -print-search-dirs | grep -o '/.*/libtcc1\.a')
 mkdir -p "$folder/runtime" && (cd "$folder/runtime" && ar x "$runtime" libtcc1.o)

@@ -16,7 +16,7 @@ use std::rc::Rc;
 const PARTNERS: usize = 4;
 /// So many just before it are among them even if they share nothing, since a launch is saved.
 const NEIGHBOURS: usize = 3;
-/// In choosing a partner, the cost of each event that the earlier one, and all behind it, would wait for the later one.
+/// In choosing a partner, the cost of each event for which a GPU would hold back the earlier one and all behind it.
 const WAITING: f64 = 1e6;
 
 /// Tasks in which two statements have become one.
@@ -40,7 +40,8 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons, pricer: &m
         for (early, position) in partners(joint, tasks, late, horizons) {
             let Some(trial) = joined(joint, tasks, [early, late], position, horizons, pricer) else { continue };
             let is_eager = [early, late].iter().all(|&one| joint.schedule(&tasks[one]).fuse_calls == 2);
-            let waits = if position == early { tasks[late].ready.saturating_sub(tasks[early].ready) } else { 0 };
+            let is_awaited = position == early && pricer.machine.is_gpu();
+            let waits = if is_awaited { tasks[late].ready.saturating_sub(tasks[early].ready) } else { 0 };
             let gain = trial.gain() - WAITING * waits as f64;
             let pays = is_eager || (trial.gain() > 0.0 && price::is_bearable(trial.together, trial.apart));
             if pays && best.as_ref().is_none_or(|(best, _)| gain > *best) {

@@ -138,6 +138,11 @@ impl<'a> Joint<'a> {
         self.sequence.call(task.events[0]).expect("a statement comes from a call")
     }
 
+    /// The temporaries are the last fields.
+    pub fn first_temporary(&self) -> FieldId {
+        FieldId::new(self.program.fields.len() - self.homes.len())
+    }
+
     pub fn schedule(&self, task: &Task) -> Schedule {
         self.call(task).schedule
     }

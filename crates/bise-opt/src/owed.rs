@@ -30,10 +30,16 @@ pub fn after(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<Tasks> {
 /// With the earliest recorded task on which the answer depends.
 fn with_reach(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<(Tasks, usize)> {
     let (program, count) = (&joint.program, joint.recorded.partition_point(|task| task.ready <= last));
-    let made = done.iter().flat_map(|task| task.origins.iter().copied().zip(&task.stores));
-    let mut made: Vec<(usize, &Store)> = made.filter(|(_, store)| !joint.homes.contains_key(&store.field)).collect();
-    let mut missing = joint.points[..count].to_vec();
-    made.iter().for_each(|(origin, store)| missing[*origin] -= store.domain.volume());
+    let (mut missing, mut made) = (joint.points[..count].to_vec(), Vec::new());
+    let first_temporary = joint.first_temporary();
+    for task in done {
+        for ((store, &origin), points) in task.stores.iter().zip(&task.origins).zip(task.points()) {
+            if store.field < first_temporary {
+                missing[origin] -= points;
+                made.push((origin, store));
+            }
+        }
+    }
     made.sort_by_key(|&(origin, _)| origin);
     // For each recorded task, the last one that may read what is missing of it or of those before it.
     let furthest = (0..count).scan(None, |furthest, number| {

@@ -60,8 +60,7 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     let mut decisions = Vec::new();
     // First, while the repeated statements are whole. It changes what counts as recorded.
     drop_repeats::run(&mut joint, &mut decisions);
-    joint.points =
-        joint.recorded.iter().map(|task| task.stores.iter().map(|store| store.domain.volume()).sum()).collect();
+    joint.points = joint.recorded.iter().map(|task| task.points().iter().sum()).collect();
     joint.expiries = owed::expiries(&joint.recorded);
     let mut tasks = joint.recorded.clone();
     let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);

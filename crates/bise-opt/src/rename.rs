@@ -81,10 +81,10 @@ pub fn fits(joint: &Joint, tasks: &[Rc<Task>]) -> bool {
 
 /// For each position, the bytes of the temporaries that are written before it and read at it or later.
 pub fn bytes_alive(joint: &Joint, tasks: &[Rc<Task>]) -> Vec<usize> {
-    let mut lives = BTreeMap::new();
+    let (mut lives, first_temporary) = (BTreeMap::new(), joint.first_temporary());
     for (position, task) in tasks.iter().enumerate().filter(|(_, task)| task.is_changed) {
         let fields = task.footprint.reads.iter().chain(&task.footprint.writes).map(|patch| patch.field);
-        for field in fields.filter(|field| joint.homes.first_key_value().is_some_and(|(first, _)| field >= first)) {
+        for field in fields.filter(|&field| field >= first_temporary) {
             lives.entry(field).or_insert((position, position)).1 = position;
         }
     }

@@ -33,6 +33,7 @@ pub struct Task {
     pub is_changed: bool,
     pub price: OnceCell<Option<Price>>,
     bytes: OnceCell<u64>,
+    points: OnceCell<Vec<i64>>,
 }
 
 impl Task {
@@ -62,6 +63,11 @@ impl Task {
 
     pub fn bytes(&self, program: &Program) -> u64 {
         *self.bytes.get_or_init(|| if self.is_statement() { self.footprint.bytes(program) } else { 0 })
+    }
+
+    /// For each store.
+    pub fn points(&self) -> &[i64] {
+        self.points.get_or_init(|| self.stores.iter().map(|store| store.domain.volume()).collect())
     }
 
     /// After it, nothing depends on what these held before.
