@@ -21,8 +21,10 @@ impl Area {
     pub fn add<'a>(&mut self, patches: impl IntoIterator<Item = &'a Patch>) {
         for patch in patches {
             let boxes = self.0.entry((patch.field, patch.slot)).or_default();
-            let widened = footprint::absorbing(boxes, patch.domain.clone());
-            boxes.push(widened);
+            if !boxes.iter().any(|known| known.intersect(&patch.domain) == patch.domain) {
+                let widened = footprint::absorbing(boxes, patch.domain.clone());
+                boxes.push(widened);
+            }
         }
     }
 
