@@ -3,7 +3,7 @@
 use crate::copy::Numbering;
 use crate::task::{Kind, Task, Tasks};
 use crate::{Event, Schedule, Sequence, Unit, windows};
-use bise_ir::{Axis, AxisSet, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
+use bise_ir::{Axis, AxisSet, Domain, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -152,6 +152,16 @@ impl<'a> Joint<'a> {
         let task = &self.recorded[origin];
         let own = self.numberings[&task.events[0]].fields.iter().filter(|&(_, &id)| id == field).map(|(&own, _)| own);
         (task.events[0], own.min().map(|own| self.call(task).program.field(own).name.clone()).unwrap_or_default())
+    }
+
+    /// Whether one of the task's calls has all these points of the field, and not just a slice without them.
+    pub fn has(&self, task: &Task, field: FieldId, points: &Domain) -> bool {
+        task.events.iter().filter_map(|&event| Some((self.sequence.call(event)?, &self.numberings[&event]))).any(
+            |(call, known)| {
+                let mut views = known.fields.iter().filter(|&(_, &id)| id == field);
+                views.any(|(&own, _)| points.outside([&known.field(call.program.field(own)).domain()]).is_empty())
+            },
+        )
     }
 
     /// The events whose stores a task makes.

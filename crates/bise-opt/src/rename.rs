@@ -37,7 +37,10 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, writer: usize, field: FieldId) 
             break;
         }
     }
-    if !open.is_empty() {
+    // A gather also reaches rows that the writer leaves alone, so the writer copies those.
+    read.remove(&stored);
+    let mut copied = (0..program.field(field).slots.count).flat_map(|slot| read.boxes(field, slot));
+    if !open.is_empty() || !copied.all(|points| joint.has(&tasks[writer], field, points)) {
         return None;
     }
 
@@ -48,8 +51,6 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, writer: usize, field: FieldId) 
     let origin = tasks[writer].with_origins().find(|(store, _)| store.field == field)?.1;
     let mut stores: Vec<_> = tasks[writer].with_origins().collect();
     stores.iter_mut().filter(|(store, _)| store.field == field).for_each(|(store, _)| store.field = temporary);
-    // A gather also reaches rows that the writer leaves alone, so those are copied.
-    read.remove(&stored);
     for slot in 0..program.field(field).slots.count {
         let (value, boxes) = (program.load(field, slot), read.boxes(field, slot));
         let disjoint = boxes.iter().enumerate().flat_map(|(number, domain)| domain.outside(&boxes[..number]));
