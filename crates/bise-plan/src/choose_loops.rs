@@ -106,8 +106,10 @@ impl Chooser<'_> {
             Piece { levels: piece.levels, body: first_case::of(&piece.body, self.kernel.lane)?, runs: Loop::default() };
         // Without branches more is carried from level to level.
         let lazy_loads = schedule.lazy_loads * u32::from(quick.body.is_heavy());
-        let runs =
-            Loop { known: column_values::find(column, &quick.body), ..self.walk(&quick, None, &Schedule { lazy_loads, ..schedule }) };
+        let runs = Loop {
+            known: column_values::find(column, &quick.body),
+            ..self.walk(&quick, None, &Schedule { lazy_loads, ..schedule })
+        };
         Some(Piece { runs, ..quick })
     }
 
