@@ -41,7 +41,7 @@ def wrap_dycore(solve_nonhydro: Any) -> Any:
 
     scratch = list(dycore_scratch(solve_nonhydro).values())
     if scratch:  # Its source is the one that was checked.
-        cfl.install(solve_nonhydro)
+        cfl.install(solve_nonhydro.velocity_advection)
     return _whole_step(solve_nonhydro.time_step, scratch=scratch)
 
 

@@ -1,14 +1,19 @@
 """Makes the dycore's maximum of the vertical CFL number part of a whole step's plan.
 
 ICON4Py takes it with the array library, from a field's raw array, which would cut the plan there.
-So inside a whole step those two lines get stand-ins. The plan reduces the field along its columns,
-in the kernel that computes it, and the array library finishes when the step has ended.
+So inside a whole step those lines get a stand-in for both. The plan reduces the field along its
+columns, in the kernel that computes it. The array library finishes when the step has ended, or
+when other code reads `max_vertical_cfl`, which thus gets just what plain execution would give it.
 """
 
+import copy
 import functools
+import importlib
+import math
 import sys
 import threading
 import weakref
+from types import FrameType
 from typing import Any
 
 from gt4py.next import common
@@ -18,36 +23,100 @@ from bise.patches.gt4py.looks import active
 from bise.patches.icon4py import DYCORE, scratch
 
 _VELOCITY = "icon4py.model.atmosphere.dycore.velocity_advection"
+_STATES = "icon4py.model.common.states.nonhydro_states"
+_RESULT = "max_vertical_cfl"
 
 PATCH = Patch(
-    "ICON4Py", "take the CFL maximum in the plan", sources={DYCORE: scratch.PATCH.sources[DYCORE]}
+    "ICON4Py",
+    "take the CFL maximum in the plan",
+    expects={f"{_STATES}:DiagnosticStateNonHydro": _RESULT},
+    sources={DYCORE: scratch.PATCH.sources[DYCORE]},
 )
 
-# The columns' maxima of so many calls are kept apart, so that each result has its own value.
-_ROWS = 16
 
-
-def install(solve_nonhydro: Any) -> None:
-    """For a granule whose source is the one that was checked."""
-    field = solve_nonhydro.velocity_advection._vertical_cfl
-    if "_maxima" not in vars(field):
-        vars(field)["_maxima"] = _Maxima(field)
+def install(velocity: Any) -> None:
+    """For the velocity advection of a dycore whose source is the one that was checked."""
+    field = velocity._vertical_cfl
+    if "_maximum" not in vars(field) and PATCH.fits(_STATES):
+        _hooked_state()
+        cells = slice(velocity._start_cell_lateral_boundary_level_4, velocity._end_cell_halo)
+        vars(field)["_maximum"] = _Maximum(field[cells, :])
         object.__setattr__(field, "__class__", _with_stand_ins(type(field)))
 
 
+class _Maximum:
+    """Stands for the array and its library in `maximum(max(array[a:b, :].ravel()), earlier)`.
+
+    A state holds it in place of the result, until that is needed.
+    """
+
+    def __init__(self, source: Any) -> None:
+        self._source, self._library = source, source.array_ns
+        self._array = self._library.empty(source.shape[0], source.dtype.scalar_type)
+        self._columns = common._field(self._array, domain=common.Domain(source.domain[0]))
+        self._state: weakref.ref[Any] | None = None
+        self._start: Any = None
+        self.thread: int | None = None
+
+    def __getitem__(self, _index: Any) -> "_Maximum":
+        return self
+
+    def ravel(self, order: str) -> "_Maximum":
+        return self
+
+    def max(self, _array: "_Maximum") -> "_Maximum":
+        return self
+
+    def maximum(self, _new: "_Maximum", earlier: Any) -> "_Maximum":
+        self.thread = threading.get_ident()
+        recording = active[self.thread]
+        if earlier is not self:
+            self._hand_over()
+            self._launch()
+            self._array.fill(-math.inf)
+            self._start = copy.copy(earlier)  # Its owner may change it before it is used.
+            self._state = weakref.ref(sys._getframe(1).f_locals["diagnostic_state"])
+        if not recording.assign(self._columns, self._source, is_maximum=True):
+            self._launch()
+            self._library.maximum(self._array, self._source.ndarray.max(axis=1), out=self._array)
+        recording.afterwards[id(self)] = self._hand_over
+        return self
+
+    def value(self) -> Any:
+        self._launch()
+        return self._library.maximum(self._array.max(), self._start)
+
+    def _launch(self) -> None:
+        """`ndarray` would make later calls launch at once, too."""
+        for recording in list(active.values()):
+            recording.look(self._columns, False)
+
+    def _hand_over(self) -> None:
+        state = self._state and self._state()
+        if state is not None and vars(state)[_RESULT] is self:
+            vars(state)[_RESULT] = self.value()
+
+
+def _maximum_for(caller: FrameType) -> _Maximum | None:
+    """If the caller is one of those lines, in a whole step."""
+    if caller.f_globals.get("__name__") != _VELOCITY or threading.get_ident() not in active:
+        return None
+    given = caller.f_locals
+    if type(given.get("diagnostic_state")) is not _hooked_state():
+        return None
+    return vars(given["self"]._vertical_cfl).get("_maximum")
+
+
 class _StandIn:
-    """An attribute of the field, which is another thing for those two lines alone."""
+    """An attribute of the field, which is another thing for those lines alone."""
 
     def __set_name__(self, owner: Any, name: str) -> None:
         self._owner, self._name = owner, name
 
     def __get__(self, field: Any, kind: Any = None) -> Any:
-        caller = sys._getframe(1)
-        if caller.f_globals.get("__name__") != _VELOCITY or threading.get_ident() not in active:
-            return getattr(super(self._owner, kind if field is None else field), self._name)
-        # The field's slices have its class, but only the field itself gets here.
-        field._maxima.state = caller.f_locals["diagnostic_state"]
-        return field._maxima
+        if (maximum := _maximum_for(sys._getframe(1))) is not None:
+            return maximum
+        return getattr(super(self._owner, kind if field is None else field), self._name)
 
 
 @functools.cache
@@ -59,95 +128,25 @@ def _with_stand_ins(kind: Any) -> Any:
     return type(kind.__name__, (kind,), members)
 
 
-class _Maxima:
-    """Stands for the array and its library in `maximum(max(array[a:b, :].ravel()), earlier)`."""
-
-    def __init__(self, field: Any) -> None:
-        self.state: Any = None
-        """The diagnostic state that gets the result."""
-        self._field, self._library = weakref.ref(field), field.array_ns
-        self._cells: slice | None = None
-        self._rows: list[Any] = []
-        self._results: list[weakref.ref[_Result]] = []
-
-    def __getitem__(self, index: tuple[slice, slice]) -> "_Maxima":
-        if index[0] != self._cells:
-            self._finish()
-            field: Any = self._field()
-            self._cells, self._source = index[0], field[index]
-            shape = (_ROWS, self._source.shape[0])
-            self._array = self._library.empty(shape, field.dtype.scalar_type)
-            columns = common.Domain(self._source.domain[0])
-            self._rows = [common._field(row, domain=columns) for row in self._array]
-        return self
-
-    def ravel(self, order: str) -> "_Maxima":
-        return self
-
-    def max(self, array: "_Maxima") -> "_Maxima":
-        return self
-
-    def maximum(self, new: "_Maxima", earlier: Any) -> "_Result":
-        recording = active[threading.get_ident()]
-        if self._results and earlier is self._results[-1]() and earlier.rows < _ROWS:
-            start, rows = earlier.start, earlier.rows + 1
-        else:
-            self._finish()
-            start, rows = _known(earlier), 1
-            self._array.fill(-float("inf"))
-        if not recording.assign(self._rows[rows - 1], self._source, is_maximum=True):
-            self._rows[rows - 1].ndarray[...] = self._source.ndarray.max(axis=1)
-        result = _Result(self, start, rows)
-        self._results.append(weakref.ref(result))
-        recording.afterwards[id(self.state)] = functools.partial(self._hand_over, self.state)
-        return result
-
-    def value(self, start: Any, rows: int) -> Any:
-        _launch(self._rows[:rows])
-        return self._library.maximum(self._array[:rows].max(), start)
-
-    def _finish(self) -> None:
-        """Afterwards the rows are free."""
-        for result in self._results:
-            _known(result())
-        _launch(self._rows[: len(self._results)])
-        self._results.clear()
-
-    def _hand_over(self, state: Any) -> None:
-        state.max_vertical_cfl = _known(state.max_vertical_cfl)
-        self.state = None
+def _get_result(state: Any) -> Any:
+    held = vars(state)[_RESULT]
+    if not isinstance(held, _Maximum) or held is _maximum_for(sys._getframe(1)):
+        return held
+    value = held.value()
+    # The reader may change it in place. Another thread's value may be outdated by now.
+    if held.thread == threading.get_ident():
+        _set_result(state, value)
+    return value
 
 
-class _Result:
-    """The maximum so far. Code inside the step that uses it gets its value."""
-
-    def __init__(self, maxima: _Maxima, start: Any, rows: int) -> None:
-        self._maxima, self.start, self.rows = maxima, start, rows
-
-    @functools.cached_property
-    def value(self) -> Any:
-        return self._maxima.value(self.start, self.rows)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.value, name)
+def _set_result(state: Any, value: Any) -> None:
+    vars(state)[_RESULT] = value
 
 
-def _launch(rows: list[Any]) -> None:
-    for recording in list(active.values()):
-        for row in rows:
-            recording.look(row, False)
-
-
-def _known(value: Any) -> Any:
-    return value.value if isinstance(value, _Result) else value
-
-
-def _passing_on(name: str) -> Any:
-    return lambda result, *given, **keywords: getattr(result.value, name)(*given, **keywords)
-
-
-# Python looks these up on the class.
-_SPECIAL = "array getitem float bool format str repr abs neg lt le eq ne gt ge"
-_ARITHMETIC = "add radd sub rsub mul rmul truediv rtruediv pow rpow"
-for _name in f"{_SPECIAL} {_ARITHMETIC}".split():
-    setattr(_Result, f"__{_name}__", _passing_on(f"__{_name}__"))
+@functools.cache
+def _hooked_state() -> Any:
+    """The class of the diagnostic state, which from now on lets no `_Maximum` out."""
+    kind = importlib.import_module(_STATES).DiagnosticStateNonHydro
+    setattr(kind, _RESULT, property(_get_result, _set_result))
+    kind.__getstate__ = lambda state: vars(state) | {_RESULT: getattr(state, _RESULT)}
+    return kind
