@@ -5,8 +5,9 @@ import numpy as np
 import whole_step_identity as identity
 from bise.bench import checks
 
-# No program computes this, and it is too small to upset one that reads it.
-_MARK = 1.2345e-30
+# By the kind of number. No program computes a mark, and it is too small to upset one that reads it.
+_MARK = {"f": 1.2345e-30, "i": -1}
+_POISON = {"f": np.nan, "i": 2**30}
 
 
 def spoiled(case, suspects, calls):
@@ -20,17 +21,24 @@ def spoiled(case, suspects, calls):
         start.restore()
         return fields
 
+    return spoiled_in(run, suspects)
+
+
+def spoiled_in(run, suspects):
+    """`run` returns host copies of all fields. Then it puts them back as they began."""
     clean = run(lambda: None)
     checks.require_finite("the run without poison", clean)
 
-    for field in suspects.values():
-        field.ndarray[...] = _MARK
-    written = {path: values != _MARK for path, values in run(lambda: None).items()}
+    kinds = {path: field.ndarray.dtype.kind for path, field in suspects.items()}
+    for path, field in suspects.items():
+        field.ndarray[...] = _MARK[kinds[path]]
+    marked = run(lambda: None)
+    written = {path: marked[path] != _MARK[kinds[path]] for path in suspects}
     idle = [f"no call writes {path}" for path in suspects if not written[path].any()]
 
     def poison():
         for path, field in suspects.items():
-            field.ndarray[written[path]] = np.nan
+            field.ndarray[written[path]] = _POISON[kinds[path]]
 
     kept = {path: values for path, values in clean.items() if path not in suspects}
     with np.errstate(invalid="ignore"):

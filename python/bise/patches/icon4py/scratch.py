@@ -6,7 +6,6 @@ its configurations. Any other source, or a subclass, declares nothing.
 """
 
 import contextlib
-import itertools
 import operator
 import warnings
 from collections.abc import Sequence
@@ -67,7 +66,14 @@ _DIFFUSION_SCRATCH = (
 )
 _HORIZONTAL = "_horizontal_advection._"
 _FLUX = f"{_HORIZONTAL}tracer_flux._"
-# Each scheme has some of them.
+# Each scheme has some of these parts and fields.
+_TRACER_PARTS = (
+    "_horizontal_advection",
+    f"{_HORIZONTAL}tracer_flux",
+    f"{_FLUX}horizontal_limiter",
+    "_vertical_advection",
+    "_vertical_advection._vertical_limiter",
+)
 _TRACER_SCRATCH = (
     "_rhodz_ast2",
     *(f"{_HORIZONTAL}{name}" for name in ("z_real_vt", "p_distv_bary_1", "p_distv_bary_2")),
@@ -101,29 +107,34 @@ def diffusion_scratch(diffusion: Any) -> dict[str, Any]:
 
 def tracer_scratch(advection: Any) -> dict[str, Any]:
     """The fields that are dead when `run` returns, by their dotted paths in the granule."""
-    found: dict[str, Any] = {}
-    for path in _TRACER_SCRATCH if _is_checked(advection, TRACERS) else ():
-        with contextlib.suppress(AttributeError):
-            owners = path.split(".")[:-1]
-            parts = itertools.accumulate(owners, getattr, initial=advection)
-            if all(_package(type(part).__module__) == _package(TRACERS) for part in parts):
-                found[path] = operator.attrgetter(path)(advection)
-    return found
+    # A scheme hands its fields to its parts, and one from elsewhere may use them as it likes.
+    parts = _existing(advection, _TRACER_PARTS).values()
+    is_checked = _is_checked(advection, TRACERS) and all(_is_beside(at, TRACERS) for at in parts)
+    return _existing(advection, _TRACER_SCRATCH) if is_checked else {}
 
 
 def physics_scratch(physics: Any) -> dict[str, Any]:
     """The fields of muphys that are dead when the physics' `run` returns."""
     found: dict[str, Any] = {}
     for process in physics._processes if _is_checked(physics, PHYSICS) else ():
-        packages = {_package(type(part).__module__) for part in (process.state, process.component)}
-        if packages == {_package(MUPHYS)} and PATCH.fits(MUPHYS):
+        parts = process.state, process.component
+        if all(_is_beside(part, MUPHYS) for part in parts) and PATCH.fits(MUPHYS):
             paths = _MUPHYS_SCRATCH
             found |= {f"{process.name}.{at}": operator.attrgetter(at)(process) for at in paths}
     return found
 
 
-def _package(module: str) -> str:
-    return module.rpartition(".")[0]
+def _is_beside(part: Any, module: str) -> bool:
+    """Whether its class is from the package of `module`, all of which a fingerprint covers."""
+    return type(part).__module__.rpartition(".")[0] == module.rpartition(".")[0]
+
+
+def _existing(owner: Any, paths: Sequence[str]) -> dict[str, Any]:
+    found = {}
+    for path in paths:
+        with contextlib.suppress(AttributeError):
+            found[path] = operator.attrgetter(path)(owner)
+    return found
 
 
 def _scratch(granule: Any, module: str, paths: Sequence[str]) -> dict[str, Any]:
