@@ -109,7 +109,8 @@ def test_a_schedule_changes_the_plan(wrapped):
     assert gather["recomputed"] == [{"call": 1, "field": "half", "readers": [2]}]
     assert moved(gather, "whole")["edges"] == (0, EDGE_BYTES)
     assert moved(gather, "whole")["half"] == (0, 0)
-    off = bise.explain(wrapped, schedule="fuse_calls=0,recompute=0,drop_dead=0").sequences
+    nothing = "fuse_calls=0,batch_calls=0,recompute=0,drop_dead=0"
+    off = bise.explain(wrapped, schedule=nothing).sequences
     assert all(each["bytes"]["plain"] == each["bytes"]["whole"] for each in off)
 
 

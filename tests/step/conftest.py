@@ -6,6 +6,7 @@ import pytest
 from gt4py.next import neighbor_sum
 
 import bise
+from bise.backend import Compiler, make
 from toy import C2E, C2EDim, CellColumns, EdgeColumns, On, Row, X
 
 
@@ -35,8 +36,10 @@ def sum_edges(a: EdgeColumns) -> CellColumns:
 
 
 @functools.cache
-def _operators(engine):
+def _operators(engine, schedule=None):
     backend = On(engine).backend
+    if schedule:
+        backend = make(f"{backend.name} {schedule}", Compiler(engine, schedule), backend.allocator)
     operators = (scale, add, advance, negate_edges, sum_edges)
     return types.SimpleNamespace(
         **{each.__name__: each.with_backend(backend) for each in operators}
@@ -46,6 +49,12 @@ def _operators(engine):
 @pytest.fixture
 def op(on):
     return _operators(on.engine)
+
+
+@pytest.fixture
+def scheduled(on):
+    """Gives `op` for a schedule."""
+    return functools.partial(_operators, on.engine)
 
 
 @pytest.fixture

@@ -91,19 +91,20 @@ def interrupt():
 
 
 def test_ctrl_c_where_a_long_step_is_cut(compiler_signals):
-    a, made = row(), []
+    a, b, made, most = row(), row(), [], 16_384
 
     @bise.whole_step
     def step():
-        for _ in range(193):
-            add_one(a, out=a)
+        add_one(a, out=a)
+        for _ in range(most):
+            b[...] = 1.0  # Quicker than a call.
             made.append(1)
 
     step()
     compiler_signals(interrupt)
     with pytest.raises(KeyboardInterrupt):
         step()  # The part before the cut is planned once it comes again.
-    assert values(a) == [len(made)] * 2 == [193 + 192] * 2
+    assert (values(a), len(made)) == ([2, 2], 2 * most - 1)
 
 
 def test_ctrl_c_just_as_the_step_ends(monkeypatch):
