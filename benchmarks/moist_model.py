@@ -58,7 +58,7 @@ def experiment(levels: int, steps: int, output: Path) -> Any:
             do_prep_adv=True,
             dtime=datetime.timedelta(seconds=60),
             start_of_simulation=datetime.datetime(2000, 1, 1),
-            end_of_simulation=WARM_STEPS + steps + 1,
+            end_of_simulation=steps,
         ),
         nonhydrostatic=config.solve_nh.NonHydrostaticConfig(),
         diffusion=config.diffusion.DiffusionConfig(),
@@ -85,34 +85,34 @@ def add_clouds(model: Any, states: Any) -> None:
             field.ndarray[...] = field.array_ns.asarray(values)
 
 
-def simulate(grid: Path, choice: Any, levels: int, steps: int) -> tuple[Any, Any, float]:
-    """The driver and its states after the run, and the median seconds of a warm time step."""
-    starts = []
-    integrate = driver.Icon4pyDriver.time_integration
-
-    def timed(model: Any, states: Any) -> None:
-        add_clouds(model, states)
-        advance = model.model_time_variables.advance_simulation_datetime
-
-        def begin_step() -> None:
-            starts.append(time.perf_counter())
-            advance()
-
-        model.model_time_variables.advance_simulation_datetime = begin_step
-        integrate(model, states)
-
-    backend = model_options.customize_backend(None, choice.backend)
-    process = decomposition.SingleNodeProcessProperties()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(driver.Icon4pyDriver, "time_integration", timed),
-    ):
-        options = experiment(levels, steps, Path(folder) / "unused")
-        allocator = model_backends.get_allocator(backend)
-        manager = driver_utils.create_grid_manager(grid, options.vertical_grid, allocator, process)
+def set_up(grid: Path, backend: Any, options: Any, process: Any) -> tuple[Any, Any]:
+    """The driver and its states before the first time step."""
+    backend = model_options.customize_backend(None, backend)
+    allocator = model_backends.get_allocator(backend)
+    manager = driver_utils.create_grid_manager(grid, options.vertical_grid, allocator, process)
+    with mock.patch.object(driver.Icon4pyDriver, "time_integration"):
         states, model = driver.run_driver(
             config=options, grid_manager=manager, process_props=process, backend=backend
         )
+    add_clouds(model, states)
+    return model, states
+
+
+def simulate(grid: Path, choice: Any, levels: int, steps: int) -> tuple[Any, Any, float]:
+    """The driver and its states after the run, and the median seconds of a warm time step."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = experiment(levels, WARM_STEPS + steps + 1, Path(folder) / "unused")
+        process = decomposition.SingleNodeProcessProperties()
+        model, states = set_up(grid, choice.backend, options, process)
+    starts = []
+    advance = model.model_time_variables.advance_simulation_datetime
+
+    def begin_step() -> None:
+        starts.append(time.perf_counter())
+        advance()
+
+    model.model_time_variables.advance_simulation_datetime = begin_step
+    model.time_integration(states)
     fields = [getattr(states.tracers.current, name) for name in ("qv", *CLOUDS)]
     fields += [states.prognostics.current.w, states.prognostics.current.theta_v]
     if not all(np.isfinite(field.asnumpy()).all() for field in fields):

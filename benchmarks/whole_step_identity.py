@@ -8,6 +8,12 @@ diagnostics and of the granules is compared, halos included, unless it is declar
     python -OO benchmarks/whole_step_identity.py --grid R2B2 --levels 20 --backend cpu
     mpirun -n 2 python -OO benchmarks/whole_step_identity.py tests/mpi/global.toml --backend cpu
 
+With `--moist` it is ICON4Py's own driver, with six tracers and microphysics, and each time step is
+one whole step. Each step's CFL number is compared too, and so is its output where the libraries for
+that are installed.
+
+    python -OO benchmarks/whole_step_identity.py --moist --grid R2B2 --levels 20 --backend cpu
+
 The exit status is 1 if a bit differs, if the state is not finite or has not moved, or if the whole
 steps launched no fewer kernels than the plain ones. Under `BISE_CHECK` a whole step runs both ways,
 so it must launch more.
@@ -26,6 +32,7 @@ import numpy as np
 import bise
 from bise.activation import granules
 from bise.bench import checks, setup
+from bise.bench.progress import stage
 from bise.bench.request import Request
 from bise.parallel import world
 
@@ -114,26 +121,49 @@ def compare(case: Any, steps: int, sides: Sequence[str] = tuple(SIDES)) -> list[
     """This rank's verdict on each side. The case ends where it began."""
     start, first = Start(case), case.prognostics()
     plain = advance(case, steps)
-    last = case.prognostics()
-    checks.require_finite("plain execution", last)
-    if still := [name for name in first if np.array_equal(first[name], last[name])]:
-        raise bise.BiseError(f"{steps} time steps did not change {', '.join(still)}")
+    require_progress(first, case.prognostics())
     verdicts = []
     for side in sides:
         start.restore()
         whole = advance_whole(case, steps, declared=side == "declared")
         dead = scratch(case) if side == "declared" else {}
-        expected = {path: values for path, values in plain.fields.items() if path not in dead}
-        faults = list(differences(whole.fields, expected))
-        saved = plain.launches - whole.launches
-        is_checked = os.environ.get("BISE_CHECK", "").strip() not in ("", "0")
-        if not whole.launches or (saved >= 0 if is_checked else saved <= 0):
-            faults.append("by their number of kernels, the whole steps may have run plain")
-        counts = {"compared": len(expected), "scratch": len(dead)}
-        launches = {"plain": plain.launches, "whole": whole.launches}
-        verdicts.append({"side": side, "faults": faults} | counts | launches)
+        verdicts.append(verdict_on(side, whole, plain, dead))
     start.restore()
     return verdicts
+
+
+def compare_moist(case: Any) -> list[dict[str, Any]]:
+    """The same for a `MoistCase`."""
+    start, first = case.save(), case.prognostics()
+    with stage("Running plain"):
+        plain = Outcome(*case.run(whole=False))
+    require_progress(first, case.prognostics())
+    start.restore()
+    with stage("Running as whole steps"):
+        whole = Outcome(*case.run(whole=True))
+    start.restore()
+    verdict = verdict_on("declared", whole, plain, case.scratch())
+    if not plain.fields["max_vertical_cfl"].any():
+        verdict["faults"].append("the CFL number stayed 0, so its maximum was not put to the test")
+    return [verdict]
+
+
+def require_progress(first: dict[str, Any], last: dict[str, Any]) -> None:
+    checks.require_finite("plain execution", last)
+    if still := [name for name in first if np.array_equal(first[name], last[name])]:
+        raise bise.BiseError(f"the time steps did not change {', '.join(still)}")
+
+
+def verdict_on(side: str, whole: Outcome, plain: Outcome, dead: dict[str, Any]) -> dict[str, Any]:
+    expected = {path: values for path, values in plain.fields.items() if path not in dead}
+    faults = list(differences(whole.fields, expected))
+    saved = plain.launches - whole.launches
+    is_checked = os.environ.get("BISE_CHECK", "").strip() not in ("", "0")
+    if not whole.launches or (saved >= 0 if is_checked else saved <= 0):
+        faults.append("by their number of kernels, the whole steps may have run plain")
+    counts = {"compared": len(expected), "scratch": len(dead)}
+    launches = {"plain": plain.launches, "whole": whole.launches}
+    return {"side": side, "faults": faults} | counts | launches
 
 
 def report(verdicts: list[dict[str, Any]]) -> bool:
@@ -176,27 +206,52 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--backend", help="cpu, gpu or module:symbol; gpu if there is one")
     parser.add_argument("--steps", type=positive, default=100)
     parser.add_argument("--scratch", choices=list(SIDES), help="only this side; both by default")
-    return parser.parse_args()
+    parser.add_argument("--moist", action="store_true", help="the driver's whole time step")
+    options = parser.parse_args()
+    if options.moist and (options.experiment or options.mountains or options.scratch):
+        parser.error("--moist goes without an experiment, --mountains and --scratch")
+    return options
+
+
+def announce(site: setup.Site, steps: int, substeps: set[int], more: str = "") -> None:
+    facts = site.facts
+    print(
+        f"{facts['grid']}, {facts['cells']:,} cells, {facts['levels']} levels, "
+        f"on {site.choices[0].name}, ranks: {world.current().size}; {steps} time steps "
+        f"of {', '.join(map(str, sorted(substeps)))} substeps{more}",
+        flush=True,
+    )
+
+
+def run_dry(site: setup.Site, options: argparse.Namespace) -> list[dict[str, Any]]:
+    case, extra = build(site), EXTRA_SUBSTEPS[: options.steps]
+    announce(site, options.steps, {case.substeps + more for more in extra})
+    return compare(case, options.steps, [options.scratch] if options.scratch else list(SIDES))
+
+
+def run_moist(site: setup.Site, options: argparse.Namespace) -> list[dict[str, Any]]:
+    from moist_case import MoistCase
+
+    grid, levels = site.prepared.grid_file, site.facts["levels"]
+    with stage("Setting up the driver"):
+        case = MoistCase(grid, levels, site.choices[0].backend, options.steps)
+    output = "with" if case.writes_output else "without the libraries for"
+    announce(site, options.steps, set(case.substeps), f"; moist, {output} output")
+    return compare_moist(case)
 
 
 def main() -> int:
     options = parse()
+    if options.moist:  # Its programs are compiled one at a time, and workers are slow to start.
+        os.environ.setdefault("GT4PY_BUILD_JOBS_MODE", "serial")
     # ICON4Py's factories divide by zero in boundary rows.
     warnings.filterwarnings("ignore", category=RuntimeWarning)
     request = Request(options.experiment, options.grid, options.levels, options.mountains)
     try:
-        with world.as_one() as ranks:
+        with world.as_one():
             site = setup.prepare(request, [options.backend] if options.backend else [])
-            case, facts = build(site), site.facts
-            counts = sorted({case.substeps + more for more in EXTRA_SUBSTEPS[: options.steps]})
-            print(
-                f"{facts['grid']}, {facts['cells']:,} cells, {facts['levels']} levels, "
-                f"on {site.choices[0].name}, ranks: {ranks.size}; {options.steps} time steps "
-                f"of {', '.join(map(str, counts))} substeps",
-                flush=True,
-            )
-            sides = [options.scratch] if options.scratch else list(SIDES)
-            return 0 if report(compare(case, options.steps, sides)) else 1
+            run = run_moist if options.moist else run_dry
+            return 0 if report(run(site, options)) else 1
     except bise.BiseError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -156,6 +156,29 @@ def test_whole_steps_are_for_granules_on_bise_alone():
 
 
 @forked
+def test_a_driver_on_bise_runs_its_time_step_and_moist_granules_as_whole_steps():
+    class Icon4pyDriver:
+        def __init__(self, *, backend, granules):
+            self.granules = granules
+            self.timer_collection = types.SimpleNamespace(show_timer_report=print)
+
+        def _integrate_one_time_step(self):
+            pass
+
+    def wrapped(backend):
+        advection = types.SimpleNamespace(run=print)
+        own = types.SimpleNamespace(tracer_advection=advection, physics=None)
+        step = Icon4pyDriver(backend=backend, granules=own)._integrate_one_time_step
+        return hasattr(step, "steps"), hasattr(advection.run, "steps")
+
+    warnings.filterwarnings("ignore", message=".* is not the granule of ICON4Py")
+    sys.modules[granules.DRIVER] = types.ModuleType(granules.DRIVER)
+    sys.modules[granules.DRIVER].Icon4pyDriver = Icon4pyDriver
+    bise.activate(whole_step=True)
+    assert (wrapped(bise.cpu), wrapped(gtx.gtfn_cpu)) == ((True, True), (False, False))
+
+
+@forked
 def test_the_argument_stands_and_overrules_the_variable():
     wrapped = stand_in_granules()
     bise.activate()

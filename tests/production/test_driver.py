@@ -25,8 +25,8 @@ def grid(tmp_path_factory):
 
 
 def test_the_driver_runs_the_wave_on_bise_and_writes_it(grid, tmp_path):
-    """It makes each call of a granule plain and as a whole step."""
-    (tmp_path / "sitecustomize.py").write_text("import twice\ntwice.install()\n")
+    """It makes each time step plain and as a whole step."""
+    (tmp_path / "sitecustomize.py").write_text("import twice\ntwice.install_in_driver()\n")
     command = f"""icon4py-driver --icon4py-backend cpu --grid-file-path {grid.name}
         --enable-output --output-backend netcdf --log-level info --output-path"""
     done = subprocess.run(
@@ -50,7 +50,8 @@ def test_the_driver_runs_the_wave_on_bise_and_writes_it(grid, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "backend 'bise_cpu' for 'vertically_implicit_solver_at_corrector_step'" in done.stdout
     assert "run_dace" not in done.stdout
-    twice.require_identity(tmp_path / "calls", steps=6)
+    twice.require_identity(tmp_path / "calls", steps=6, driver=1)
+    assert "Bise ran each time step as a whole" in done.stdout
 
     with netCDF4.Dataset(tmp_path / "output" / "icon4py_output_0001.nc") as file:
         file.set_auto_mask(False)

@@ -72,7 +72,7 @@ def test_the_state_is_the_standalone_one_bit_for_bit(runs):
 
 @pytest.mark.usefixtures("runs")
 def test_whole_steps_give_the_bits_of_plain_calls(calls):
-    twice.require_identity(calls, steps=13)
+    twice.require_identity(calls, steps=13, dycore=5, diffusion=1)
 
 
 def test_the_timer_report_reads_as_an_icon_log(runs, tmp_path):
