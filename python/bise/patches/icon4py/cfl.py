@@ -41,7 +41,7 @@ def install(velocity: Any) -> None:
         _hooked_state()
         cells = slice(velocity._start_cell_lateral_boundary_level_4, velocity._end_cell_halo)
         vars(field)["_maximum"] = _Maximum(field[cells, :])
-        object.__setattr__(field, "__class__", _with_stand_ins(type(field)))
+        object.__setattr__(field, "__class__", _with_stand_ins(field.__class__))
 
 
 class _Maximum:
@@ -104,7 +104,8 @@ def _maximum_for(caller: FrameType) -> _Maximum | None:
     given = caller.f_locals
     if type(given.get("diagnostic_state")) is not _hooked_state():
         return None
-    return vars(given["self"]._vertical_cfl).get("_maximum")
+    found: _Maximum | None = vars(given["self"]._vertical_cfl).get("_maximum")
+    return found
 
 
 class _StandIn:
