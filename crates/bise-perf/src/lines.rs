@@ -60,7 +60,7 @@ fn without_colours(line: &str) -> Cow<'_, str> {
 }
 
 /// A no-break space becomes a plain one, as does U+FFFD, which stands for Latin-1's. Between two digits either groups
-/// them, and stays. So does a U+FFFD in the place of the µ of µs.
+/// them, and stays. So does a U+FFFD in the place of the µ of µs. After another it may be either, so the unit is `?s`.
 fn with_plain_spaces(line: Cow<str>) -> Cow<str> {
     if line.is_ascii() {
         return line;
@@ -72,10 +72,22 @@ fn with_plain_spaces(line: Cow<str>) -> Cow<str> {
         let (before, after) = (&line[..at], &line[at + letter.len_utf8()..]);
         match letter {
             _ if before.ends_with(is_digit) && after.starts_with(is_digit) => letter,
-            '\u{fffd}' if before.ends_with(|last: char| last.is_ascii()) && is_seconds(after) => letter,
+            '\u{fffd}' if is_seconds(after) && before.ends_with('\u{fffd}') => '?',
+            '\u{fffd}' if is_seconds(after) => letter,
             '\u{a0}' | '\u{fffd}' => ' ',
             _ => letter,
         }
     };
     String::from_iter(line.char_indices().map(plain)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_plain_spaces;
+
+    #[test]
+    fn what_may_be_microseconds_never_reads_as_seconds() {
+        assert_eq!(with_plain_spaces("time \u{fffd}s\u{fffd}5".into()), "time \u{fffd}s 5");
+        assert_eq!(with_plain_spaces("time\u{fffd}\u{fffd}s 5".into()), "time ?s 5");
+    }
 }
