@@ -1,6 +1,6 @@
 """Times ICON4Py's own driver on a moist baroclinic wave, and then its tracers and physics alone.
 
-    python -OO benchmarks/moist_model.py regional.nc [--backend dace_gpu]
+    python -OO benchmarks/moist_model.py regional.nc [--whole-step] [--backend dace_gpu]
 
 A time step is the dycore, diffusion, the advection of six tracers and the muphys microphysics.
 The state must stay finite; it is not compared with another backend's.
@@ -150,16 +150,21 @@ def main() -> None:
     parser.add_argument("--backend", default=devices.default_kind(), help="as for bise bench")
     parser.add_argument("--levels", type=int, default=80)
     parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--whole-step", action="store_true", help="each of the three as one")
     options = parser.parse_args()
     if __debug__:
         parser.error("run it with python -OO, or GT4Py's checks of each call are timed too")
     if min(options.levels, options.steps) < 1:
         parser.error("--levels and --steps must be positive")
 
+    if options.whole_step:
+        bise.activate(whole_step=True)
     grid = grids.locate(options.grid, options.levels)
     (choice,) = backends.choose([options.backend])
     model, states, step = simulate(grid, choice, options.levels, options.steps)
     parts = moist_parts(model, states)
+    if options.whole_step:
+        parts = {name: bise.whole_step(part) for name, part in parts.items()}
     samples = {"time step": [step]} | {name: [] for name in parts}
     for _ in range(options.steps):
         for name, part in parts.items():
