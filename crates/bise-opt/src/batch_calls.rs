@@ -31,7 +31,7 @@ pub fn run(
             let trial = hoisted(joint, tasks, early, late, horizons, pricer)?;
             let is_eager = [early, late].iter().all(|&one| joint.schedule(&tasks[one]).batch_calls == 2);
             let pays = trial.gain() >= LEAST_GAIN * trial.apart[1].cost && trial.together.loads <= HARMLESS_LOADS;
-            ((is_eager || pays) && rename::fits(joint, &trial.tasks)).then_some(trial)
+            ((is_eager || pays) && rename::fits(joint, &trial.tasks, horizons)).then_some(trial)
         });
         match batched {
             Some(trial) => {

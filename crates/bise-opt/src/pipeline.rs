@@ -77,7 +77,7 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     // Last, since registers gain more between a value and its readers, and since no other pass knows temporaries.
     let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
     batch_calls::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);
-    separate_updates::run(&mut joint, &mut tasks);
+    separate_updates::run(&mut joint, &mut tasks, horizons);
 
     let stages = stages::run(&joint, &tasks, &pricer.machine, earliest);
     for unit in stages.iter().flat_map(|stage| stage.units.iter().chain(&stage.owed)) {

@@ -4,6 +4,7 @@
 
 use crate::area::Area;
 use crate::joint::Joint;
+use crate::pace::Horizons;
 use crate::task::{Task, Tasks};
 use bise_ir::{FieldId, Node, Patch, Store};
 use std::collections::BTreeMap;
@@ -74,10 +75,17 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, writer: usize, field: FieldId) 
     Some(())
 }
 
-/// Whether the temporaries take at most a twelfth of the memory that the calls use, or little.
-pub fn fits(joint: &Joint, tasks: &[Rc<Task>]) -> bool {
+/// Whether the temporaries take at most a twelfth of the memory that the calls use, or little, and keep no GPU waiting.
+/// No launch ends while one is alive.
+pub fn fits(joint: &Joint, tasks: &[Rc<Task>], horizons: &Horizons) -> bool {
     const HARMLESS_BYTES: usize = 256 << 20;
-    bytes_alive(joint, tasks).into_iter().max().unwrap_or(0) <= HARMLESS_BYTES.max(joint.buffer_bytes() / 12)
+    let (alive, mut horizon) = (bytes_alive(joint, tasks), usize::MAX);
+    let is_in_time = |(task, &bytes): (&Rc<Task>, &usize)| {
+        horizon = if bytes == 0 { horizons.strict(task) } else { horizon };
+        bytes == 0 || task.ready <= horizon
+    };
+    tasks.iter().zip(&alive).all(is_in_time)
+        && alive.into_iter().max().unwrap_or(0) <= HARMLESS_BYTES.max(joint.buffer_bytes() / 12)
 }
 
 /// For each position, the bytes of the temporaries that are written before it and read at it or later.

@@ -1,11 +1,12 @@
 //! Gives a statement that updates a field from other points of it a temporary to read, in place of a copy.
 
 use crate::joint::Joint;
+use crate::pace::Horizons;
 use crate::task::{Task, Tasks};
 use crate::{owed, rename};
 use bise_ir::{FieldId, Node, Program};
 
-pub fn run(joint: &mut Joint, tasks: &mut Tasks) {
+pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons) {
     for update in 0..tasks.len() {
         if !tasks[update].is_statement() || joint.schedule(&tasks[update]).batch_calls == 0 {
             continue;
@@ -14,10 +15,13 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks) {
             let writes = |task: &Task| task.footprint.writes.iter().any(|write| write.field == field);
             let Some(writer) = tasks[..update].iter().rposition(|task| writes(task)) else { continue };
             let mut trial = tasks.clone();
+            // Lives that overlapped in a chain would make one launch of the whole sequence.
+            let alive = &rename::bytes_alive(joint, tasks)[writer + 1..=update];
             if tasks[writer].is_statement()
+                && alive.iter().all(|&bytes| (bytes == 0) == (alive[0] == 0))
                 && tasks[writer].events != tasks[update].events
                 && rename::run(joint, &mut trial, writer, field).is_some()
-                && rename::fits(joint, &trial)
+                && rename::fits(joint, &trial, horizons)
                 && owed::is_recoverable(joint, &trial, &tasks[writer].origins)
             {
                 *tasks = trial;
