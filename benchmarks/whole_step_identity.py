@@ -120,6 +120,7 @@ def advance_whole(case: Any, steps: int, *, declared: bool) -> Outcome:
 def compare(case: Any, steps: int, sides: Sequence[str] = tuple(SIDES)) -> list[dict[str, Any]]:
     """This rank's verdict on each side. The case ends where it began."""
     start, first = Start(case), case.prognostics()
+    substeps = steps * case.substeps  # At the least.
     plain = advance(case, steps)
     require_progress(first, case.prognostics())
     verdicts = []
@@ -127,7 +128,9 @@ def compare(case: Any, steps: int, sides: Sequence[str] = tuple(SIDES)) -> list[
         start.restore()
         whole = advance_whole(case, steps, declared=side == "declared")
         dead = scratch(case) if side == "declared" else {}
-        verdicts.append(verdict_on(side, whole, plain, dead))
+        # The declared side has a kernel for the CFL maximum, which plain substeps leave to NumPy.
+        like = Outcome(plain.fields, plain.launches + (substeps if side == "declared" else 0))
+        verdicts.append(verdict_on(side, whole, like, dead))
     start.restore()
     return verdicts
 

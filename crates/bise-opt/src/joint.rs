@@ -154,14 +154,12 @@ impl<'a> Joint<'a> {
         (task.events[0], own.min().map(|own| self.call(task).program.field(own).name.clone()).unwrap_or_default())
     }
 
-    /// Whether one of the task's calls has all these points of the field, and not just a slice without them.
-    pub fn has(&self, task: &Task, field: FieldId, points: &Domain) -> bool {
-        task.events.iter().filter_map(|&event| Some((self.sequence.call(event)?, &self.numberings[&event]))).any(
-            |(call, known)| {
-                let mut views = known.fields.iter().filter(|&(_, &id)| id == field);
-                views.any(|(&own, _)| points.outside([&known.field(call.program.field(own)).domain()]).is_empty())
-            },
-        )
+    /// Whether a call has all these points of the field, and not just a slice without them.
+    pub fn has(&self, event: usize, field: FieldId, points: &Domain) -> bool {
+        let Some(call) = self.sequence.call(event) else { return false };
+        let known = &self.numberings[&event];
+        let mut views = known.fields.iter().filter(|&(_, &id)| id == field);
+        views.any(|(&own, _)| points.outside([&known.field(call.program.field(own)).domain()]).is_empty())
     }
 
     /// The events whose stores a task makes.

@@ -67,13 +67,13 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     // Early, so that no dead store weighs on a price or keeps two statements apart.
     drop_dead::run(&joint, &mut tasks, horizons);
     fuse_calls::run(&mut joint, &mut tasks, horizons, pricer);
+    let fused = tasks.iter().filter(|task| task.events.len() > 1);
+    decisions.splice(0..0, fused.map(|task| Decision::Fused { calls: task.events.clone() }));
     // A store whose readers are all in its own statement now may be dead.
     drop_dead::run(&joint, &mut tasks, horizons);
     // After fusion, which does the same for less where it can.
     recompute::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);
     drop_dead::run(&joint, &mut tasks, horizons);
-    let fused = tasks.iter().filter(|task| task.is_statement()).map(|task| joint.calls(task));
-    decisions.splice(0..0, fused.filter(|calls| calls.len() > 1).map(|calls| Decision::Fused { calls }));
     // Last, since registers gain more between a value and its readers, and since no other pass knows temporaries.
     let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
     batch_calls::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);

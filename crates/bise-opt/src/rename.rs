@@ -40,10 +40,10 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, writer: usize, field: FieldId) 
     }
     // A gather also reaches rows that the writer leaves alone, so the writer copies those.
     read.remove(&stored);
-    let mut copied = (0..program.field(field).slots.count).flat_map(|slot| read.boxes(field, slot));
-    if !open.is_empty() || !copied.all(|points| joint.has(&tasks[writer], field, points)) {
-        return None;
-    }
+    let copied = || (0..program.field(field).slots.count).flat_map(|slot| read.boxes(field, slot));
+    // If it has only a slice without them, it takes a reader's view.
+    let lender = ([&writer].into_iter().chain(&readers).flat_map(|&user| tasks[user].events.clone()))
+        .find(|&event| open.is_empty() && copied().all(|points| joint.has(event, field, points)))?;
 
     let temporary = FieldId::new(program.fields.len());
     let program = &mut joint.program;
@@ -59,8 +59,8 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, writer: usize, field: FieldId) 
             disjoint.map(|domain| (Store { field: temporary, slot, domain, value, is_maximum: false }, origin)),
         );
     }
-    tasks[writer] = tasks[writer].changed(program, stores, &[])?;
-    for reader in readers {
+    tasks[writer] = tasks[writer].changed(program, stores, &[lender])?;
+    for &reader in &readers {
         let mut stores: Vec<_> = tasks[reader].with_origins().collect();
         let values: Vec<_> = stores.iter().map(|(store, _)| store.value).collect();
         let values = program.graph.rewrite(&values, |graph, id| match graph[id] {

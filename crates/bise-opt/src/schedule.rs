@@ -57,7 +57,7 @@ schedule! {
     roll_scans = 1 in 0..=2,
     /// Runs a rolling kernel's level without the branches for extreme numbers, and again with them if it met one.
     speculate = 1 in 0..=1,
-    /// On a GPU, divides with a routine that is quick on zeros and shares inverses: 1 unless the kernel has light sweeps, 2 in all.
+    /// On a GPU, divides with a routine that is quick on zeros and shares inverses: 1 in kernels with many, 2 in all.
     own_division = 1 in 0..=2,
     /// On a GPU, runs a level as if each number that selects among many cases were zero, and in full once one is not.
     first_case = 1 in 0..=1,

@@ -10,7 +10,7 @@ use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refu
 const LONG_RUN: i64 = 20;
 /// Four divisions, or more loads than 160 registers serve.
 const BUSY_ROUTINES: u32 = 48;
-const BUSY_LOADS: usize = 72;
+const BUSY_LOADS: usize = 80;
 /// A busy thread's first level starts no load early, and computes what the others get from the level before.
 const BUSY_RUN: i64 = 10;
 /// So many loads need no more than the 96 registers of so many threads.
@@ -133,14 +133,18 @@ impl Kernel {
         majority > 0.0 && !self.fits_in_cache(machine)
     }
 
-    fn largest_piece(&self) -> Option<(&Part, &Piece)> {
+    pub(crate) fn largest_piece(&self) -> Option<(&Part, &Piece)> {
         self.pieces().max_by_key(|(part, piece)| part.columns.volume().saturating_mul(piece.levels.len()))
     }
 
     /// Whether a thread has so much to do at each level that few run at once, and their loads leave memory idle.
     fn is_busy(&self) -> bool {
+        self.is_led_by_routines() || self.largest_piece().is_some_and(|(_, piece)| piece.body.loads() > BUSY_LOADS)
+    }
+
+    fn is_led_by_routines(&self) -> bool {
         self.largest_piece()
-            .is_some_and(|(_, piece)| piece.body.routines() >= BUSY_ROUTINES || piece.body.loads() > BUSY_LOADS)
+            .is_some_and(|(_, piece)| piece.body.routines() >= BUSY_ROUTINES.max(2 * piece.body.loads() as u32))
     }
 
     pub fn lanes(&self, part: &Part) -> Range {
@@ -226,7 +230,8 @@ pub fn choose(
     let is_heavy = kernel.pieces().any(|(_, piece)| piece.body.is_heavy());
     // A light sweep waits for each quotient, and the compiler's own comes a little sooner.
     let has_sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
-    shape.own_division = target == Target::Gpu && schedule.own_division > u32::from(has_sweeps && !is_heavy);
+    shape.own_division = target == Target::Gpu
+        && schedule.own_division > u32::from(!is_heavy && (has_sweeps || !kernel.is_led_by_routines()));
     let mut resident = 1;
     match target {
         Target::Cpu => {

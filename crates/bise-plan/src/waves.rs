@@ -4,7 +4,7 @@
 //! but make so few blocks that a last wave which is half empty costs more. So they are taken only where they fit.
 
 use crate::shape::divide;
-use crate::{Kernel, Schedule, Shape};
+use crate::{Kernel, Listing, Schedule, Shape};
 use std::ops::RangeInclusive;
 
 /// What a kernel takes with room to spare, if it runs well with the 128 registers that this shape leaves it.
@@ -12,6 +12,8 @@ const REGISTERS: RangeInclusive<u32> = 97..=150;
 /// Narrow blocks spread evenly over the multiprocessors.
 const COLUMNS: i64 = 64;
 const RESIDENT: i64 = 8;
+/// With fewer, long runs save nothing, and gathers from many fields take up to twice as long.
+const FEWEST_COEFFICIENTS: usize = 8;
 const MOST_WAVES: i64 = 2;
 const SHORTEST_RUN: i64 = 20;
 /// The share of the waves' places that blocks must take.
@@ -22,6 +24,12 @@ pub fn fit(kernel: &Kernel, registers: u32, schedule: &Schedule, multiprocessors
     // On long runs neighbouring blocks drift apart, and write a line that they share at different times.
     let suits = kernel.shape.run.is_some() && kernel.shape.rows == 1 && !kernel.shape.shares_lines;
     if schedule.fit_waves == 0 || is_chosen || !suits || !REGISTERS.contains(&registers) {
+        return None;
+    }
+    let body = &kernel.largest_piece()?.1.body;
+    if Listing::walking(body, kernel.level, schedule).once.iter().filter(|&&id| body[id].is_load()).count()
+        < FEWEST_COEFFICIENTS
+    {
         return None;
     }
     let (levels, places) = (kernel.shape.tile_levels, RESIDENT * multiprocessors);
