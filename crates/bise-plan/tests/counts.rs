@@ -230,10 +230,21 @@ fn a_kernel_that_starts_early_distrusts_what_shares_memory_with_earlier_outputs(
     assert_eq!(["a", "b", "c"].map(is_pending), [true, true, false]);
 }
 
+/// A polynomial whose coefficients are the same at all levels.
+fn with_coefficients(count: usize) -> String {
+    let fields = ["a", "b", "c"].map(|name| format!("field {name} float64 [Cell 0..40, K 0..12]\n")).concat();
+    let term = |n| format!("%w{n} = load w {n}\n%p{n} = multiplies %s{n}, %a\n%s{} = plus %p{n}, %w{n}\n", n + 1);
+    format!(
+        "program polynomial\naxis Cell\naxis K vertical\n{fields}field w float64 [Cell 0..300000 *1] slots {count} *300000\n\
+         %a = load a\n%s0 = load b\n{}statement\nstore c [Cell 0..40, K 0..12] %s{count}\n",
+        String::from_iter((0..count).map(term))
+    )
+}
+
 #[test]
 fn heavy_kernels_get_long_runs_only_where_their_blocks_fill_the_waves() {
     let layers = |columns: i64, registers, multiprocessors, schedule| {
-        let sized = text("two_statements").replace("0..40", &format!("0..{columns}")).replace("0..12", "0..80");
+        let sized = with_coefficients(8).replace("0..40", &format!("0..{columns}")).replace("0..12", "0..80");
         let plan = plan_text(&sized, &Machine::H100, schedule);
         let shape = plan.kernels[0].tighter(registers, &Machine { multiprocessors, ..plan.machine }, &plan.schedule)?;
         shape.run.filter(|&run| run >= 20).map(|run| (80 + run - 1) / run)
@@ -245,6 +256,10 @@ fn heavy_kernels_get_long_runs_only_where_their_blocks_fill_the_waves() {
     assert_eq!(layers(300_000, 120, 132, ""), None);
     assert_eq!(layers(60_000, 64, 132, ""), None);
     assert_eq!(layers(60_000, 120, 132, "fit_waves=0"), None);
+
+    let few =
+        plan_text(&with_coefficients(2).replace("0..40", "0..60000").replace("0..12", "0..80"), &Machine::H100, "");
+    assert!(few.kernels[0].tighter(120, &few.machine, &few.schedule).is_some_and(|shape| shape.run < Some(20)));
 }
 
 #[test]
@@ -267,7 +282,7 @@ fn the_cpu_streams_large_outputs_that_it_does_not_read() {
 fn lines_that_two_warps_write_stay_in_the_cache() {
     let hints = |stride: i64| {
         let laid_out = format!("Cell 0..60000 *1, K 0..80 *{stride}]\n");
-        let sized = text("two_statements").replace("Cell 0..40, K 0..12]\n", &laid_out);
+        let sized = with_coefficients(8).replace("Cell 0..40, K 0..12]\n", &laid_out);
         let plan = plan_text(&sized.replace("0..40, K 0..12", "0..60000, K 0..80"), &Machine::H100, "");
         let hints = plan.kernels[0].shape.hints;
         let has_long_runs =
