@@ -35,7 +35,7 @@ def outcome(on, op, assign, dtype, wrap):
         op.scale(a, 1.1, out=b)
         try:
             assign(on, b, other)
-        except (ValueError, OverflowError, IndexOutOfBounds) as error:
+        except (TypeError, ValueError, OverflowError, IndexOutOfBounds) as error:
             return repr(error)
         finally:
             op.add(a, b, out=a)

@@ -64,7 +64,7 @@ def test_a_look_may_write_what_a_pending_call_reads(op, rows):
     @bise.whole_step
     def step(value):
         op.scale(a, 1.0, out=b)
-        a[...] = a.array_ns.full(3, value)
+        a[...] = a.array_ns.float32(value)  # A Python number would be recorded.
         op.scale(a, 1.0, out=c)
 
     for before, value in ([1, 2, 3], 5.0), ([5] * 3, 6.0):
