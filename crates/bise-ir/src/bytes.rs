@@ -42,15 +42,21 @@ pub struct Floor {
 }
 
 pub fn floor(program: &Program) -> Floor {
-    let (mut touched, mut written, mut floor) = (Counted::default(), Counted::default(), Floor::default());
+    let add = |sum: Floor, own: Floor| Floor { read: sum.read + own.read, written: sum.written + own.written };
+    floor_by_field(program).into_iter().fold(Floor::default(), add)
+}
+
+pub fn floor_by_field(program: &Program) -> Vec<Floor> {
+    let (mut touched, mut written) = (Counted::default(), Counted::default());
+    let mut floor = vec![Floor::default(); program.fields.len()];
     for stores in &program.statements {
         let is_copy = |store: &Store| matches!(program.graph[store.value], Node::Load { field, slot, .. } if (field, slot) == (store.field, store.slot));
         let stores: Vec<_> = stores.iter().filter(|store| !is_copy(store)).cloned().collect();
         for (field, slot, domain) in demand::loads(&program.graph, &stores, demand::GuardedShifts::Estimate) {
-            floor.read += touched.add(program, field, slot, &domain);
+            floor[field.index()].read += touched.add(program, field, slot, &domain);
         }
         for store in &stores {
-            floor.written += written.add(program, store.field, store.slot, &store.domain);
+            floor[store.field.index()].written += written.add(program, store.field, store.slot, &store.domain);
             touched.add(program, store.field, store.slot, &store.domain);
         }
     }

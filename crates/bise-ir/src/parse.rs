@@ -1,6 +1,7 @@
 //! Reads the text form of a program. `docs/architecture.md` shows it; `#` starts a comment and commas are spaces.
 //!
-//! A field without strides is laid out with its first axis fastest.
+//! A field without strides is laid out with its first axis fastest. A comment `#@ file.py:12` gives the source line of
+//! the nodes from there on.
 
 use crate::{
     Axis, AxisDecl, BinaryOp, Dim, Field, FieldId, MAX_AXES, Node, NodeId, Program, Range, Result, ScalarDecl,
@@ -20,12 +21,16 @@ pub fn parse(text: &str) -> Result<Program> {
     }
     let mut parser = Parser::default();
     for (number, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        if let Some((_, place)) = line.split_once("#@") {
+            parser.program.graph.set_origin(Some(place.trim()).filter(|place| !place.is_empty()));
+        }
         let line = line.split('#').next().unwrap_or_default().replace(',', " ").replace('[', " [ ").replace(']', " ] ");
         parser.words = line.split_whitespace().map(str::to_owned).collect();
         if !parser.words.is_empty() {
             parser.line().map_err(|fault| error!("line {}: {fault}", number + 1))?;
         }
     }
+    parser.program.graph.set_origin(None);
     verify(&parser.program)?;
     Ok(parser.program)
 }

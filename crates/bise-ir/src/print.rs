@@ -1,4 +1,4 @@
-//! Writes a program in the text form that [`crate::parse`] reads.
+//! Writes a program in the text form that [`crate::parse`] reads. `{:#}` adds the nodes' source lines.
 
 use crate::{Node, NodeId, Program, Slots};
 use std::fmt;
@@ -28,7 +28,12 @@ impl fmt::Display for Program {
         let name = |id: NodeId| format!("%{}", order.partition_point(|&other| other < id));
         let names = |ids: &[NodeId]| ids.iter().map(|&id| name(id)).collect::<Vec<_>>().join(", ");
         let mut scans = indexmap::IndexSet::new();
+        let mut place = None;
         for &id in &order {
+            let origin = match f.alternate() && std::mem::replace(&mut place, self.graph.origin(id)) != place {
+                true => format!("  #@ {}", place.unwrap_or_default().replace('\n', " ")),
+                false => String::new(),
+            };
             let head = match self.graph[id] {
                 Node::Const(value) => format!("const {} {value}", value.ty()),
                 Node::Scalar(scalar, _) => format!("scalar {}", self.scalars[scalar.index()].name),
@@ -52,11 +57,11 @@ impl fmt::Display for Program {
                         let (inits, steps) = (names(&scan.inits), names(&scan.steps));
                         writeln!(f, "scan s{number} {axis} {} {way} from {inits} step {steps}", scan.range)?;
                     }
-                    writeln!(f, "{} = state s{number} {component}", name(id))?;
+                    writeln!(f, "{} = state s{number} {component}{origin}", name(id))?;
                     continue;
                 }
             };
-            writeln!(f, "{}", format!("{} = {head} {}", name(id), names(&self.graph.operands(id))).trim_end())?;
+            writeln!(f, "{}{origin}", format!("{} = {head} {}", name(id), names(&self.graph.operands(id))).trim_end())?;
         }
 
         for stores in &self.statements {

@@ -2,7 +2,7 @@
 
 use crate::{Schedule, guards};
 use bise_ir::demand::widen;
-use bise_ir::{Axis, BinaryOp, Domain, Node, NodeId, Program, Range, Store, Ty, UnaryOp, demand};
+use bise_ir::{Axis, BinaryOp, Domain, Graph, Node, NodeId, Program, Range, Store, Ty, UnaryOp, demand};
 use rustc_hash::FxHashMap;
 
 /// Additions of float64, or their worth. Each value counts once at each point that needs it, and integers are free.
@@ -16,14 +16,19 @@ pub struct Arithmetic {
 
 impl Arithmetic {
     pub fn of(program: &Program) -> Self {
+        Self::watched(program, |_, _, _| {})
+    }
+
+    /// Also tells `watch` each node's operations.
+    pub fn watched(program: &Program, mut watch: impl FnMut(&Graph, NodeId, f64)) -> Self {
         let mut program = program.clone();
         bise_opt::drop_unread_state::run(&mut program, &Schedule::default());
         let mut total = Self::default();
-        program.statements.iter().for_each(|stores| total.add(&program, stores));
+        program.statements.iter().for_each(|stores| total.add(&program, stores, &mut watch));
         total
     }
 
-    fn add(&mut self, program: &Program, stores: &[Store]) {
+    fn add(&mut self, program: &Program, stores: &[Store], watch: &mut impl FnMut(&Graph, NodeId, f64)) {
         let graph = &program.graph;
         let roots: Vec<_> = stores.iter().map(|store| store.value).collect();
         let nodes = graph.reachable(roots.iter().copied());
@@ -40,6 +45,7 @@ impl Arithmetic {
             let own = domain.iter().filter(|&(axis, _)| graph.is_open(id) || graph.axes(id).contains(axis));
             let lengths = own.map(|(axis, range)| if range.is_bounded() { range } else { extent(axis) }.len() as f64);
             let operations = each(program, id) * lengths.product::<f64>();
+            watch(graph, id, operations);
             self.operations += operations;
             self.unconditional += if guards[&id].is_empty() { operations } else { 0.0 };
             demand::pass_on(graph, id, &domain, |operand, domain, _| {
