@@ -28,10 +28,12 @@ sys.meta_path.append(moved.Finder())
 # Importing GT4Py takes seconds, which `bise --help` should not.
 _LAZY = {
     "activate": "bise.activation",
+    "benchmark": "bise.functions.benchmark",
     "cpu": "bise.backend",
     "gpu": "bise.backend",
     "cross_check": "bise.checking.cross",
     "explain": "bise.explanation",
+    "trace": "bise.functions.trace",
     "tune": "bise.tuning.search",
     "whole_step": "bise.step",
     "Mismatch": "bise.checking.cross",

@@ -1,18 +1,25 @@
-"""`bise.explain`: what the compiler does with a call, or with a whole step."""
+"""`bise.explain`: what the compiler does with a call, a function or a whole step."""
 
 import contextlib
 import dataclasses
 import json
-import linecache
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from gt4py.next import utils
+from gt4py.next import common, utils
 
-from bise import _core, backend, fields, inspection, toolchain
+from bise import _core, backend, fields, inspection, rewinding, toolchain, watching
 from bise._core import BiseError
 from bise.step import WholeStep
+
+
+class Line(NamedTuple):
+    """A line of the user's source, with its part of the floor."""
+
+    place: str
+    text: str
+    operations: float
+    bytes: float
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -28,12 +35,33 @@ class Explanation:
     floor_bytes: int
     floor_operations: float = 0.0
     """In additions of float64, with every branch taken."""
+    bound: str = "nothing"
+    """`bytes`, `arithmetic` or `launches`."""
+    lines: tuple[Line, ...] = ()
+    """The most arithmetic first."""
 
     def __repr__(self) -> str:
         return self.text
 
     def _repr_svg_(self) -> str:
         return self.svg
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class FunctionExplanation:
+    """All the calls that a function makes. The figures are as an `Explanation`'s, for their sum."""
+
+    text: str
+    programs: Mapping[str, Explanation]
+    """One call of each. A second variant is named like `solve #2`."""
+    bytes: int
+    floor_bytes: int
+    floor_operations: float
+    bound: str
+    lines: tuple[Line, ...]
+
+    def __repr__(self) -> str:
+        return self.text
 
 
 class StepExplanation:
@@ -66,11 +94,12 @@ def explain(
     target: str | None = None,
     schedule: str | None = None,
     **kwargs: Any,
-) -> Explanation | StepExplanation:
-    """Explains the call `program(*args, **kwargs)`, which is not run and needs no GPU.
+) -> Explanation | FunctionExplanation | StepExplanation:
+    """Explains the call `program(*args, **kwargs)`. It needs no GPU.
 
-    `program` is a GT4Py program or operator with any backend. `target` is `cpu` or a GPU such as
-    `H100`, `GH200` or `sm_86`; the default is the GPU that holds the fields, or else an H100.
+    A GT4Py program or operator, with any backend, is not run. Any other callable runs once, and its
+    fields are then restored. `target` is `cpu` or a GPU such as `H100`, `GH200` or `sm_86`; the
+    default is the GPU that holds the fields, or else an H100.
 
     For a result of `bise.whole_step`, with no arguments, it explains the sequences that it has run.
     """
@@ -79,6 +108,9 @@ def explain(
         if args or kwargs or offset_provider:
             raise BiseError("a whole step is explained without arguments, after it has been called")
         return of_step(step, target, schedule)
+    if not inspection.is_program(program):
+        named = {} if offset_provider is None else {"offset_provider": offset_provider}
+        return _of_function(program, args, kwargs | named, target, schedule)
     tables = offset_provider or {}
     return of_call(inspection.lower_call(program, args, kwargs, tables), tables, target, schedule)
 
@@ -86,40 +118,102 @@ def explain(
 def of_call(
     call: inspection.Lowered, tables: Mapping[str, Any], target: str | None, schedule: str | None
 ) -> Explanation:
-    given = utils.flatten_nested_tuple(tuple(call.arguments))
-    devices = (fields.describe(each).device for each in given if hasattr(each, "ndarray"))
-    device = next((device for device in devices if device is not None), None)
-    own, gpu, nvrtc = _machine(device, target)
+    found = _explained(call.source, call.definition, call.arguments, tables, target, schedule)
+    return _explanation(found, gtir=f"{call.gtir}\n")
+
+
+def _of_function(
+    function: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    target: str | None,
+    schedule: str | None,
+) -> FunctionExplanation:
+    _core.check_target(target or "cpu")
+    _core.normal_schedule(schedule or "")
+    name = rewinding.name_of(function)
+    with rewinding.rewinding(function, args, kwargs) as rewind:
+        census = rewind.run_first()
+    rewinding.require_calls(census, name)
+    labels, calls = census.labels(), {}
+    for call, count in census:
+        if isinstance(call.reading, str):
+            raise BiseError(f"cannot explain {call.name}: {call.reading}")
+        given = call.reading.program.source, call.definition, call.args, call.offset_provider
+        calls[labels[call.variant]] = _explained(*given, target, schedule), count
+    return of_calls(name, calls)
+
+
+def of_calls(name: str, calls: Mapping[str, tuple[_core.Explained, int]]) -> FunctionExplanation:
+    """`calls` has each one's count too, by its label."""
+    overview = _core.Overview(name, [(label, *each) for label, each in calls.items()])
+    programs = {label: _explanation(found) for label, (found, _) in calls.items()}
+    return FunctionExplanation(overview.text(), programs, **_figures(overview))
+
+
+def as_run(call: watching.Call, reading: watching.Reading) -> _core.Explained:
+    """For the machine that runs it, with the schedule that it has there."""
+    device = _device(call.args)
+    return _core.explain(
+        reading.program.executable,
+        call.args,
+        call.offset_provider,
+        target="cpu" if device is None else None,
+        device=device,
+        nvrtc=None if device is None else toolchain.nvrtc_path(),
+        lines=inspection.source_lines([call.definition]),
+    )
+
+
+def _explained(
+    source: bytes,
+    definition: Any,
+    args: Sequence[Any],
+    tables: Mapping[str, Any],
+    target: str | None,
+    schedule: str | None,
+) -> _core.Explained:
+    device = _device(args)
+    own, gpu, nvrtc = machine(device, target)
     # The tuning file counts only for the machine that holds the fields.
     engine = "interpreter" if gpu != own else "cpu" if device is None else "gpu"
-    found = _core.explain(
-        backend.Program(call.source, engine, schedule).executable,
-        call.arguments,
+    return _core.explain(
+        backend.Program(source, engine, schedule).executable,
+        args,
         tables,
         target=target or None,
         device=device,
         nvrtc=nvrtc,
-        lines=_source_lines(call.gtir),
+        lines=inspection.source_lines([definition]),
     )
-    return _explanation(found, gtir=f"{call.gtir}\n")
+
+
+def _device(args: Sequence[Any]) -> int | None:
+    given = utils.flatten_nested_tuple(tuple(args))
+    devices = (fields.describe(each).device for each in given if isinstance(each, common.Field))
+    return next((device for device in devices if device is not None), None)
 
 
 def of_step(
-    step: WholeStep[..., Any], target: str | None, schedule: str | None, gtirs: Sequence[Any] = ()
+    step: WholeStep[..., Any],
+    target: str | None,
+    schedule: str | None,
+    programs: Sequence[Any] = (),
 ) -> StepExplanation:
-    """The lines of source that it quotes are those of the programs in `gtirs`."""
+    """The lines of source that it quotes are those of `programs`."""
     name = getattr(step, "__qualname__", "the function")
     if not len(step.steps):
         raise BiseError(f"{name} has no recorded sequence yet; call it once, with programs on Bise")
     device = _core.step_device(step.steps)
-    _, _, nvrtc = _machine(device, target)
+    _, _, nvrtc = machine(device, target)
     found = _core.explain_step(
         step.steps, name, target=target or None, device=device, nvrtc=nvrtc, changes=schedule
     )
-    return StepExplanation(found, _source_lines(list(gtirs)))
+    definitions = (program.definition_stage.definition for program in programs)
+    return StepExplanation(found, inspection.source_lines(definitions))
 
 
-def _machine(device: int | None, target: str | None) -> tuple[int | None, int | None, str | None]:
+def machine(device: int | None, target: str | None) -> tuple[int | None, int | None, str | None]:
     """The compute capabilities of the device and of the target, and NVRTC for the latter."""
     own = None if device is None else _core.compute_capability(device)
     gpu = _core.check_target(target or ("H100" if own is None else f"sm_{own}"))
@@ -132,22 +226,9 @@ def _machine(device: int | None, target: str | None) -> tuple[int | None, int | 
 
 def _explanation(found: _core.Explained, **earlier_stages: str) -> Explanation:
     stages = earlier_stages | dict(found.stages)
-    return Explanation(
-        found.text, found.svg, stages, found.bytes, found.floor_bytes, found.floor_operations
-    )
+    return Explanation(found.text, found.svg, stages, **_figures(found))
 
 
-def _source_lines(gtir: Any) -> dict[str, str]:
-    """By `file.py:12`. Where two files share a name, a line that both have is left out."""
-    texts: dict[str, set[str]] = {}
-    pending = [gtir]
-    while pending:  # GT4Py's own walk recurses, and programs nest thousands deep.
-        node = pending.pop()
-        if isinstance(node, list | tuple):
-            pending.extend(node)
-        elif hasattr(node, "iter_children_values"):
-            pending.extend(node.iter_children_values())
-            if (at := getattr(node, "location", None)) and at.filename:
-                place = f"{Path(at.filename).name}:{at.line}"
-                texts.setdefault(place, set()).add(linecache.getline(at.filename, at.line))
-    return {place: found.pop() for place, found in texts.items() if len(found) == 1}
+def _figures(found: _core.Explained | _core.Overview) -> dict[str, Any]:
+    figures: dict[str, Any] = json.loads(found.figures())
+    return figures | {"lines": tuple(Line(**line) for line in figures["lines"])}

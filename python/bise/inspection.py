@@ -1,10 +1,14 @@
 """Looks at a program's call without running it, whichever backend the program has."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import inspect
+import linecache
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gt4py.next import common, utils
+from gt4py.next.ffront import source_utils
 from gt4py.next.otf import arguments, toolchain, workflow
 from gt4py.next.type_system import type_translation
 
@@ -20,6 +24,13 @@ class Lowered:
     gtir: Any
     source: bytes
     arguments: list[Any]
+    definition: Any
+    """The Python function."""
+
+
+def is_program(value: Any) -> bool:
+    """Or an operator."""
+    return hasattr(value, "definition_stage")
 
 
 def lower_call(
@@ -52,9 +63,8 @@ def lower_call(
     types = tuple(type_translation.from_value(named[name]) for name in names)
     known = arguments.CompileTimeArgs(types, {}, offset_provider, None, {})
     lowered = backend.TRANSFORMS(_Definition(program.definition_stage, known))
-    return Lowered(
-        lowered.data, backend.read(lowered), [arguments.extract(named[n]) for n in names]
-    )
+    given = [arguments.extract(named[name]) for name in names]
+    return Lowered(lowered.data, backend.read(lowered), given, program.definition_stage.definition)
 
 
 def _restricted(out: Any, domain: Any) -> Any:
@@ -62,6 +72,27 @@ def _restricted(out: Any, domain: Any) -> Any:
     if isinstance(domains, tuple):
         return utils.tree_map(lambda field, own: field[own])(out, domains)
     return utils.tree_map(lambda field: field[domains])(out)
+
+
+def source_lines(definitions: Iterable[Any]) -> dict[str, str]:
+    """The text of these programs and of the operators that they call, by `file.py:12`.
+
+    Where two files share a name, a line that both have is left out.
+    """
+    texts: dict[str, set[str]] = {}
+    pending, seen = list(definitions), set()
+    while pending:
+        if not inspect.isfunction(function := pending.pop()) or function in seen:
+            continue
+        seen.add(function)
+        code = function.__code__
+        last = max(end or 0 for _, end, _, _ in code.co_positions())
+        for number in range(code.co_firstlineno, last + 1):
+            text = linecache.getline(code.co_filename, number)
+            texts.setdefault(f"{Path(code.co_filename).name}:{number}", set()).add(text)
+        named = source_utils.get_closure_vars_from_function(function).values()
+        pending += [each.definition_stage.definition for each in named if is_program(each)]
+    return {place: found.pop() for place, found in texts.items() if len(found) == 1}
 
 
 def inspect_call(

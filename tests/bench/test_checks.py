@@ -34,3 +34,14 @@ def test_disagreement_is_located(error):
 def test_fields_that_are_zero_everywhere_agree():
     zeros = {name: 0 * values for name, values in state().items()}
     assert checks.require_agreement("a", zeros, "b", zeros) == 0
+
+
+def test_each_field_gets_a_verdict():
+    fields, expected = state(), state()
+    fields["w"][1, 2] += 2e-6
+    fields["vn"][0, 0], expected["vn"][0, 0] = -0.0, 0.0
+    found = checks.judge({"a": fields, "b": expected}, [], checks.TOLERANCES)["a"]
+    vn, w, rho, *_ = found["fields"]
+    assert (found["status"], rho["identical"]) == ("passed", True)
+    assert (vn["identical"], vn["difference"]) == (False, 0)
+    assert (w["difference"], w["place"]) == (pytest.approx(1e-6), "at point 1, level 2")

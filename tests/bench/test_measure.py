@@ -44,8 +44,9 @@ class TickingDevice:
         return end - begin
 
 
-@pytest.mark.filterwarnings("ignore:Field View Program")
-@pytest.mark.parametrize("backend", [bise.cpu, None], ids=["bise", "numpy"])
+@pytest.mark.parametrize(
+    "backend", [bise.cpu, bise.cross_check(bise.cpu, bise.cpu)], ids=["bise", "other"]
+)
 def test_traffic_counts_the_domain_of_each_field_on_any_backend(backend):
     assert measure.program_traffic(granule(backend)) == {"add": Traffic(2, 2 * 3 * 100 * 8, 200)}
 

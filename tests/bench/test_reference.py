@@ -38,6 +38,22 @@ def test_an_error_at_any_one_point_shows(data, point, where, error):
         compare(data / "reference-1.npz", values)
 
 
+def test_a_checksum_sees_a_bit_that_the_digest_does_not(data, tmp_path):
+    def verdict(file, values, limit=0):
+        (witness,) = Reference(file, FACTS).load().witnesses("granules", {"w": limit})
+        return witness.judge(values)[0]
+
+    store(file := tmp_path / "reference")
+    values = fields()
+    assert verdict(file, values).identical is True
+    assert verdict(data / "reference-1.npz", values).identical is None
+    values["w"][1, :2] = values["w"][1, 1::-1].copy()  # The point's mean stays.
+    assert verdict(file, values).is_wrong
+    assert (verdict(file, values, 1e-8).identical, verdict(file, values, 1e-8).is_wrong) == (
+        False,
+    ) * 2
+
+
 def test_saving_keeps_other_cases_and_subjects(tmp_path):
     file = tmp_path / "reference"
     store(file)

@@ -79,6 +79,10 @@ def test_mismatch_names_program_field_and_index_and_replays(on, tmp_path):
     )
     assert str(found) == f"{sentence}; 'bise replay {found.path}' runs the call again"
     assert replay.replay(found.path, None) == (False, sentence)
+    told = []
+    assert replay.replay(found.path, None, 1.0, told.append)[0]
+    assert [each.name for each in told if not each.identical] == [found.field]
+    assert all(f"{dim} {at}" in "".join(map(str, told)) for dim, at in found.index.items())
 
 
 def test_replay_agrees_once_the_fault_is_gone(on_cpu, tmp_path):

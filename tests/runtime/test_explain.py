@@ -182,10 +182,24 @@ def test_wrong_arguments_are_named(columns, args, keywords, message):
 
 
 def test_what_is_no_program_or_no_target_is_refused(gathering):
-    with pytest.raises(bise.BiseError, match="not Dimension"):
+    with pytest.raises(bise.BiseError, match="cannot call Dimension: missing"):
         bise.explain(X)
+    with pytest.raises(bise.BiseError, match="not float"):
+        bise.explain(2.0)
     with pytest.raises(bise.BiseError, match=r"(?i)mi300"):
         gathering(cheap, target="MI300")
+
+
+def test_it_leads_with_the_bound_and_the_dearest_lines(gathering, columns):
+    heavy, light = gathering(costly, target="cpu"), gathering(cheap, target="cpu")
+    assert heavy.text.startswith("costly is bound by arithmetic")
+    assert light.text.startswith("cheap is bound by bytes")
+    assert bise.explain(solve, columns[0], 2.0, out=columns[1]).bound == "launches"
+    assert re.search(r"Lines by arithmetic\n +99 % .* tower = .* exp, power\n", heavy.text)
+    tower, gather = heavy.lines
+    assert tower.place == f"test_explain.py:{line_of(costly, 'tower =')}"
+    assert (tower.operations, tower.bytes) == (CELLS * LEVELS * (8 * 25 + 32), 8 * CELLS * LEVELS)
+    assert (gather.operations, gather.bytes) == (EDGES * LEVELS * 2, 8 * EDGES * (LEVELS + 1))
 
 
 def test_the_floor_is_the_larger_of_bytes_and_arithmetic(columns):

@@ -57,6 +57,28 @@ def test_tuning_changes_no_field_and_writes_an_entry(on_device, path):
     assert values(a) == [1, 3, 5, 7, 9, 11, 13, 15, 8]
 
 
+@gtx.field_operator
+def halved(a: Row) -> Row:
+    return 0.5 * a
+
+
+def test_a_loop_converges_and_its_first_round_is_tuned(on_device, monkeypatch):
+    a, operator = on_device.field([X], [8.0] * 9), halved.with_backend(on_device.backend)
+    inputs, real = [], trials.Trials.__init__
+
+    def noting(self, program, given):
+        inputs.extend(given.taken.buffers[0].view(float)[:1])
+        real(self, program, given)
+
+    def converge():
+        while values(a)[0] > 1:
+            operator(a, out=a)
+
+    monkeypatch.setattr(trials.Trials, "__init__", noting)
+    (outcome,) = bise.tune(converge, budget=1e-3)
+    assert (outcome.calls, inputs, values(a)) == (3, [8], [8] * 9)
+
+
 @pytest.fixture
 def wide_blocks_win(monkeypatch):
     """A clock by which 16 columns are fastest."""

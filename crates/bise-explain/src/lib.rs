@@ -1,9 +1,12 @@
 //! Says what the compiler did with a program: in words, as a drawing, and stage by stage. [`step`] does so for a
-//! whole step.
+//! whole step, and [`Overview`] for all the calls of a function.
 
+mod costs;
 mod drawing;
 mod layout;
 mod lines;
+mod overview;
+mod ranking;
 pub mod step;
 mod text;
 mod values;
@@ -17,8 +20,11 @@ use itertools::Itertools;
 use std::sync::Arc;
 
 pub use bise_plan::{Flow, Traffic};
+pub use costs::Costs;
 pub use layout::as_allocated;
 pub use lines::SourceLines;
+pub use overview::Overview;
+pub use ranking::Ranking;
 
 pub struct Explanation {
     plan: Plan,
@@ -29,6 +35,7 @@ pub struct Explanation {
     /// The bytes to read each input and write each output once.
     pub floor: u64,
     pub arithmetic: Arithmetic,
+    pub ranking: Ranking,
 }
 
 pub struct Explained {
@@ -48,7 +55,7 @@ impl Explanation {
         cancel: &Cancel,
     ) -> Result<Self> {
         let (floor, mut stages) = (bytes::floor(&program), vec![("ir", program.to_string())]);
-        let arithmetic = Arithmetic::of(&program);
+        let (ranking, arithmetic) = Ranking::of(&program, &lines);
         let mut plan =
             bise_plan::plan_watched(program, machine, schedule, |pass, after| stages.push((pass, after.to_string())))?;
         let toolchain = nvrtc.filter(|_| machine.is_gpu()).map(|nvrtc| Toolchain::Cuda(nvrtc, *machine));
@@ -64,7 +71,7 @@ impl Explanation {
         }
         stages.push(("plan", plan.to_string()));
         stages.push(("source", kernels.iter().map(|kernel| &kernel.code.source[..]).join("\n")));
-        Ok(Self { plan, lines, stages, kernels, floor: floor.read + floor.written, arithmetic })
+        Ok(Self { plan, lines, stages, kernels, floor: floor.read + floor.written, arithmetic, ranking })
     }
 
     /// The bytes that the kernels move, if the caches catch every second read within a kernel and none between two.

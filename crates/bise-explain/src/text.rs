@@ -2,6 +2,7 @@
 
 use crate::{Explained, Explanation, lines, size};
 use bise_plan::{Arithmetic, Body, Entry, Inst, Kernel, Part, Piece};
+use bise_report::Page;
 use bise_report::units::counted;
 use std::fmt;
 
@@ -45,6 +46,11 @@ impl fmt::Display for Explanation {
         let schedule = Some(self.plan.schedule.to_string()).filter(|changes| !changes.is_empty());
         let schedule = schedule.map_or("the default schedule".into(), |changes| format!("the schedule {changes}"));
         let (name, kernels) = (&self.plan.program.name, counted(self.kernels.len(), "kernel"));
+        let mut lead = Page::default();
+        self.costs().write(&mut lead, name.trim_start_matches("__field_operator_"));
+        if !self.kernels.is_empty() {
+            writeln!(f, "{lead}")?;
+        }
         writeln!(f, "{name} on {machine}, with {schedule}: {kernels}\n{}", self.against_floor())?;
         if self.arithmetic.operations > 0.0 {
             writeln!(f, "{}", self.bound())?;

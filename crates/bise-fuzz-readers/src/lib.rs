@@ -83,7 +83,7 @@ fn results(bytes: &[u8]) -> bool {
     // What goes into the history must come out again.
     let stored = String::from_iter(records.iter().map(Record::to_json));
     assert_eq!(in_file(stored.as_bytes(), |path| bise_perf::read::file(path, &mut vec![])).unwrap(), records);
-    let rules = Rules::default();
+    let rules = Rules { why: true, ..Rules::default() };
     bise_perf::show::records(&records);
     let _ = bise_perf::compare::compare(&records[..1], &records, &rules).map(|found| found.render(Style::Markdown));
     let _ = bise_perf::report::write(&records, &rules, "", true);

@@ -39,11 +39,21 @@ pub struct Rules {
     pub only: Vec<String>,
     /// A comparison that is inconclusive says so.
     pub strict: bool,
+    /// A comparison says what changed in each program.
+    pub why: bool,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { threshold: 0.05, noise: None, measure: Measure::Auto, paired: false, only: vec![], strict: false }
+        Self {
+            threshold: 0.05,
+            noise: None,
+            measure: Measure::Auto,
+            paired: false,
+            only: vec![],
+            strict: false,
+            why: false,
+        }
     }
 }
 

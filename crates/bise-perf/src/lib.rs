@@ -4,11 +4,13 @@
 //! another's. `compare`, `report` and `bencher` build on those.
 
 pub mod bencher;
+mod changes;
 pub mod compare;
 pub mod draft;
 pub mod history;
 pub mod judge;
 pub mod lines;
+mod programs;
 pub mod read;
 pub mod record;
 pub mod report;

@@ -61,6 +61,8 @@ part!(Record {
 pub enum Source {
     #[default]
     Bench,
+    /// A function, a script or a capture, which has no grid that Bise knows.
+    Function,
     IconLog,
     PytestBenchmark,
     Bencher,
@@ -153,12 +155,36 @@ part!(Measurement {
     launches: Option<f64>,
     failure: Option<String>,
     mpi: Mpi,
+    compiled: Option<Compiled>,
+    /// Those that a granule or a function calls, as timed within it. Their `calls` are those in one of its own.
+    programs: Vec<Measurement>,
     extra: BTreeMap<String, Value>,
 });
+
+part!(
+    /// What Bise made of a program. Amounts are for one call, and a GPU's resources are the worst kernel's.
+    Compiled {
+        /// A hash of the kernels.
+        code: String,
+        /// What the kernels move.
+        bytes: f64,
+        ;
+        registers: Option<u64>,
+        spilled_bytes: Option<u64>,
+        occupancy: Option<f64>,
+        /// Each one's part of the floor's bytes.
+        fields: BTreeMap<String, f64>,
+        /// Those with arithmetic.
+        lines: Vec<Line>,
+    }
+);
+
+part!(Line { place: String, ; text: String, operations: f64, bytes: f64, });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
+    Function,
     Granule,
     #[default]
     Stencil,
@@ -211,6 +237,20 @@ part!(Check {
     against: Option<String>,
     detail: Option<String>,
     error: Option<f64>,
+    fields: Vec<FieldVerdict>,
+});
+
+part!(FieldVerdict {
+    name: String,
+    ;
+    /// Unknown against a reference without checksums.
+    identical: Option<bool>,
+    /// The largest, as a share of the field's largest magnitude. Absent if it is not finite.
+    difference: Option<f64>,
+    /// Such as `at point 3, level 2`.
+    place: String,
+    limit: f64,
+    wrong: bool,
 });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -242,7 +282,10 @@ impl Record {
 
     /// The commit under test.
     pub fn commit(&self) -> Option<&Commit> {
-        ["icon4py", "bise"].iter().find_map(|project| self.commits.get(*project)).or(self.commits.values().next())
+        ["function", "icon4py", "bise"]
+            .iter()
+            .find_map(|project| self.commits.get(*project))
+            .or(self.commits.values().next())
     }
 
     pub fn to_json(&self) -> String {

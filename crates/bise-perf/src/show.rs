@@ -1,7 +1,7 @@
 //! Records as tables: one run in full, or a list of runs.
 
 use crate::judge::Measure;
-use crate::record::{Case, Measurement, Record, Source, Status, Timing};
+use crate::record::{Case, FieldVerdict, Kind, Measurement, Record, Source, Status, Timing};
 use bise_report::units::{bytes, counted, grouped, percent, seconds};
 use bise_report::words::{joined, or_blank};
 use bise_report::{Page, Table};
@@ -24,6 +24,7 @@ pub fn records(records: &[Record]) -> String {
                 cases.iter().for_each(|case| timers(&mut page, case));
             } else {
                 page.table(&details(cases));
+                page.table(&verdicts(cases));
             }
         }
     }
@@ -117,6 +118,37 @@ pub(crate) fn details(cases: &[&Case]) -> Table {
         }
     }
     table
+}
+
+/// For each check, the fields that are bit-identical and each other one's largest difference.
+fn verdicts(cases: &[&Case]) -> Table {
+    let mut table = Table::new(["checked", "backend", "field", "verdict"]);
+    for case in cases {
+        // The results of one time step share a check, as a program's do for its kinds of bounds.
+        for checked in case.results.iter().dedup_by(|one, other| one.check.fields == other.check.fields) {
+            let (same, others): (Vec<_>, Vec<_>) =
+                checked.check.fields.iter().partition(|field| field.identical == Some(true));
+            let same =
+                (!same.is_empty()).then(|| (same.iter().map(|field| &field.name).join(", "), "bit-identical".into()));
+            let mut name = if checked.kind == Kind::Granule { "time step".into() } else { checked.label() };
+            for (fields, verdict) in others.iter().map(|field| (field.name.clone(), verdict(field))).chain(same) {
+                let backend = if cases.len() > 1 { case.engine_with_conditions() } else { String::new() };
+                table.add([std::mem::take(&mut name), backend, fields, verdict]);
+            }
+        }
+    }
+    table
+}
+
+fn verdict(field: &FieldVerdict) -> String {
+    let FieldVerdict { place, limit, .. } = field;
+    let found = match (field.difference, field.identical) {
+        (None, _) => format!("differs without bound {place}"),
+        (Some(0.0), None) => "equal in all that the reference keeps".into(),
+        (Some(0.0), _) => format!("differs {place}"),
+        (Some(share), _) => format!("differs by {share:.1e} of its largest value {place}"),
+    };
+    if field.wrong { format!("WRONG: {found}; the limit is {limit:e}") } else { found }
 }
 
 fn check(result: &Measurement) -> String {

@@ -3,6 +3,7 @@
 
 use crate::Result;
 use crate::record::{FORMAT, Measurement, Record, Source, Status, Timing, VERSION};
+use itertools::Itertools;
 use serde_json::Value;
 use std::collections::HashSet;
 
@@ -17,7 +18,7 @@ impl Record {
         let mut record = parse(json)?;
         for result in record.cases.iter_mut().flat_map(|case| &mut case.results) {
             if result.check.status == Status::Wrong {
-                (result.wall, result.device, result.host, result.mpi) = Default::default();
+                (result.wall, result.device, result.host, result.mpi, result.programs) = Default::default();
             }
             for timing in [&mut result.wall, &mut result.device, &mut result.host, &mut result.mpi.exchange] {
                 timing.take_if(|timing| *timing == Timing::Samples(vec![]));
@@ -47,7 +48,14 @@ impl Record {
                 if !results.insert((result.kind, &result.name, &result.variant, &result.bounds)) {
                     return Err(format!("{place}: {} occurs twice in the same variant", result.name));
                 }
-                check_times(result).map_err(|fault| format!("{place}: {} {fault}", result.name))?;
+                let is_plain = |program: &Measurement| program.programs.is_empty();
+                if !result.programs.iter().all(is_plain) || !result.programs.iter().map(Measurement::label).all_unique()
+                {
+                    return Err(format!("{place}: {} has a program twice, or one within another", result.name));
+                }
+                for each in std::iter::once(result).chain(&result.programs) {
+                    check_times(each).map_err(|fault| format!("{place}: {} {fault}", each.name))?;
+                }
             }
         }
         Ok(())

@@ -1,11 +1,12 @@
-//! What the compiler did with a call, or with a whole step.
+//! What the compiler did with a call, with a function's calls, or with a whole step.
 
 use crate::executable::Executable;
+use crate::raw::RawProgram;
 use crate::report::{schedule, variant_name};
 use crate::step::Steps;
 use crate::{compile, raise};
 use bise_explain::step::StepExplanation;
-use bise_explain::{Explanation, SourceLines};
+use bise_explain::{Costs, Explanation, SourceLines};
 use bise_ir::error;
 use bise_opt::{Event, Sequence};
 use bise_plan::Machine;
@@ -15,21 +16,63 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-#[pyclass(frozen, get_all, module = "bise._core")]
+#[pyclass(frozen, module = "bise._core")]
 pub struct Explained {
+    #[pyo3(get)]
     text: String,
+    #[pyo3(get)]
     svg: String,
+    #[pyo3(get)]
     stages: Vec<(&'static str, String)>,
-    bytes: u64,
-    floor_bytes: u64,
-    floor_operations: f64,
+    costs: Costs,
 }
 
 impl From<Explanation> for Explained {
     fn from(found: Explanation) -> Self {
-        let (text, svg, bytes) = (found.to_string(), found.svg(), found.bytes());
-        let Explanation { floor, arithmetic, stages, .. } = found;
-        Self { text, svg, bytes, floor_bytes: floor, floor_operations: arithmetic.operations, stages }
+        Self { text: found.to_string(), svg: found.svg(), costs: found.costs(), stages: found.stages }
+    }
+}
+
+#[pymethods]
+impl Explained {
+    fn figures(&self) -> String {
+        figures(&self.costs)
+    }
+}
+
+fn figures(costs: &Costs) -> String {
+    let figures = serde_json::json!({
+        "bytes": costs.bytes,
+        "floor_bytes": costs.floor_bytes,
+        "floor_operations": costs.operations,
+        "bound": costs.bound(),
+        "lines": costs.ranking.lines(),
+    });
+    figures.to_string()
+}
+
+#[pyclass(frozen, module = "bise._core")]
+pub struct Overview(bise_explain::Overview);
+
+#[pymethods]
+impl Overview {
+    #[new]
+    fn new(name: String, calls: Vec<(String, PyRef<Explained>, u64)>) -> Self {
+        let mut overview = bise_explain::Overview::new(name);
+        calls.into_iter().for_each(|(program, call, times)| overview.add(program, &call.costs, times));
+        Self(overview)
+    }
+
+    fn text(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn figures(&self) -> String {
+        figures(&self.0.total)
+    }
+
+    fn recorded(&self) -> PyResult<String> {
+        serde_json::to_string(&self.0.recorded()).map_err(raise)
     }
 }
 
@@ -79,6 +122,24 @@ pub fn explain(
         }
         let schedule = schedule(text.as_deref(), tuned.get(&variant_name(&program)))?;
         Ok(Explanation::new(program, SourceLines(lines), &machine, nvrtc, schedule, cancel).map_err(named)?.into())
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (program, *, target, device, nvrtc, changes, lines))]
+pub fn explain_raw(
+    py: Python,
+    program: &RawProgram,
+    target: Option<&str>,
+    device: Option<i32>,
+    nvrtc: Option<PathBuf>,
+    changes: Option<String>,
+    lines: HashMap<String, String>,
+) -> PyResult<Explained> {
+    let (machine, nvrtc, program) = (machine(target, device)?, load(nvrtc)?, (*program.0).clone());
+    compile(py, move |cancel| {
+        let schedule = schedule(changes.as_deref(), None)?;
+        Ok(Explanation::new(program, SourceLines(lines), &machine, nvrtc, schedule, cancel)?.into())
     })
 }
 

@@ -114,8 +114,9 @@ pub mod perf {
             self.records.iter().map(Record::to_json).collect()
         }
 
-        fn table(&self) -> String {
-            show::records(&self.records)
+        #[pyo3(signature = (programs=false))]
+        fn table(&self, programs: bool) -> String {
+            if programs { show::records(&Record::with_programs(&self.records)) } else { show::records(&self.records) }
         }
 
         fn listing(&self) -> String {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 #[pyclass(frozen, module = "bise._core")]
-pub struct RawProgram(Arc<Program>);
+pub struct RawProgram(pub Arc<Program>);
 
 #[pyclass(frozen, get_all, module = "bise._core")]
 pub struct RawField {

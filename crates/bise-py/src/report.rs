@@ -4,11 +4,14 @@ use crate::compile;
 use bise_ir::{Program, bytes, error};
 use bise_plan::{Machine, Schedule, Target};
 use pyo3::prelude::*;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 #[pyclass(frozen, get_all, module = "bise._core")]
 pub struct Inspection {
     ir: String,
+    located_ir: String,
+    written: Vec<usize>,
     variant: String,
     bytes_read: u64,
     bytes_written: u64,
@@ -64,6 +67,8 @@ impl Inspection {
         let traffic = bytes::floor(program);
         Self {
             ir: program.to_string(),
+            located_ir: format!("{program:#}"),
+            written: BTreeSet::from_iter(program.stores().map(|store| store.field.index())).into_iter().collect(),
             variant: variant_name(program),
             bytes_read: traffic.read,
             bytes_written: traffic.written,

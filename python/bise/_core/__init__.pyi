@@ -152,6 +152,10 @@ class Shortcut:
 @final
 class Inspection:
     ir: str
+    located_ir: str
+    """With the nodes' source lines."""
+    written: list[int]
+    """The numbers of the fields that it writes, among the arguments' fields."""
     variant: str
     bytes_read: int
     bytes_written: int
@@ -191,9 +195,17 @@ class Explained:
     text: str
     svg: str
     stages: list[tuple[str, str]]
-    bytes: int
-    floor_bytes: int
-    floor_operations: float
+    def figures(self) -> str:
+        """As JSON: its bytes, floor, bound and lines."""
+
+@final
+class Overview:
+    def __init__(self, name: str, calls: Sequence[tuple[str, Explained, int]]) -> None:
+        """Each call has its program's label, and how often it is made."""
+    def text(self) -> str: ...
+    def figures(self) -> str: ...
+    def recorded(self) -> str:
+        """As JSON: for each label, what a record's result says of a mean call."""
 
 def explain_stages() -> list[str]: ...
 def check_target(name: str) -> int | None:
@@ -210,6 +222,16 @@ def explain(
     lines: dict[str, str],
 ) -> Explained:
     """`lines` holds the source's text by `file.py:12`."""
+
+def explain_raw(
+    program: RawProgram,
+    *,
+    target: str | None,
+    device: int | None,
+    nvrtc: str | None,
+    changes: str | None,
+    lines: dict[str, str],
+) -> Explained: ...
 
 @final
 class ExplainedStep:

@@ -1,11 +1,9 @@
 """The program calls of a time step, as the granules make them."""
 
-import contextlib
 import dataclasses
 import itertools
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +15,7 @@ from bise.bench import backends, patterns
 from bise.inspection import Lowered, lower_call
 from bise.patches.icon4py import compiling
 from bise.step import recording
+from bise.watching import hooked as hooked
 
 GRANULES = ("dycore", "diffusion")
 
@@ -68,18 +67,6 @@ class Call:
 
     def lower(self) -> Lowered:
         return lower_call(self.program, [], self.arguments, self.offset_provider)
-
-
-@contextlib.contextmanager
-def hooked(hook: Any, around: Callable[..., Iterator[None]]) -> Iterator[None]:
-    """Register a generator as a context with one of GT4Py's hooks."""
-    name = f"{__name__}.{id(around)}"
-    with warnings.catch_warnings(action="ignore"):  # GT4Py compares the annotations with its own.
-        hook.register(contextlib.contextmanager(around), name=name)
-    try:
-        yield
-    finally:
-        hook.remove(name)
 
 
 def is_put_off(backend: Any) -> bool:

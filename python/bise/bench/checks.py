@@ -1,13 +1,16 @@
 """Whether the fields that a backend computed can be trusted."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 import bise
+from bise.checking import verdicts
+from bise.checking.verdicts import Verdict
+from bise.checking.verdicts import place as place
 
 type Fields = Mapping[str, npt.NDArray[Any]]
 type Tolerances = Mapping[str, float]
@@ -26,12 +29,22 @@ class Witness:
     """Something that knows what the fields should be."""
 
     name: str
-    compare: Callable[[str, Fields], float]
-    """Like `require_agreement`, given the backend's name and its fields."""
+    judge: Callable[[Fields], list[Verdict]]
 
     @classmethod
     def of(cls, name: str, expected: Fields, tolerances: Tolerances) -> "Witness":
-        return cls(name, lambda who, got: require_agreement(who, got, name, expected, tolerances))
+        def judge(fields: Fields) -> list[Verdict]:
+            limits = tolerances.items()
+            return [verdicts.judge(key, fields[key], expected[key], limit) for key, limit in limits]
+
+        return cls(name, judge)
+
+    def compare(self, backend: str, fields: Fields) -> float:
+        """Returns the largest difference, or raises the first that passes its limit."""
+        found = self.judge(fields)
+        if fault := _fault(backend, self.name, found):
+            raise bise.BiseError(fault)
+        return _largest(found)
 
 
 def judge(
@@ -49,20 +62,23 @@ def judge(
         if not witnesses:
             witnesses = [each for each in peers if each.name != backend]
             needed = (len(witnesses) + 1) // 2
-        errors, faults = {}, {}
-        for witness in witnesses:
-            try:
-                errors[witness.name] = witness.compare(backend, fields)
-            except bise.BiseError as fault:
-                faults[witness.name] = str(fault)
-        if len(errors) < needed:
-            checks[backend] = wrong(next(iter(faults.values()))) | {"against": ", ".join(faults)}
-        elif errors:
-            against, error = ", ".join(errors), max(errors.values())
-            checks[backend] = {"status": "passed", "against": against, "error": error}
-        else:
-            checks[backend] = {"status": "unchecked"}
+        checks[backend] = check(backend, fields, witnesses, needed)
     return checks
+
+
+def check(backend: str, fields: Fields, witnesses: Sequence[Witness], needed: int) -> Check:
+    """The fields pass if `needed` of the witnesses agree with them."""
+    found = {witness.name: witness.judge(fields) for witness in witnesses}
+    faults = {name: fault for name in found if (fault := _fault(backend, name, found[name]))}
+    agreeing = [name for name in found if name not in faults]
+    if len(agreeing) < needed:
+        first = next(iter(faults))
+        return wrong(faults[first]) | {"against": ", ".join(faults), "fields": _worst(found[first])}
+    if not agreeing:
+        return {"status": "unchecked"}
+    every = [verdict for name in agreeing for verdict in found[name]]
+    passed = {"status": "passed", "against": ", ".join(agreeing), "error": _largest(every)}
+    return passed | {"fields": _worst(every)}
 
 
 def wrong(detail: str) -> Check:
@@ -87,43 +103,24 @@ def require_agreement(
     tolerances: Tolerances = TOLERANCES,
 ) -> float:
     """Return the largest difference, as a share of its field's largest magnitude."""
-    differences = {}
-    for name in tolerances:
-        difference, at = largest_difference(fields[name], expected[name], scale(expected[name]))
-        differences[name] = difference, f"at {place(at)}"
-    return require_within(backend, reference, differences, tolerances)
+    return Witness.of(reference, expected, tolerances).compare(backend, fields)
 
 
-def require_within(
-    backend: str, reference: str, found: Mapping[str, tuple[float, str]], tolerances: Tolerances
-) -> float:
-    """`found` has each field's difference, and where it is. Returns the largest."""
-    for name, (difference, where) in found.items():
-        if not difference <= tolerances[name]:
-            raise bise.BiseError(
-                f"'{backend}' and '{reference}' disagree: {name} differs by {difference:.1e} of "
-                f"its largest value {where}; the limit is {tolerances[name]:.0e}"
-            )
-    return max((difference for difference, _ in found.values()), default=0.0)
+def _fault(backend: str, witness: str, found: Sequence[Verdict]) -> str | None:
+    for each in found:
+        if each.is_wrong:
+            return f"'{backend}' and '{witness}' disagree: {each}; the limit is {each.limit:.0e}"
+    return None
 
 
-def scale(values: npt.NDArray[Any]) -> float:
-    magnitudes = np.abs(values, dtype=np.float64)
-    return float(magnitudes.max(initial=np.finfo(np.float64).tiny, where=np.isfinite(magnitudes)))
+def _largest(found: Iterable[Verdict]) -> float:
+    return max((each.difference for each in found), default=0.0)
 
 
-def largest_difference(values: Any, expected: Any, scale: float) -> tuple[float, tuple[Any, ...]]:
-    """As a share of `scale`, and its index. The same infinity or NaN on both sides is none."""
-    if not values.size:
-        return 0.0, ()
-    with np.errstate(invalid="ignore"):
-        differences = np.abs(np.subtract(values, expected, dtype=np.float64))
-    if not np.isfinite(differences.max()):
-        differences[(values == expected) | (np.isnan(values) & np.isnan(expected))] = 0
-    at = np.unravel_index(differences.argmax(), differences.shape)
-    return float(differences[at]) / scale, at
-
-
-def place(index: Any) -> str:
-    words = ("point", "level") if len(index) == 2 else ("index",) * len(index)
-    return ", ".join(f"{word} {at}" for word, at in zip(words, index, strict=True))
+def _worst(found: Iterable[Verdict]) -> list[dict[str, Any]]:
+    """Each field's, among several witnesses' verdicts."""
+    worst: dict[str, Verdict] = {}
+    for each in found:
+        known = worst.get(each.name, each)
+        worst[each.name] = max(known, each, key=lambda v: (v.difference, not v.identical))
+    return [each.recorded() for each in worst.values()]

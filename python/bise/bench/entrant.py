@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bise import Statistics
-from bise.bench import calls, checks, measure, rank_timing, sampling
+from bise.bench import calls, checks, measure, program_results, rank_timing, sampling
 from bise.bench.backends import Choice
 from bise.bench.measure import Cost, Traffic
 from bise.experiments.case import Case
@@ -26,6 +26,8 @@ class Entrant:
     """By part and program, what it took in each profiled step."""
     launches: dict[str, int] = dataclasses.field(default_factory=dict)
     """For each part."""
+    facts: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    """By granule and program: its work and its kernels."""
 
     def is_running(self) -> bool:
         return "failure" not in self.entry and self.check.get("status") != "wrong"
@@ -46,6 +48,18 @@ class Entrant:
             self.launches[part] = sum(cost.launches for cost in costs.values())
             for program, cost in costs.items():
                 self.costs.setdefault((part, program), []).append(cost)
+
+    def describe_programs(self) -> None:
+        for part, work in self.subject.parts():
+            if part in _substeps(self.case):
+                work()
+            else:
+                self.facts[part] = program_results.facts_of(work)
+
+    def _programs(self, part: str) -> list[dict[str, Any]]:
+        facts = self.facts.get(part, {})
+        seconds = {name: [c.seconds for c in self.costs.get((part, name), ())] for name in facts}
+        return program_results.timed(facts, seconds)
 
     def parts(self) -> dict[str, tuple[str, str | None, int]]:
         """For each part that has a result: its name, its variant and its calls in a time step."""
@@ -69,6 +83,7 @@ class Entrant:
                 result["floor_bytes"] = floor and floor.bytes_moved
                 result["floor_operations"] = floor and floor.operations
                 result["launches"] = self.launches[part] or None
+                result["programs"] = self._programs(part)
             yield result
 
 

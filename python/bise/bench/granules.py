@@ -137,3 +137,6 @@ def _time(agenda: Agenda, plain: list[Entrant], wholes: list[Whole]) -> None:
         if entrant.is_running():
             with failures.noted_in(entrant.entry):
                 entrant.profile()
+    for entrant in _running(plain):
+        with failures.noted_in(entrant.entry):
+            entrant.describe_programs()

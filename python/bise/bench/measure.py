@@ -3,19 +3,16 @@
 import collections
 import contextlib
 import dataclasses
-import numbers
 import time
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 from gt4py.next.instrumentation import hooks
 
 import bise
-from bise import _core
-from bise.bench import calls, progress
+from bise import _core, watching
+from bise.bench import progress
 from bise.bench.devices import Device
-from bise.inspection import inspect_call
 
 type Work = Callable[[], object]
 type Around = Callable[[str], Iterator[None]]
@@ -51,7 +48,7 @@ def compiled_calls(around: Around) -> contextlib.AbstractContextManager[None]:
     ) -> Iterator[None]:
         return around(program_pool.definition.__name__)
 
-    return calls.hooked(hooks.compiled_program_call_context, each)
+    return watching.hooked(hooks.compiled_program_call_context, each)
 
 
 @contextlib.contextmanager
@@ -89,6 +86,28 @@ def queued_seconds(work: Work, device: Device, lead: float) -> float | None:
     return None if device.has_reached(begin) else device.seconds_between(begin, end)
 
 
+class Stopwatch:
+    """Times pieces of work by their names. The device is held for `lead` seconds before each."""
+
+    def __init__(self, device: Device, lead: float) -> None:
+        self._device, self._lead = device, lead
+        self.spans: dict[Any, list[tuple[Any, Any]]] = collections.defaultdict(list)
+        self.launches: collections.Counter[Any] = collections.Counter()
+
+    def around(self, name: Any) -> Iterator[None]:
+        launched = _core.counters()[0]
+        if self._lead:
+            self._device.hold(self._lead)
+        begin = self._device.mark()
+        yield
+        self.spans[name].append((begin, self._device.mark()))
+        self.launches[name] += _core.counters()[0] - launched
+
+    def seconds(self) -> dict[Any, list[float]]:
+        between = self._device.seconds_between
+        return {name: [between(*span) for span in each] for name, each in self.spans.items()}
+
+
 def program_costs(
     work: Work, device: Device, lead: float = 0, watch: Watch = compiled_calls
 ) -> dict[str, Cost]:
@@ -96,23 +115,12 @@ def program_costs(
 
     The device is held for `lead` seconds before each call, which hides the time to launch it.
     """
-    spans = collections.defaultdict(list)
-    kernels: collections.Counter[str] = collections.Counter()
-
-    def record(name: str) -> Iterator[None]:
-        launched = _core.counters()[0]
-        if lead:
-            device.hold(lead)
-        begin = device.mark()
-        yield
-        spans[name].append((begin, device.mark()))
-        kernels[name] += _core.counters()[0] - launched
-
-    with watch(record):
+    stopwatch = Stopwatch(device, lead)
+    with watch(stopwatch.around):
         work()
     return {
-        name: Cost(sum(device.seconds_between(*span) for span in each), kernels[name])
-        for name, each in spans.items()
+        name: Cost(sum(each), stopwatch.launches[name])
+        for name, each in stopwatch.seconds().items()
     }
 
 
@@ -125,42 +133,23 @@ def kernels_launched(work: Work) -> int:
 class Floors:
     """A call's operations, and the bytes to read its inputs and write its outputs once."""
 
-    def __init__(self, notify: Callable[[str], object] = progress.say) -> None:
-        self._notify = notify
-        self._known: dict[Any, Traffic] = {}
+    def __init__(self) -> None:
+        self.watcher = watching.Watcher()
         self.uncounted: set[str] = set()
         """Programs that another backend runs but Bise cannot read. They count as no bytes."""
 
-    def of(self, call: calls.Call) -> Traffic:
-        return self.count(call.name, call.program, (), call.arguments, call.offset_provider)
-
-    def count(self, name: str, program: Any, args: Any, kwargs: Any, tables: Any) -> Traffic:
-        # Lowering a program takes far longer than running it, and a step repeats most calls.
-        given = _outline((*args, *kwargs.items(), *map(id, tables.values())))
-        if (key := (program.definition_stage.definition, given)) not in self._known:
-            try:
-                found = inspect_call(program, args, kwargs, tables)
-                moved = found.bytes_read + found.bytes_written
-                self._known[key] = Traffic(1, moved, found.operations)
-            except Exception as error:
-                if name not in self.uncounted:
-                    self._notify(f"{name} has no floor: {error}")
-                self.uncounted.add(name)
-                self._known[key] = Traffic(1, 0)
-        return self._known[key]
-
-
-def _outline(value: Any) -> Any:
-    """What the bytes that must move depend on."""
-    if isinstance(value, tuple):
-        return tuple(map(_outline, value))
-    if hasattr(value, "ndarray"):
-        return value.domain, value.dtype
-    return value if isinstance(value, numbers.Number | str | np.generic) else object()
+    def of(self, call: watching.Call) -> Traffic:
+        if not isinstance(call.reading, str):
+            return Traffic(1, call.reading.floor_bytes, call.reading.inspection.operations)
+        if call.name not in self.uncounted:
+            progress.say(f"{call.name} has no floor: {call.reading}")
+        self.uncounted.add(call.name)
+        return Traffic(1, 0)
 
 
 def program_traffic(work: Work, floors: Floors | None = None) -> dict[str, Traffic]:
     """Each program's calls, and the bytes that they must move."""
-    count, moved = (floors or Floors()).of, collections.defaultdict(list)
-    calls.watch(work, lambda call: moved[call.name].append(count(call)))
+    counter, moved = floors or Floors(), collections.defaultdict(list)
+    with counter.watcher.showing(lambda call: moved[call.name].append(counter.of(call))):
+        work()
     return {name: Traffic.total(each) for name, each in moved.items()}

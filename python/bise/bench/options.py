@@ -41,6 +41,14 @@ Schedule = Annotated[
     str | None,
     typer.Option(metavar="NAME=N,...", help="Changes to the schedule. [default: BISE_SCHEDULE]"),
 ]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SHARE",
+        help="How far a field may differ, as a share of its largest magnitude; 0 asks for equal "
+        "values. [default: each field's own limit]",
+    ),
+]
 WholeStepFlag = Annotated[
     bool,
     typer.Option(
@@ -49,6 +57,11 @@ WholeStepFlag = Annotated[
         "substep and the diffusion planned as one program, with the scratch fields declared.",
     ),
 ]
+
+
+def is_capture(name: str | None) -> bool:
+    """Whether an argument names captured calls, in place of an experiment or a pattern."""
+    return bool(name and name.lower().endswith(".npz"))
 
 
 def split(values: Sequence[str] | None) -> list[str]:

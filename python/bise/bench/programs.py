@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bise.bench import bounds as bound_kinds
-from bise.bench import calls, checks, failures, measure, sampling, session
+from bise.bench import calls, checks, failures, measure, program_results, sampling, session
 from bise.bench.backends import Choice
 from bise.bench.checks import Witness
 from bise.bench.progress import stage
@@ -53,7 +53,7 @@ def _arbiters(shared: session.Session, call: calls.Call, carrier: Choice) -> Ite
         choice = carrier
     if choice is not None:
         fields = _outputs(Stencil(call, choice, bound_kinds.DOMAIN, borrow=True))
-        yield Witness.of(choice.name, fields, _tolerances(fields, _TOLERANCES))
+        yield Witness.of(choice.name, fields, shared.limits(_tolerances(fields, _TOLERANCES)))
 
 
 def _measure(
@@ -97,9 +97,10 @@ def _measure(
             "launches": measure.kernels_launched(stencil.run) or None,
             "compile_seconds": stencil.compile_seconds,
             "peak_memory_bytes": stencil.peak_bytes,
-            "floor_bytes": shared.floors.of(call).bytes_moved or None,
-            "floor_operations": shared.floors.of(call).operations or None,
         }
+        (facts,) = program_results.facts_of(stencil.run).values()
+        kept = ("floor_bytes", "floor_operations", "compiled")
+        results[name] |= {key: facts.get(key) or None for key in kept}
     for name, result in results.items():
         shared.cases[name]["results"].append(result)
 

@@ -109,6 +109,7 @@ class Agenda:
     save_reference: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add this run's results to a reference.")
     ] = None
+    tolerance: options.Tolerance = None
     interval: Annotated[
         float,
         typer.Option(metavar="PERCENT", help="Sample until each median is known to within this."),
@@ -130,6 +131,8 @@ class Agenda:
         for name, value in (("--interval", self.interval), ("--sampling-time", self.seconds)):
             if value is not None and not 0 < value < math.inf:
                 raise typer.BadParameter("it must be a positive number", param_hint=f"'{name}'")
+        if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
+            raise typer.BadParameter("it must be zero or more", param_hint="'--tolerance'")
         if (self.bounds or self.every_variant) and not self.stencils:
             raise bise.BiseError("--bounds and --every-variant go with --stencil")
         self.backends = options.split(self.backends) or (["cpu"] if self.via else [])

@@ -46,6 +46,11 @@ class Session:
             "results": [],
         }
 
+    def limits(self, usual: checks.Tolerances) -> checks.Tolerances:
+        """The user's tolerance replaces those of all fields but the ones that must be equal."""
+        given = self.agenda.tolerance
+        return usual if given is None else {name: limit and given for name, limit in usual.items()}
+
     def judge(
         self,
         subject: str,
@@ -55,6 +60,7 @@ class Session:
         stored_tolerances: checks.Tolerances,
     ) -> dict[str, checks.Check]:
         """Check each backend's fields, and keep those of the first that is not wrong to store."""
+        tolerances, stored_tolerances = self.limits(tolerances), self.limits(stored_tolerances)
         stored = self._stored.witnesses(subject, stored_tolerances) if self._stored else []
         verdicts = checks.judge(states, [*arbiters, *stored], tolerances)
         trusted = [name for name in states if verdicts[name]["status"] != "wrong"]

@@ -1,1 +1,1 @@
-"""Finds a wrong number: `bise.cross_check` and `bise replay`."""
+"""Finds a wrong number: `bise.cross_check`, `bise replay`, and each field's verdict."""

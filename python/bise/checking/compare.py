@@ -8,12 +8,9 @@ import gt4py.next as gtx
 import numpy as np
 import numpy.typing as npt
 
-from bise.checking import snapshot
+from bise.checking import snapshot, verdicts
 
 type Values = Mapping[str, npt.NDArray[Any]]
-
-# Backends differ in fused multiply-adds and in their mathematical libraries.
-_DEFAULT_TOLERANCES = {"float32": 1e-4, "float64": 1e-10}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,19 +49,15 @@ def first_difference(
         wrong = _differs(values, wanted, tolerance)
         if wrong.any():
             at = np.unravel_index(wrong.argmax(), wrong.shape)
-            index = {
-                dim.value: int(offset) + (points.start if isinstance(points.start, int) else 0)
-                for (dim, points), offset in zip(field.domain, at, strict=True)
-            }
+            index = verdicts.coordinates(field, at)
             return Difference(name, index, values[at].item(), wanted[at].item(), int(wrong.sum()))
     return None
 
 
 def _differs(values: Any, wanted: Any, tolerance: float | None) -> npt.NDArray[np.bool_]:
-    if values.dtype.name not in _DEFAULT_TOLERANCES:
+    if values.dtype.kind != "f":
         return np.asarray(values != wanted)
-    if tolerance is None:
-        tolerance = _DEFAULT_TOLERANCES[values.dtype.name]
+    tolerance = verdicts.limit_for(values.dtype, tolerance)
     scale = float(np.abs(wanted).max(initial=0, where=np.isfinite(wanted)))
     with np.errstate(all="ignore"):
         return ~np.asarray(np.isclose(values, wanted, 0, tolerance * scale, equal_nan=True))

@@ -1,7 +1,6 @@
 """A backend that runs each call on two others and compares the fields afterwards."""
 
 import dataclasses
-import math
 import os
 import secrets
 from collections.abc import Mapping, Sequence
@@ -15,7 +14,7 @@ from gt4py.next import backend as gt4py_backend
 from bise import backend as bise_backend
 from bise import files, toolchain
 from bise._core import BiseError
-from bise.checking import compare, recording, snapshot
+from bise.checking import compare, recording, snapshot, verdicts
 from bise.patches.gt4py import workers
 
 
@@ -44,8 +43,7 @@ def cross_check(
     for role, given in (("backend", backend), ("reference", reference)):
         if not isinstance(given, gt4py_backend.Backend):
             raise BiseError(f"cross_check's {role} must be a GT4Py backend, not {given!r:.80}")
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise BiseError(f"cross_check's tolerance must be zero or more, not {tolerance}")
+    verdicts.require_tolerance(tolerance, "cross_check's")
     return _CrossCheck(
         name=f"{backend.name}_against_{reference.name}",
         executor=_Deferring(),

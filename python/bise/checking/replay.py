@@ -1,17 +1,28 @@
 """Runs a saved call again, and compares it with what the reference computed then."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from bise import backend, toolchain
 from bise._core import BiseError
-from bise.checking import compare, recording
+from bise.checking import compare, recording, verdicts
 
 
-def replay(path: Path, engine: str | None) -> tuple[bool, str]:
-    """Whether the results agree now, and a sentence that says so. `engine` overrides the file's."""
+def replay(
+    path: Path,
+    engine: str | None,
+    tolerance: float | None = None,
+    tell: Callable[[verdicts.Verdict], object] = lambda verdict: None,
+) -> tuple[bool, str]:
+    """Whether the results agree now, and a sentence that says so.
+
+    `engine` and `tolerance` override the file's. `tell` gets each field's verdict.
+    """
+    verdicts.require_tolerance(tolerance)
     saved = recording.load(path)
+    tolerance = saved.tolerance if tolerance is None else tolerance
     engine = engine or saved.engine
     values = saved.call.restore(toolchain.cupy() if engine == "gpu" else np)
     program = backend.load(saved.source, engine)
@@ -25,6 +36,10 @@ def replay(path: Path, engine: str | None) -> tuple[bool, str]:
         raise BiseError(f"cannot replay {path}: its results do not fit its arguments")
 
     program(*args, offset_provider=dict(zip(saved.offsets, entries, strict=True)))
-    if difference := compare.first_difference(fields, saved.expected, saved.tolerance):
+    for label, field in fields.items():
+        got, words = np.asarray(field.asnumpy()), verdicts.place_in(field)
+        limit = verdicts.limit_for(got.dtype, tolerance)
+        tell(verdicts.judge(label, got, saved.expected[label], limit, words))
+    if difference := compare.first_difference(fields, saved.expected, tolerance):
         return False, f"{name}: {difference.describe(f'bise_{engine}', saved.reference)}"
     return True, f"{name}: bise_{engine} agrees with {saved.reference} on all {len(fields)} fields"

@@ -96,6 +96,15 @@ def take(values: Sequence[Any]) -> Snapshot:
     return Snapshot(mapped(lambda leaf: arrays.get(id(leaf), leaf), values), buffers)
 
 
+def span(address: int, data: Any) -> tuple[int, int]:
+    """The addresses of an array's lowest byte and past its last, from that of its first element."""
+    if not data.size:
+        return address, address
+    reaches = [(n - 1) * stride for n, stride in zip(data.shape, data.strides, strict=True)]
+    below, above = sum(min(each, 0) for each in reaches), sum(max(each, 0) for each in reaches)
+    return address + below, address + above + data.itemsize
+
+
 def _can_allocate(array: Array) -> bool:
     return bool(common.Domain.is_finite(array.domain)) and array.shape == array.domain.shape
 
@@ -117,13 +126,8 @@ class _Place:
         array = Array(
             field.domain, told.dtype, data.shape, data.strides, told.codomain, told.skip_value
         )
-        reaches = [(n - 1) * stride for n, stride in zip(data.shape, data.strides, strict=True)]
-        start = end = told.address
-        if data.size:
-            start += sum(reach for reach in reaches if reach < 0)
-            end += sum(reach for reach in reaches if reach > 0) + data.itemsize
         device = -1 if told.device is None else told.device
-        return cls(field, array, device, told.address, start, end)
+        return cls(field, array, device, told.address, *span(told.address, data))
 
 
 def _sharing_memory(places: list[_Place]) -> list[list[_Place]]:

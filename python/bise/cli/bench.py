@@ -3,13 +3,14 @@
 import dataclasses
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import bise
 from bise import files, results
-from bise.bench import failures, plain_words, progress, relaunch
+from bise.bench import failures, options, plain_words, progress, relaunch
 from bise.bench.keeping import Keeping
 from bise.bench.request import Agenda, Request
 from bise.fortran import build
@@ -18,14 +19,18 @@ from bise.parallel import world
 HELP = """Time ICON4Py's dynamical core and diffusion.
 
 Runs each experiment on each backend, checks the results, prints the times of the granules or of
-single programs, and adds a record to the history. Fails if a case does or a result is wrong."""
+single programs, and adds a record to the history. Fails if a case does or a result is wrong.
+
+Given a capture from `bise run --capture`, it times those calls; --stencil picks among them."""
 
 
 def command(
     *,
     experiments: Annotated[
         list[str] | None,
-        typer.Argument(help="Names from --list, or TOML files.", show_default=False),
+        typer.Argument(
+            help="Names from --list, TOML files, or captures (.npz).", show_default=False
+        ),
     ] = None,
     list_: Annotated[bool, typer.Option("--list", help="Show the built-in experiments.")] = False,
     request: Request,
@@ -34,6 +39,9 @@ def command(
 ) -> None:
     if list_:
         _list()
+        return
+    if any(map(options.is_capture, experiments or [])):
+        _captures(experiments or [], request, agenda, keeping)
         return
     if agenda.via:
         build.require_tools()
@@ -59,7 +67,32 @@ def command(
         record = _measure(requests, agenda, kept, launched)
     if ranks.rank:
         return
+    _report(record, keeping)
 
+
+def _captures(names: list[str], request: Request, agenda: Agenda, keeping: Keeping) -> None:
+    plain = Agenda(backends=agenda.backends, stencils=agenda.stencils)
+    if request != Request() or agenda != plain or not all(map(options.is_capture, names)):
+        raise bise.BiseError("captures go only with --backend, --stencil and the record's options")
+    if not {"cpu", "gpu"}.issuperset(agenda.backends):
+        raise bise.BiseError("captured calls run only on Bise's backends, gpu and cpu")
+    if len({Path(name).stem for name in names}) < len(names):
+        raise bise.BiseError(
+            "a record names its cases after the captures, so their names must differ"
+        )
+    keeping = keeping.checked(names)
+    from bise.bench import devices
+    from bise.screening import alone
+
+    patterns = [each for each in agenda.stencils if each != "all"]
+    found = {Path(name).stem: alone.load(Path(name), patterns) for name in names}
+    backends = list(dict.fromkeys(agenda.backends)) or [devices.default_kind()]
+    with progress.stage("Compiling and timing the calls", animated=False):
+        record = keeping.save(alone.record(found, backends))
+    _report(record, keeping)
+
+
+def _report(record: results.Record, keeping: Keeping) -> None:
     print(f"\n{results.table(record)}", flush=True)
     keeping.announce(record)
     for lines in plain_words.closing(record):

@@ -41,10 +41,16 @@ def command(
         bool,
         typer.Option("--strict", help="Also fail unless a regression is ruled out for all of A."),
     ] = False,
+    why: Annotated[
+        bool,
+        typer.Option(
+            "--why", help="Say what changed in each program: kernels, bytes, arithmetic, registers."
+        ),
+    ] = False,
 ) -> None:
     if pattern is not None and not run:
         raise typer.BadParameter("--pattern needs --run")
-    judging = runs.rules(**vars(rules), paired=run, strict=strict)
+    judging = runs.rules(**vars(rules), paired=run, strict=strict, why=why)
     sides = alternation.alternate((a, b), repeats, warmup, pattern) if run else (a, b)
     baseline, judged = runs.find(sides[0], history), runs.find(sides[1], history)
     text, failed, is_conclusive = baseline.compare(judged, judging, format)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from bise import releases
+from bise.bench import options
 
 HELP = """Run a call that bise.cross_check saved.
 
@@ -19,10 +20,12 @@ def command(
         Literal["cpu", "gpu", "interpreter", "emulated_gpu"] | None,
         typer.Option(help="Where the call runs. [default: where it ran before]"),
     ] = None,
+    tolerance: options.Tolerance = None,
 ) -> None:
     releases.gt4py_version()
     from bise.checking import replay
 
-    agrees, verdict = replay.replay(file, backend)
-    print(verdict)
+    fields: list[object] = []
+    agrees, verdict = replay.replay(file, backend, tolerance, fields.append)
+    print(verdict, *fields, sep="\n  ")
     raise typer.Exit(0 if agrees else 1)

@@ -1,19 +1,28 @@
 """`bise run`."""
 
+import dataclasses
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bise import files
 from bise.activation import environment
+from bise.bench import options
+from bise.bench.keeping import Keeping
+from bise.functions.wishes import Wishes
 from bise.parallel import placement, world
+from bise.results import runs
 
 HELP = """Run a command with Bise as ICON4Py's default backend.
 
 In the command and every Python process that it starts, ICON4Py's backends `cpu` and `gpu` are
 Bise's, as after bise.activate(). The exit status is the command's.
+
+--trace, --bench and --capture watch the command's steps as they run, and report on standard error.
 
 Example: bise run -- icon4py-driver --icon4py-backend gpu ..."""
 
@@ -22,6 +31,41 @@ CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
 # As in a shell.
 _CANNOT_RUN, _NOT_FOUND = 126, 127
+
+_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
+
+
+@dataclasses.dataclass(frozen=True)
+class Watching:
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Say where the time goes, and write a timeline.")
+    ] = False
+    bench: Annotated[
+        bool, typer.Option("--bench", help="Time the steps and their programs, and keep a record.")
+    ] = False
+    capture: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.npz", help="Save the program calls, for bise bench, explain and tune."
+        ),
+    ] = None
+    function: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The function whose calls are the steps, such as Model.step. "
+            "[default: the driver's time step, or else the whole script]",
+        ),
+    ] = None
+    skip: Annotated[
+        int | None, typer.Option(min=0, help="First steps to leave alone. [default: 1]")
+    ] = None
+    steps: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="Steps to trace. [default: 5]")
+    ] = None
+    timeline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For --trace. [default: trace.json]")
+    ] = None
 
 
 def command(
@@ -33,7 +77,11 @@ def command(
             help="Plan each substep of the dycore, and each diffusion, as one program.",
         ),
     ] = False,
+    *,
+    watching: Watching,
+    keeping: Keeping,
 ) -> None:
+    _ask_for_a_watch(watching, keeping, words)
     if whole_step:
         os.environ[environment.WHOLE_STEP] = "1"
     environment.asks_for_whole_steps()  # Refuses a bad value before the command starts.
@@ -49,6 +97,34 @@ def command(
         print(f"bise: error: cannot run '{words[0]}': {reason}", file=sys.stderr)
         missing = isinstance(error, FileNotFoundError)
         raise typer.Exit(_NOT_FOUND if missing else _CANNOT_RUN) from None
+
+
+def _ask_for_a_watch(asked: Watching, keeping: Keeping, words: list[str]) -> None:
+    if keeping != Keeping() and not asked.bench:
+        raise typer.BadParameter("the options for a record go with --bench")
+    if (asked.steps or asked.timeline) and not asked.trace:
+        raise typer.BadParameter("--steps and --timeline go with --trace")
+    if not (asked.trace or asked.bench or asked.capture):
+        if asked != Watching():
+            raise typer.BadParameter("--function and --skip go with --trace, --bench or --capture")
+        return
+    if asked.capture and not options.is_capture(asked.capture.name):
+        raise typer.BadParameter("the file's name must end in .npz", param_hint="'--capture'")
+    if world.launched() > 1 and placement.first_number(_RANKS):  # The first rank alone is watched.
+        return
+    timeline = (asked.timeline or Path("trace.json")) if asked.trace else None
+    for path in filter(None, (timeline, asked.capture)):
+        runs.refuse_overwriting(path, words)
+        files.require_writable(path)
+    Wishes(
+        timeline=str(timeline.absolute()) if timeline else None,
+        capture=str(asked.capture.absolute()) if asked.capture else None,
+        keeping=vars(keeping.checked(words)) if asked.bench else None,
+        function=asked.function,
+        skip=1 if asked.skip is None else asked.skip,
+        steps=asked.steps or 5,
+        process=os.getpid(),
+    ).export()
 
 
 def _take_this_ranks_share() -> None:

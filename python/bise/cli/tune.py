@@ -1,5 +1,6 @@
 """`bise tune`."""
 
+import functools
 from pathlib import Path
 from typing import Annotated
 
@@ -15,10 +16,20 @@ HELP = """Search for faster schedules for ICON4Py's dynamical core and diffusion
 
 Times other schedules for each program of `bise bench` on copies of its fields, checks that they
 give the same bits, and writes the faster ones to the tuning file. Later runs on the same kind of
-machine, with the same grid size and levels, use them."""
+machine, with the same grid size and levels, use them.
+
+Given a capture from `bise run --capture`, it tunes those calls instead."""
 
 
 def command(
+    capture: Annotated[
+        Path | None, typer.Argument(help="A file of captured calls.", show_default=False)
+    ] = None,
+    patterns: Annotated[
+        list[str] | None,
+        typer.Argument(help="Parts of the labels to keep; * matches anything.", show_default=False),
+    ] = None,
+    *,
     request: Request,
     backend: Annotated[
         str | None,
@@ -36,14 +47,25 @@ def command(
         raise bise.BiseError(f"only gpu and cpu can be tuned, not '{backend}'")
     path = file or tuning_file.location()
     tuning_file.read(path)
-    relaunch.enter_production()
+    if capture and request != Request():
+        raise bise.BiseError("a capture has its own grid; pick from it with patterns")
+    if not capture:
+        relaunch.enter_production()
 
-    from bise.bench import columns, setup
+    from bise import watching
+    from bise.bench import columns, devices, setup
+    from bise.screening import alone
+    from bise.tuning import search
 
-    site = setup.prepare(request, [backend] if backend else [])
-    model = site.case(site.choices[0], on_demand=True)
+    if capture:
+        calls = alone.load(capture, patterns or [])
+        subjects = alone.subjects(calls, devices.of_kind(backend or devices.default_kind()).kind)
+    else:
+        site = setup.prepare(request, [backend] if backend else [])
+        model = site.case(site.choices[0], on_demand=True)
+        subjects = search.subjects_of(functools.partial(watching.Watcher().census, model.step))
     with stage(f"Searching for {budget:g} s", animated=False):
-        outcomes = bise.tune(model.step, budget=budget, file=path)
+        outcomes = search.tune_all(subjects, budget, path)
 
     rows = []
     for each in outcomes:
@@ -52,6 +74,7 @@ def command(
     headings = ("program", "calls", "default ms", "tuned ms", "tried", "schedule")
     print(columns.text(headings, rows, figures=range(1, 5)))
     saved = sum(each.calls * (each.default_seconds - each.tuned_seconds) for each in outcomes)
-    print(f"Tuning saves {1e3 * saved:.3f} ms in each time step. Written to {path}.")
+    within = "the captured calls" if capture else "each time step"
+    print(f"Tuning saves {1e3 * saved:.3f} ms in {within}. Written to {path}.")
     if path.resolve() != tuning_file.location().resolve():
         print("Name that file in BISE_TUNING to use it.")

@@ -51,9 +51,11 @@ def compare(
     threshold: float = 5.0,
     measure: str = "auto",
     noise: float | None = None,
+    why: bool = False,
 ) -> dict[str, Any]:
     """What `bise compare --format json` prints. `threshold` and `noise` are percentages."""
-    text, *_ = runs.find(a).compare(runs.find(b), runs.rules(threshold, measure, noise), "json")
+    rules = runs.rules(threshold, measure, noise, why=why)
+    text, *_ = runs.find(a).compare(runs.find(b), rules, "json")
     comparison: dict[str, Any] = json.loads(text)
     return comparison
 

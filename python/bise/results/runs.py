@@ -57,6 +57,7 @@ def rules(
     only: Sequence[str] | None = None,
     paired: bool = False,
     strict: bool = False,
+    why: bool = False,
 ) -> str:
     """From percentages."""
     for name, percent in (("threshold", threshold), ("noise", noise or 0)):
@@ -64,7 +65,7 @@ def rules(
             raise _core.BiseError(f"the {name} must be a percentage of 0 or more, not {percent}")
     shares = {"threshold": threshold / 100, "noise": None if noise is None else noise / 100}
     choices = {"measure": measure, "only": only or [], "paired": paired, "strict": strict}
-    return json.dumps(shares | choices)
+    return json.dumps(shares | choices | {"why": why})
 
 
 def testbed_from_environment() -> dict[str, str]:

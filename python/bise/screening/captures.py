@@ -30,6 +30,10 @@ class Call:
     scalars: list[bool | int | float]
     count: int = 1
     """How often it was made. The values are those of the first time."""
+    engine: str = ""
+    """The one of Bise's that ran it, whose layout the fields have."""
+    lines: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The text of the source lines that the IR names."""
 
 
 @dataclasses.dataclass
@@ -94,7 +98,7 @@ def _read(archive: Any) -> Capture:
     manifest = archives.index_of(archive, "manifest")
     members = dict(archive)
     if "capture" not in manifest:
-        raise BiseError("it was not saved by 'bise screen'")
+        raise BiseError("it was not saved by 'bise screen' or 'bise run --capture'")
     if manifest["capture"] != _FORMAT:
         raise BiseError(f"it has format {manifest['capture']}, and this Bise reads {_FORMAT}")
 
@@ -104,8 +108,14 @@ def _read(archive: Any) -> Capture:
         columns, order, axis = content
         return Sketch(members[f"array{columns}"], members[f"array{order}"], int(axis))
 
-    def call(ir: Any, fields: Any, scalars: Any, count: Any) -> Call:
-        return Call(str(ir), [decode(content) for content in fields], list(scalars), int(count))
+    def call(
+        ir: Any, fields: Any, scalars: Any, count: Any, engine: Any = "", lines: Any = ()
+    ) -> Call:
+        if not 0 < count < 2**63:
+            raise ValueError(f"a call was made {count} times")
+        contents = [decode(content) for content in fields]
+        texts = {str(place): str(text) for place, text in dict(lines).items()}
+        return Call(str(ir), contents, list(scalars), int(count), str(engine), texts)
 
     calls = {label: call(**each) for label, each in manifest["calls"].items()}
     return Capture(calls, {label: str(cause) for label, cause in manifest["failures"].items()})

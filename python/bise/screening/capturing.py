@@ -1,15 +1,15 @@
-"""Takes down the program calls that any callable makes on Bise's backends."""
+"""Takes down the program calls that any callable makes."""
 
-import collections
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable
 from typing import Any
 
 import gt4py.next as gtx
 import numpy as np
 from gt4py.next import utils
 
-from bise import _core, backend, fields
+from bise import _core, backend, fields, inspection, watching
 from bise.screening.captures import Call, Capture, Content
 from bise.screening.sketch import Sketch
 
@@ -19,40 +19,50 @@ def capture(
 ) -> Capture:
     """Calls `work`, and returns each different call of a program, as `group/program[variant]`.
 
-    Without `run` the programs leave their outputs alone. On `bise.testing.interpreter` nothing is
-    then compiled either.
+    Without `run` Bise's programs leave their outputs alone. On `bise.testing.interpreter` nothing
+    is then compiled either.
     """
-    firsts: dict[str, tuple[str, Call]] = {}
-    counts: collections.Counter[str] = collections.Counter()
-
-    def take(program: backend.Program, args: Sequence[Any], provider: Mapping[str, Any]) -> None:
-        executable = program.executable
-        ir = executable.inspect(args, provider).ir
-        counts[ir] += 1
-        if ir not in firsts:
-            tables = [provider.get(name) for name in executable.offsets]
-            given = [*utils.flatten_nested_tuple(tuple(args)), *filter(_is_field, tables)]
-            firsts[ir] = executable.name.removeprefix("__field_operator_"), _call(ir, given)
-        if run:
-            program.run(args, provider)
-
-    token = backend.diversion.set(take)
+    collector = Collector()
+    token = backend.diversion.set(None if run else lambda *_: None)
     try:
-        work()
+        census = watching.Watcher().census(work, collector.take)
     finally:
         backend.diversion.reset(token)
-    found = Capture()
-    for ir, (name, call) in firsts.items():
-        label = (f"{group}/" if group else "") + name + (f"[{variant}]" if variant else "")
-        found.add(label, dataclasses.replace(call, count=counts[ir]))
-    return found
+    return collector.capture(census, group, variant)
+
+
+class Collector:
+    def __init__(self) -> None:
+        self._taken: dict[Any, Call | str] = {}
+
+    def take(self, call: watching.Call) -> None:
+        """For the first call of each variant, before it runs."""
+        try:
+            self._taken[call.variant] = _call(call)
+        except _core.BiseError as error:
+            self._taken[call.variant] = str(error)
+
+    def capture(self, census: watching.Census, group: str = "", variant: str = "") -> Capture:
+        found = Capture()
+        for call, count in census:
+            label = (f"{group}/" if group else "") + call.name + (f"[{variant}]" if variant else "")
+            taken = self._taken[call.variant]
+            if isinstance(taken, Call):
+                taken = dataclasses.replace(taken, count=count)
+            found.add(label, taken)
+        return found
 
 
 def _is_field(value: Any) -> bool:
     return hasattr(value, "domain")
 
 
-def _call(ir: str, given: Sequence[Any]) -> Call:
+def _call(call: watching.Call) -> Call:
+    if isinstance(call.reading, str):
+        raise _core.BiseError(call.reading)
+    ir, program = call.reading.inspection.located_ir, call.reading.program
+    tables = [call.offset_provider.get(name) for name in program.executable.offsets]
+    given = [*utils.flatten_nested_tuple(tuple(call.args)), *filter(_is_field, tables)]
     contents: list[Content] = []
     seen: dict[tuple[Any, ...], int] = {}
     declarations = _core.RawProgram(ir).fields()
@@ -66,7 +76,9 @@ def _call(ir: str, given: Sequence[Any]) -> Call:
             seen[view] = len(contents)
             contents.append(_sketch(field, declared))
     scalars = [np.asarray(value).item() for value in given if not _is_field(value)]
-    return Call(ir, contents, scalars)
+    texts = inspection.source_lines([call.definition])
+    lines = {place: texts[place].strip() for place in re.findall("#@ (.+)", ir) if place in texts}
+    return Call(ir, contents, scalars, engine=program.engine, lines=lines)
 
 
 def _sketch(field: Any, declared: _core.RawField) -> Sketch:

@@ -1,4 +1,4 @@
-"""A captured call on the CPU or the GPU, with fields laid out as that backend's allocator does."""
+"""A captured call on the CPU or the GPU, with fields laid out as they would be there."""
 
 import importlib
 from typing import Any
@@ -15,12 +15,17 @@ _PAGE = 4096
 _STAGGER = 23 * 128
 
 
+def laid_out(call: Call, backend: str) -> _core.RawProgram:
+    """As it was captured if that was on this backend, and else as its allocator would have it."""
+    return _core.RawProgram(call.ir, allocated_for=None if call.engine == backend else backend)
+
+
 class Compiled:
     """Several threads may each make one at a time. `backend` is `cpu` or `gpu`."""
 
     def __init__(self, call: Call, backend: str, schedule: str | None = None) -> None:
         self.call, self.backend = call, backend
-        self.program = _core.RawProgram(call.ir, allocated_for=backend)
+        self.program = laid_out(call, backend)
         nvrtc = toolchain.nvrtc_path() if backend == "gpu" else None
         self.routine = self.program.compile(backend, schedule=schedule, nvrtc=nvrtc)
 
@@ -63,9 +68,13 @@ class Replay:
         for memory, saved in self._written:
             memory[...] = saved
 
-    def run(self) -> None:
-        """On a GPU this returns once the kernels are queued."""
-        self._routine.run(self._buffers, self._scalars)
+    def outputs(self) -> list[Any]:
+        """The memory of the fields that the call writes, as bytes."""
+        return [memory.view("uint8") for memory, _ in self._written]
+
+    def run(self, routine: _core.RawRoutine | None = None) -> None:
+        """On a GPU this returns once the kernels are queued. `routine` has another schedule."""
+        (routine or self._routine).run(self._buffers, self._scalars)
 
 
 def _address(array: Any) -> int:

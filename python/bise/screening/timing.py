@@ -140,17 +140,19 @@ def _time(compiled: Compiled, device: devices.Device, machine: Machine, samples:
     before = _core.counters()[0]
     replay.run()  # It loads the kernels, and allocates their scratch memory.
     launches = _core.counters()[0] - before
-    seconds = [_sample(replay, device) for _ in range(samples)]
+    seconds = [sample(replay, device) for _ in range(samples)]
     return Timing(seconds, floor(compiled.program.inspect(), machine), launches)
 
 
-def _sample(replay: Replay, device: devices.Device) -> float:
+def sample(
+    replay: Replay, device: devices.Device, routine: _core.RawRoutine | None = None
+) -> float:
     for lead in _LEADS:
         replay.restore()
         device.flush_caches()
         device.hold(lead)
         begin = device.mark()
-        replay.run()
+        replay.run(routine)
         end = device.mark()
         if device.kind == "cpu" or not device.has_reached(begin):
             break

@@ -1,12 +1,10 @@
 """Records a function's calls."""
 
-import json
-import statistics
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, get_args
 
-from bise import BiseError, _core, files
+from bise import BiseError, files
 from bise.tracing.results import Trace
 
 Method = Literal["auto", "cupti", "events"]
@@ -37,39 +35,30 @@ def record(
     if target := None if output is None else Path(output):
         files.require_writable(target)
     # These import GT4Py and NumPy.
+    from bise import watching
     from bise.bench import devices, measure
-    from bise.tracing import clocks
-    from bise.tracing.spans import Spans
+    from bise.tracing.recorder import Recorder
     from bise.tracing.survey import Survey
 
     survey, untraced = Survey(), []
     if rehearse:
         before()
-        survey.take(function)
+        with watching.Watcher().showing(survey.note):
+            function()
     runs_on = devices.of_kind(device or survey.device or devices.default_kind())
     for _ in range(steps if rehearse else 0):
         before()
         untraced.append(measure.wall_and_host_seconds(function, runs_on)[0])
 
-    clock = clocks.start(runs_on, method)
-    spans = Spans(clock, survey.floors)
+    recorder = Recorder(survey, runs_on, method)
     try:
         for number in range(-rehearse, steps):
             before()
-            with spans.hooked():
-                spans.step(function)
+            with recorder.step():
+                function()
             if number < 0:
-                spans.all.clear()
+                recorder.forget()
     finally:
-        clock.stop()
-
-    about = {
-        "label": label or getattr(function, "__name__", "trace"),
-        "device": runs_on.name,
-        "method": clock.method,
-        "case": case,
-        "copy_bandwidth": runs_on.copy_bandwidth() if survey.floors else None,
-        "untraced_seconds": statistics.median(untraced) if untraced else None,
-        "notes": [*clock.notes, *survey.notes],
-    }
-    return Trace(_core.trace.from_spans(json.dumps(about), spans.all, clock.cupti, target))
+        recorder.stop()
+    name = label or str(getattr(function, "__name__", "trace"))
+    return recorder.trace(name, case, untraced, target)

@@ -12,7 +12,7 @@ class Trace:
         self._summary = summary
         self.data: dict[str, Any] = json.loads(summary.json())
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self._summary.text()
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gt4py.next.instrumentation import hooks
@@ -35,13 +35,14 @@ class Spans:
         ):
             yield
 
-    def step(self, function: Callable[[], object]) -> None:
+    @contextlib.contextmanager
+    def step(self) -> Iterator[None]:
         """From an idle device until it is idle again."""
         clock, first = self._clock, len(self.all)
         clock.begin_step()
         with clock.range(STEP):
             start = clock.now()
-            function()
+            yield
             clock.synchronize()
             end = clock.now()
         calls: dict[str, list[Span]] = {}

@@ -47,7 +47,7 @@ pub fn between(a: &Series, b: &Series) -> Vec<String> {
 
     for (name, side) in [("A", a), ("B", b)] {
         let (record, case) = side.newest();
-        if !matches!(record.source, Source::Bench | Source::Command) && case.grid.cells.is_none() {
+        if !matches!(record.source, Source::Bench | Source::Function | Source::Command) && case.grid.cells.is_none() {
             warnings.push(format!("the grid of {name} is not recorded; make sure that it is the same"));
         }
         if side.runs.iter().any(|(record, _)| record.machine.load.is_busy()) {

@@ -3,6 +3,7 @@
 mod differences;
 mod pairing;
 mod render;
+mod why;
 
 use crate::Result;
 use crate::judge::{Basis, Judgement, Measure, Rules, judge};
@@ -32,6 +33,9 @@ pub struct Comparison {
     pub failed: bool,
     /// Why a regression may have gone unseen. Empty if one is shown or ruled out for all that A has.
     pub inconclusive: Vec<String>,
+    /// If the rules ask for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub why: Vec<why::Why>,
     #[serde(skip)]
     is_strict: bool,
 }
@@ -60,8 +64,7 @@ pub fn compare(a: &[Record], b: &[Record], rules: &Rules) -> Result<Comparison> 
         warnings.insert(only);
     }
     for [a, b] in pairs {
-        let [of_a, of_b] = [a, b].map(|side| side.case().title());
-        let case = if of_a == of_b { of_a } else { format!("A: {of_a}; B: {of_b}") };
+        let case = title(a, b);
         warnings.extend(differences::between(a, b));
         let mut gaps = Vec::from_iter(faults_of(a, rules).iter().map(|fault| format!("in A, {fault}")));
         let (found, [only_a, only_b, unmeasured]) = results(&case, a, b, rules);
@@ -104,12 +107,18 @@ pub fn compare(a: &[Record], b: &[Record], rules: &Rules) -> Result<Comparison> 
         threshold: rules.threshold,
         failed: !faults.is_empty() || rows.iter().any(|row| row.judgement.regression),
         inconclusive: Vec::from_iter(unjudged),
+        why: if rules.why { why::all(a, b, rules) } else { vec![] },
         is_strict: rules.strict,
         notes: notes(&rows, rules),
         rows,
         faults: Vec::from_iter(faults),
         warnings: Vec::from_iter(warnings),
     })
+}
+
+fn title(a: &Series, b: &Series) -> String {
+    let [of_a, of_b] = [a, b].map(|side| side.case().title());
+    if of_a == of_b { of_a } else { format!("A: {of_a}; B: {of_b}") }
 }
 
 fn faults_of(series: &Series, rules: &Rules) -> Vec<String> {

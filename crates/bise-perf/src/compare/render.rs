@@ -1,6 +1,6 @@
 //! A comparison for people to read.
 
-use super::{Comparison, Row};
+use super::{Comparison, Row, why};
 use crate::judge::Basis;
 use crate::stats::Verdict;
 use bise_report::units::{counted, percent, seconds};
@@ -25,6 +25,7 @@ impl Comparison {
             page.table(&table(&news));
             page.folded(&format!("No difference shown in {}", counted(rest.len(), "result")), &table(&rest));
         }
+        why::write(&mut page, &self.why, style);
         page.list(self.faults.iter().map(|fault| format!("FAULT in B: {fault}")));
         let doubts = IndexSet::<_>::from_iter(self.inconclusive.iter().filter(|_| self.is_strict));
         page.list(doubts.iter().map(|doubt| format!("INCONCLUSIVE: {doubt}")));

@@ -99,7 +99,11 @@ fn history(section: &Section, report: &Report) -> Markup {
         html! {
             div.charts {
                 @for (_, row) in rows {
-                    figure { figcaption { (name(&row.name)) } (chart::history(section, row, report.records, detail)) }
+                    figure {
+                        figcaption { (name(&row.name)) }
+                        (chart::history(section, row, report.records, detail))
+                        @for cause in row.cells.iter().flatten().flat_map(Cell::causes) { div { small.quiet { (cause) } } }
+                    }
                 }
             }
         }

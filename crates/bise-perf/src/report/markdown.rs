@@ -1,4 +1,4 @@
-//! The report as Markdown, for a pull request: the tables without bars, and the history only where it needs attention.
+//! The report as Markdown, for a pull request: the tables without bars, and the history as a folded table.
 
 use super::{Cell, Group, Report, Row, Section};
 use bise_report::units::{factor, percent, seconds};
@@ -23,8 +23,24 @@ pub fn page(report: &Report, title: &str) -> String {
                 page.folded(&format!("{} ({})", group.title, group.rows.len()), &table(section, group));
             }
         }
+        page.folded("History", &history(section));
     }
     page.to_string()
+}
+
+/// A pull request has room only for the last runs.
+fn history(section: &Section) -> Table {
+    let mut table = Table::new(["result", "backend", "last runs", "changes"]);
+    for row in section.groups.iter().flat_map(|group| &group.rows) {
+        for (at, cell) in row.cells.iter().enumerate().filter_map(|(at, cell)| Some((at, cell.as_ref()?))) {
+            if cell.trend.runs.len() > 1 && !cell.newest.is_derived {
+                let times = cell.trend.runs.iter().tail(5).map(|run| seconds(run.timing.centre(false))).join(", ");
+                let backend = if section.columns.len() > 1 { section.heading(at) } else { String::new() };
+                table.add([row.name.clone(), backend, times, cell.causes().join("; ")]);
+            }
+        }
+    }
+    table
 }
 
 fn table(section: &Section, group: &Group) -> Table {

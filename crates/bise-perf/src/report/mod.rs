@@ -13,7 +13,7 @@ use crate::record::{Case, Record, Source, UNNAMED};
 use crate::series::Series;
 use crate::{Result, bencher};
 use bise_report::units::{counted, percent};
-use bise_report::words::{first_few, joined};
+use bise_report::words::{first_few, joined, or_blank};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rows::{Cell, Group, Row, groups};
@@ -35,6 +35,7 @@ struct Section<'a> {
 
 /// As HTML, or else as Markdown.
 pub fn write(records: &[Record], rules: &Rules, title: &str, as_html: bool) -> Result<String> {
+    let records = &Record::with_programs(records);
     let series = Series::all(records, bencher::testbed);
     if series.is_empty() {
         return Err("there are no results to report; `bise bench` and `bise import` add some to the history".into());
@@ -106,7 +107,9 @@ impl Report<'_> {
                     faults.extend(cell.newest.result.fault().map(|fault| format!("{title}: {}: {fault}", row.label)));
                     if let Some((run, ratio)) = cell.trend.standing_regression {
                         let cause = format!("{title} is slower since {} ({})", run.short_name(), run.date());
-                        let slowdown = format!("{} +{}", row.label, percent(ratio - 1.0));
+                        let began = cell.trend.runs.iter().find(|each| std::ptr::eq(each.record, run));
+                        let why = or_blank(began.and_then(|run| run.cause.as_ref()), |cause| format!(" ({cause})"));
+                        let slowdown = format!("{} +{}{why}", row.label, percent(ratio - 1.0));
                         regressions.entry(cause).or_default().insert(slowdown);
                     }
                 }
@@ -154,7 +157,9 @@ impl Section<'_> {
         let mut caveats = Vec::from_iter(differs.then(|| "The columns were measured on different hardware.".into()));
         type Applies = fn(&Record, &Case) -> bool;
         let kinds: [(&str, Applies); 3] = [
-            ("The grid is not recorded for", |_, case| case.grid.cells.is_none() && !case.results.is_empty()),
+            ("The grid is not recorded for", |run, case| {
+                run.source != Source::Function && case.grid.cells.is_none() && !case.results.is_empty()
+            }),
             ("There are only means, and no samples, for", |run, _| {
                 matches!(run.source, Source::IconLog | Source::Bencher)
             }),

@@ -1,12 +1,13 @@
 //! The tables of one experiment: a row for each result, and a cell for each backend that has it.
 
-use super::trend::Trend;
+use super::trend::{Run, Trend};
 use crate::judge::{Measure, Rules};
 use crate::record::{Kind, Status, Timing};
 use crate::series::{Point, Series, common_measure, with_aliases};
 use crate::show::is_upper_bound;
 use bise_report::words::applying;
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 
 pub struct Group<'a> {
     pub title: String,
@@ -52,6 +53,7 @@ pub fn groups<'a>(columns: &[&'a Series<'a>], rules: &Rules) -> Vec<Group<'a>> {
     groups.sort_by_key(|(kind, bounds), _| (*kind, bounds.as_deref() != Some("static-domain")));
     let group = |((kind, bounds), mut rows): ((Kind, Option<String>), Vec<Row<'a>>)| {
         let title = match kind {
+            Kind::Function => "Functions",
             Kind::Granule => "Granules",
             Kind::Stencil => "Programs",
             Kind::Timer => "ICON's other timers",
@@ -61,7 +63,7 @@ pub fn groups<'a>(columns: &[&'a Series<'a>], rules: &Rules) -> Vec<Group<'a>> {
             rows.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
         }
         let title = bounds.map_or(title.into(), |bounds| format!("{title}, {bounds} bounds"));
-        Group { title, is_granules: kind == Kind::Granule, rows }
+        Group { title, is_granules: matches!(kind, Kind::Function | Kind::Granule), rows }
     };
     groups.into_iter().map(group).collect()
 }
@@ -101,6 +103,12 @@ impl Row<'_> {
 }
 
 impl Cell<'_> {
+    /// The last few runs in which its work or its kernels changed, as `after: added arithmetic`.
+    pub fn causes(&self) -> Vec<String> {
+        let told = |run: &Run| Some(format!("{}: {}", run.record.short_name(), run.cause.as_ref()?));
+        self.trend.runs.iter().filter_map(told).tail(3).collect()
+    }
+
     pub fn time(&self) -> Option<f64> {
         self.timing.map(|timing| timing.centre(false))
     }

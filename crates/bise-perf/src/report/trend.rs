@@ -3,6 +3,7 @@
 //! Each run is judged as `compare` would, against the runs before it since the last change. So a lasting step is marked
 //! once, where it began.
 
+use crate::changes;
 use crate::judge::{Measure, Rules, judge};
 use crate::record::{Record, Timing};
 use crate::series::Point;
@@ -22,12 +23,15 @@ pub struct Run<'a> {
     pub timing: &'a Timing,
     /// The ratio to the runs before, if a change beyond the threshold is shown.
     pub change: Option<f64>,
+    /// How its work or its kernels differ from those of the run before, if they do.
+    pub cause: Option<String>,
 }
 
 impl<'a> Trend<'a> {
     pub fn of(points: &'a [Point<'a>], measure: Measure, rules: &Rules) -> Self {
         let mut baseline: Vec<&Timing> = vec![];
         let mut runs = vec![];
+        let mut previous = None;
         for point in points.iter().filter(|point| point.result.fault().is_none()) {
             let Some(timing) = point.result.timing(measure) else { continue };
             let before = &baseline[baseline.len().saturating_sub(BASELINE)..];
@@ -40,7 +44,9 @@ impl<'a> Trend<'a> {
                 baseline.clear();
             }
             baseline.push(timing);
-            runs.push(Run { record: point.record, timing, change });
+            let changes = previous.replace(point).map(|before| changes::between(&before.result, &point.result));
+            let cause = changes.filter(|found| !found.is_empty()).map(|found| changes::headlines(&found));
+            runs.push(Run { record: point.record, timing, change, cause });
         }
         Self { standing_regression: standing_regression(&runs, rules), runs }
     }

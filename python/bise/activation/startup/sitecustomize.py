@@ -12,8 +12,12 @@ import sys
 class _Watcher:
     def __init__(self) -> None:
         self._activated = False
+        self._is_to_watch = "_BISE_WATCH" in os.environ
 
     def find_spec(self, name: str, *_: object) -> None:
+        if name == "gt4py" and self._is_to_watch:  # For --trace, --bench and --capture.
+            self._is_to_watch = False
+            importlib.import_module("bise.functions.script").start()
         if name != "icon4py" or self._activated:
             return
         try:
