@@ -8,12 +8,14 @@ import pytest
 import bise
 from bise import toolchain
 
-# GT4Py's compile workers take seconds to start. The test of `bise bench` has them.
+# Tests count what each call compiles. That of `bise bench` compiles side by side.
 os.environ["GT4PY_BUILD_JOBS_MODE"] = "serial"
 os.environ["BISE_DOWNLOAD"] = "0"
+os.environ["BISE_PROGRESS_SECONDS"] = "0"
 for _variable in ("CHECK", "GRID_DIR", "GRID_URL", "SCHEDULE", "STATIC_LIMIT_MB", "TUNING"):
     os.environ.pop(f"BISE_{_variable}", None)
-os.environ.pop("BISE_WHOLE_STEP", None)
+for _variable in ("CACHE_OFF", "WHOLE_STEP"):
+    os.environ.pop(f"BISE_{_variable}", None)
 _ROOT = Path(__file__).parents[1]
 sys.path.append(str(_ROOT / "benchmarks"))
 

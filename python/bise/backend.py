@@ -13,10 +13,23 @@ from gt4py.next import backend as gt4py_backend
 from gt4py.next.ffront import past_process_args, past_to_itir
 from gt4py.next.ffront.past_passes import linters
 from gt4py.next.instrumentation import metrics
+from gt4py.next.otf import toolchain as gt4py_toolchain
+from gt4py.next.otf import workflow
 
 from bise import _core, allocators, fields, releases, toolchain, tuning_file
-from bise.patches.gt4py import nesting, shortcut, sparse_outputs, workers
+from bise.patches.gt4py import (
+    front_end,
+    lowering,
+    nesting,
+    shortcut,
+    sparse_outputs,
+    tasks,
+    workers,
+)
 from bise.step import recording
+
+# It moved between GT4Py's releases.
+Concrete = getattr(workflow, "ConcreteArtifact", None) or gt4py_toolchain.ConcreteArtifact
 
 # Without GT4Py's caches: a key hashes every operator that the program calls, which takes longer
 # than the step.
@@ -37,7 +50,7 @@ diversion: contextvars.ContextVar[
 
 @dataclasses.dataclass(frozen=True)
 class Compiler(workers.Executor):
-    """What GT4Py calls with each variant of a program, usually in a worker process."""
+    """Compiles each variant of a program."""
 
     engine: str
     schedule: str | None = None
@@ -45,10 +58,25 @@ class Compiler(workers.Executor):
     def __call__(self, definition: Any) -> "Artifact":
         before = _core.counters()
         source = read(definition)
-        if self.engine in ("cpu", "gpu") and self.schedule is None:
-            _compile_ahead(source, dict(definition.args.offset_provider), self.engine)
+        self.task(source, definition.args.offset_provider).compile()
         after = _core.counters()
         return Artifact(self, source, (os.getpid(), after[1] - before[1], after[2] - before[2]))
+
+    def task(self, source: bytes, offset_provider: Mapping[str, Any]) -> tasks.Task:
+        """It fills the cache for the calling thread's GPU, on any thread, and gives an artifact."""
+        is_planned_ahead = self.engine in ("cpu", "gpu") and self.schedule is None
+        targets = _targets(self.engine) if is_planned_ahead else []
+        tables = dict(offset_provider)
+
+        def compile_ahead() -> Artifact:
+            for cuda, is_certain in targets:
+                # A site's list may have GPUs that this NVRTC lacks. The call reports what fails.
+                ignored = () if is_certain else (_core.BiseError,)
+                with contextlib.suppress(*ignored):
+                    _core.compile_ahead(source, tables, fields.describe, cuda)
+            return Artifact(self, source, (os.getpid(), 0, 0))
+
+        return tasks.Task(compile_ahead)
 
 
 @dataclasses.dataclass
@@ -150,21 +178,16 @@ def in_order(
     return (*args, *(keywords[name] for name in names))
 
 
-def _compile_ahead(source: bytes, offset_provider: dict[str, Any], engine: str) -> None:
-    def compile_for(cuda: tuple[str, int] | None) -> None:
-        _core.compile_ahead(source, offset_provider, fields.describe, cuda)
-
+def _targets(engine: str) -> list[tuple[tuple[str, int] | None, bool]]:
+    """What to compile for before the first call, and whether the call is sure to need it."""
     if engine != "gpu":
-        return compile_for(None)
+        return [(None, True)]
     nvrtc = toolchain.nvrtc_path()
     # GT4Py hides the GPU from its workers, and tells them its architecture or the user's list.
-    if not (told := os.environ.get("CUDAARCHS", "").strip()):
-        device = toolchain.cupy().cuda.runtime.getDevice()
-        return compile_for((nvrtc, _core.compute_capability(device)))
-    for capability in capabilities_in(told):
-        # A site's list may have GPUs that this NVRTC lacks. The call reports what fails on its own.
-        with contextlib.suppress(_core.BiseError):
-            compile_for((nvrtc, capability))
+    if told := os.environ.get("CUDAARCHS", "").strip():
+        return [((nvrtc, capability), False) for capability in capabilities_in(told)]
+    device = toolchain.cupy().cuda.runtime.getDevice()
+    return [((nvrtc, _core.compute_capability(device)), True)]
 
 
 def capabilities_in(architectures: str) -> list[int]:
@@ -181,6 +204,19 @@ def read(definition: Any) -> bytes:
     )
 
 
+def lower(stage: Any, known: Any) -> bytes:
+    """The same for one that it has not, with its `CompileTimeArgs`. The cache may have it."""
+    return lowering.source_of(stage, known, lambda *both: read(TRANSFORMS(Concrete(*both))))
+
+
+def _task_for(backend: Any, stage: Any, known: Any) -> tasks.Task | None:
+    if type(backend) is not gt4py_backend.Backend or type(backend.executor) is not Compiler:
+        return None
+    if backend.transforms is not TRANSFORMS:
+        return None
+    return backend.executor.task(lower(stage, known), known.offset_provider)
+
+
 def make(name: str, executor: Callable[[Any], Any], allocator: Any = allocators.cpu) -> Any:
     releases.gt4py_version()
     return gt4py_backend.Backend(
@@ -190,6 +226,10 @@ def make(name: str, executor: Callable[[Any], Any], allocator: Any = allocators.
         transforms=TRANSFORMS,
     )
 
+
+front_end.standard_transforms.append(TRANSFORMS)
+front_end.install()
+tasks.install(_task_for)
 
 cpu = make("bise_cpu", Compiler("cpu"))
 gpu = make("bise_gpu", Compiler("gpu"), allocators.gpu)

@@ -18,6 +18,7 @@ MODULES = {
     "bise.cli.relaunch": "bise.bench.relaunch",
     "bise.experiments.static_fields.blocks": "bise.patches.icon4py.blocks",
     "bise.experiments.static_fields.shortcuts": "bise.patches.icon4py.fast_fields",
+    "bise.experiments.store": "bise.caches.store",
     "bise.fortran.measure": "bise.bench.via_fortran",
     "bise.nesting": "bise.patches.gt4py.nesting",
     "bise.parallel.partition": "bise.experiments.partition",

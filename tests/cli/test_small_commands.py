@@ -17,8 +17,15 @@ def test_doctor_then_cache(run_bise, tmp_path):
     assert re.match(r"1\d\.\d+ at /.*libnvrtc", found["NVRTC"])
 
     shown = run_bise("cache", **folder).stdout
-    assert re.fullmatch(r".*/cache: [1-9] entries, 0\.\d MB of at most 25\.0 MB\n", shown)
-    assert ": 0 entries" in run_bise("cache", "--clear", without=("gt4py",), **folder).stdout
+    assert re.search(r"/kernels: [1-9] entries, 0\.\d MB of at most 25\.0 MB\n", shown)
+    (fields := tmp_path / "cache/static/key.fields").parent.mkdir()
+    fields.touch()
+    cleared = run_bise("cache", "--clear", "static", BISE_CACHE_OFF="all", **folder).stdout
+    assert re.fullmatch(r".*/static: 0 entries, .*, switched off\n", cleared)
+    assert not fields.exists()
+    assert list((tmp_path / "cache/kernels").iterdir())
+    cleared = run_bise("cache", "--clear", without=("gt4py",), **folder).stdout
+    assert cleared.count(": 0 entries") == 4
     assert not list((tmp_path / "cache/kernels").iterdir())
 
 

@@ -13,8 +13,8 @@ import readers
 from bise import experiments
 from bise import tuning_file as tuning
 from bise.bench.reference import Reference
+from bise.caches import store
 from bise.checking import recording
-from bise.experiments import store
 
 PIECES = [*(bytes([byte]) for byte in b"&$/=,!#'\"()[]{}*:.-09e\n\0\xff"), b"null", b"9" * 30]
 

@@ -10,8 +10,8 @@ import pytest
 from gt4py.next.embedded.nd_array_field import NdArrayField
 
 import bise
-from bise import experiments, patches
-from bise.experiments import identity
+from bise import _core, experiments, patches
+from bise.experiments import identity, topography
 from bise.experiments import wave as waves
 from bise.experiments.case import Case
 from bise.patches.icon4py import blocks, compiling, fast_fields
@@ -150,20 +150,16 @@ def test_cache_is_keyed_by_all_that_the_fields_depend_on(prepared, cached, tmp_p
     with netCDF4.Dataset(copy, "a") as file:
         file["edge_length"][7] *= 1.001
     assert not cached(grid_file=copy)
+    ground = topography.synthetic(prepared.topography, prepared.grid_file).copy()
+    assert cached(ground=ground.copy())
+    ground[7] = np.nextafter(ground[7], 0) or 1e-300
+    assert not cached(ground=ground)
+    for owner, name, value in ((np, "__version__", "9.0"), (_core, "build_id", lambda: "other")):
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, value)
+            assert not cached()
     monkeypatch.setattr(identity, "of_software", lambda: "edited")
     assert not cached()
-
-
-def test_an_edit_of_a_checkout_changes_the_key(tmp_path, monkeypatch):
-    source = tmp_path / "checkout" / "metrics.py"
-    source.parent.mkdir()
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(identity, "_SOURCES", ("checkout",))
-    keys = set()
-    for text in ("a = 1", "a = 2"):
-        source.write_text(text)
-        keys.add(identity.of_software.__wrapped__())
-    assert len(keys) == 2
 
 
 def test_ground_above_the_flat_levels_is_named(prepared):

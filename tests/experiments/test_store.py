@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bise
-from bise.experiments import store
+from bise.caches import store
 
 ARRAYS = {
     "field": store.Array(np.arange(12.0).reshape(3, 4).T, (("Cell", 0), ("K", 7))),

@@ -11,6 +11,8 @@ import pytest
 from bise.patches.gt4py import workers
 
 SCRIPT = """
+import multiprocessing
+import sys
 import bise
 import gt4py.next as gtx
 
@@ -22,6 +24,8 @@ def double(a: gtx.Field[[X], float]) -> gtx.Field[[X], float]:
 
 print("started", flush=True)
 double.compile(offset_provider={})
+print(multiprocessing.active_children(), file=sys.stderr, flush=True)
+double.with_backend(bise.cross_check(bise.cpu, bise.cpu)).compile(offset_provider={})
 out = gtx.zeros({X: 2})
 double(gtx.ones({X: 2}), out=out)
 print(out.asnumpy())
@@ -34,7 +38,9 @@ def test_a_script_without_a_guard_runs_once(tmp_path):
     command = [sys.executable, tmp_path / "script.py"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.stdout == "started\n[2. 2.]\n", done.stderr
-    assert 'under `if __name__ == "__main__":`' in done.stderr
+    plain, _, checked = done.stderr.partition("[]\n")  # Bise's own backends start no worker.
+    assert 'under `if __name__ == "__main__":`' in checked
+    assert "__main__" not in plain
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,9 @@ import bise
 from bise import experiments
 from bise import tuning_file as tuning
 from bise.bench import reference
+from bise.caches import store
 from bise.checking import recording
-from bise.experiments import namelist_syntax, shell, store
+from bise.experiments import namelist_syntax, shell
 
 DATA = Path(__file__).parents[1] / "data"
 SCRIPT = b"""#!/bin/bash

@@ -4,6 +4,7 @@
 
 mod builtins;
 mod call;
+mod constants;
 mod evaluate;
 mod neighbours;
 mod object;

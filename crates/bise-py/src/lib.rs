@@ -1,6 +1,7 @@
 //! `bise._core`: the runtime for Python. `python/bise/_core/__init__.pyi` documents it.
 
 mod arguments;
+mod cache;
 mod diagnose;
 mod executable;
 mod explain;
@@ -14,7 +15,7 @@ mod step;
 mod trace;
 
 use bise_plan::Machine;
-use bise_runtime::{Cancel, Nvrtc, Toolchain, cache, statistics};
+use bise_runtime::{Cancel, Nvrtc, Toolchain, statistics};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use std::path::PathBuf;
@@ -53,13 +54,14 @@ mod _core {
     #[pymodule_export]
     use super::{
         BiseError,
+        cache::{Claim, Named, build_id, cache_directory, cache_limit},
         diagnose::diagnose,
         executable::{Executable, compile_ahead},
         explain::{Explained, ExplainedStep, Overview, check_target, explain, explain_raw},
         explain::{explain_stages, explain_step, step_device},
         perf::perf,
         raw::{RawField, RawProgram, RawRoutine},
-        read_gtir::{check_source, read_program},
+        read_gtir::{check_source, read_program, with_constants},
         report::{Inspection, KernelReport, PlanReport, normal_schedule, report_plan, schedule_alternatives},
         shortcut::Shortcut,
         step::{Recording, Steps},
@@ -71,6 +73,7 @@ mod _core {
 
     #[pymodule_init]
     fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        bise_runtime::build_id();
         // A panic in the compiler becomes an exception, and needs no message of its own.
         let default = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
@@ -113,21 +116,5 @@ mod _core {
     #[pyfunction]
     fn compute_capability(ordinal: i32) -> PyResult<u32> {
         Ok(bise_runtime::Device::get(ordinal).map_err(raise)?.machine.capability.unwrap_or_default())
-    }
-
-    #[pyfunction]
-    fn cache_directory() -> PathBuf {
-        cache::directory()
-    }
-
-    #[pyfunction]
-    fn cache_usage() -> PyResult<(usize, u64, u64)> {
-        let entries = cache::entries();
-        Ok((entries.len(), entries.iter().map(|entry| entry.bytes).sum(), cache::limit_bytes().map_err(raise)?))
-    }
-
-    #[pyfunction]
-    fn clear_cache() -> PyResult<()> {
-        cache::trim(0).map_err(raise)
     }
 }

@@ -37,10 +37,25 @@ pub fn read_program(program: &Object, types: Vec<Object>, scan_axis: Option<Obje
     })
 }
 
+/// The variant of a program in which these parameters are these GTIR expressions.
+#[pyfunction]
+pub fn with_constants(source: &[u8], constants: Vec<(String, Object)>) -> PyResult<Vec<u8>> {
+    let source = whole(source)?;
+    let names = source.names.iter().cloned().zip((0..).map(Name)).collect();
+    let mut reader = Reader { source, names, ..Reader::default() };
+    let constants = constants.into_iter().map(|(name, value)| Ok((reader.name(name), reader.expression(value)?)));
+    let constants = constants.collect::<PyResult<Vec<_>>>()?;
+    reader.source.substitute(&constants).map_err(raise)?;
+    postcard::to_stdvec(&reader.source).map_err(raise)
+}
+
 #[pyfunction]
 pub fn check_source(source: &[u8]) -> PyResult<()> {
-    let is_whole = postcard::from_bytes::<Source>(source).is_ok_and(|source| source.is_well_formed());
-    if is_whole { Ok(()) } else { Err(raise("its program is damaged")) }
+    whole(source).map(drop)
+}
+
+fn whole(source: &[u8]) -> PyResult<Source> {
+    postcard::from_bytes(source).ok().filter(Source::is_well_formed).ok_or_else(|| raise("its program is damaged"))
 }
 
 fn text(object: &Object, attribute: &str) -> PyResult<String> {

@@ -3,7 +3,8 @@
 //! The fields are not known yet, so their layouts are guessed. Sizes are not part of a kernel's text, so the call
 //! usually needs the same kernels. If it does not, it compiles its own.
 
-use crate::{Cancel, Toolchain, cache};
+use crate::cache::{self, Cache};
+use crate::{Cancel, Toolchain, build_id};
 use bise_gtir::{Array, Call, Dimension, Extent, Kind, Offset, Shape, Source};
 use bise_ir::{Program, Range, Result, Ty};
 use bise_plan::{Schedule, Target};
@@ -22,10 +23,9 @@ pub fn compile_ahead(
     cancel: &Cancel,
 ) -> Result<()> {
     let machine = toolchain.machine();
-    let version = env!("CARGO_PKG_VERSION");
-    let inputs = format!("{version} {offsets:?} {tables:?} {sizes:?} {machine:?} {}", toolchain.identity());
+    let inputs = format!("{:?} {offsets:?} {tables:?} {sizes:?} {machine:?} {}", build_id(), toolchain.identity());
     let done = cache::key([b"ahead", fingerprint, inputs.as_bytes()]);
-    if cache::get(&done).is_some() {
+    if Cache::Kernels.get(&done).is_some() {
         return Ok(());
     }
     if let Some(program) = guess(source, offsets, tables, &sizes, machine.target()) {
@@ -33,7 +33,7 @@ pub fn compile_ahead(
         // A fault may be the guess's, so reporting it is left to the call.
         if let Ok(mut plan) = bise_plan::plan(program, &machine, schedule) {
             toolchain.build_plan(&mut plan, cancel)?;
-            cache::put(&done, &[]);
+            Cache::Kernels.put(&done, &[])?;
         }
     }
     Ok(())

@@ -39,7 +39,7 @@ impl Driver for Host {
         let temporary = std::env::temp_dir();
         load_in(&temporary).or_else(|fault| {
             let cause = fault.source().map_or_else(|| fault.to_string(), ToString::to_string);
-            load_in(&cache::kernels())
+            load_in(&cache::Cache::Kernels.folder())
                 .map_err(|_| error!("cannot load a kernel from {} ({cause}); set TMPDIR", temporary.display()))
         })
     }

@@ -1,10 +1,11 @@
 //! From a kernel's source to its machine code, through the cache.
 
+use crate::Cancel;
 use crate::background::side_by_side;
+use crate::cache::{self, Cache};
 use crate::cc::Cc;
 use crate::nvrtc::{self, Nvrtc};
 use crate::statistics::{KERNELS_COMPILED, KERNELS_FROM_CACHE};
-use crate::{Cancel, cache};
 use bise_codegen::Code;
 use bise_ir::Result;
 use bise_plan::{Machine, Plan, Usage};
@@ -66,28 +67,37 @@ impl Toolchain {
         }
     }
 
+    /// Comments are left out. They have the user's line numbers, which an edit to another operator moves.
     fn key(&self, code: &Code) -> cache::Key {
-        cache::key([self.identity().as_bytes(), code.source.as_bytes()])
+        let lines = code.source.lines().map(|line| match line.split_once("  // ") {
+            Some((statement, _)) if !statement.contains('"') => statement.as_bytes(),
+            _ => line.as_bytes(),
+        });
+        cache::key([self.identity().as_bytes()].into_iter().chain(lines))
     }
 
     /// An entry is the report, a zero byte, and the image.
     fn cached(&self, code: &Code) -> Option<Binary> {
         let key = self.key(code);
-        let entry = cache::get(&key)?;
+        let entry = Cache::Kernels.get(&key)?;
         let (report, image) = entry.split_at(entry.iter().position(|&byte| byte == 0)?);
         KERNELS_FROM_CACHE.add(1);
         Some(Binary { key, image: image[1..].to_vec(), report: String::from_utf8_lossy(report).into_owned() })
     }
 
-    fn compile(&self, code: &Code) -> Result<Binary> {
+    fn compile(&self, code: &Code, cancel: &Cancel) -> Result<Binary> {
+        let key = self.key(code);
+        let _claim = Cache::Kernels.claim(&key, &format!("compiling the kernel {}", code.name), cancel)?;
+        if let Some(binary) = self.cached(code) {
+            return Ok(binary);
+        }
         let (image, report) = match self {
             Self::C(cc) => (cc.compile(&code.name, &code.source)?, String::new()),
             Self::Cuda(nvrtc, machine) => {
                 nvrtc.compile(&code.name, &code.source, machine.capability.unwrap_or_default())?
             }
         };
-        let key = self.key(code);
-        cache::put(&key, &[report.replace('\0', "").as_bytes(), &[0], &image].concat());
+        Cache::Kernels.put(&key, &[report.replace('\0', "").as_bytes(), &[0], &image].concat())?;
         KERNELS_COMPILED.add(1);
         Ok(Binary { key, image, report })
     }
@@ -109,10 +119,9 @@ impl Toolchain {
         let mut binaries: Vec<_> = codes.iter().map(|code| self.cached(code)).collect();
         let missing: Vec<_> = (0..codes.len()).filter(|&number| binaries[number].is_none()).collect();
         if !missing.is_empty() {
-            let limit = cache::limit_bytes()?;
-            let compile = |&number: &usize| cancel.check().and_then(|()| Ok((number, self.compile(&codes[number])?)));
+            let compile =
+                |&number: &usize| cancel.check().and_then(|()| Ok((number, self.compile(&codes[number], cancel)?)));
             side_by_side(&missing, compile)?.into_iter().for_each(|(number, binary)| binaries[number] = Some(binary));
-            cache::trim(limit).ok();
         }
         Ok(binaries.into_iter().flatten().collect())
     }

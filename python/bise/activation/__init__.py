@@ -6,13 +6,24 @@ its plans are its own.
 
 import importlib
 import os
+import sys
 from types import ModuleType
 from typing import Any
 
 from bise import releases, toolchain
 from bise._core import BiseError
 from bise.activation import environment, granules
-from bise.patches.icon4py import DIFFUSION, DRIVER, DYCORE, default_backend, entry_points, hooks
+from bise.patches.icon4py import (
+    DIFFUSION,
+    DRIVER,
+    DYCORE,
+    default_backend,
+    entry_points,
+    grid_reading,
+    hooks,
+    imports,
+    set_up,
+)
 
 # What `activate` was last told. Until then the environment decides.
 _whole_step: bool | None = None
@@ -47,6 +58,10 @@ def activate(*, whole_step: bool | None = None) -> None:
 def activate_on_import() -> None:
     """The same, without importing ICON4Py: each module is changed once the program imports it."""
     _default.install()
+    imports.parse_on_demand()
+    imports.defer_plotting()
+    set_up.install(_engine_of)
+    grid_reading.install(_is_ours_on_gpu)
     if _wants_whole_steps():
         for module in (DYCORE, DIFFUSION, DRIVER):
             hooks.after_import(module, _wrap_granules)
@@ -67,6 +82,20 @@ def make_backend(device: Any, **_options_of_other_backends: Any) -> Any:
 
 
 _default = default_backend.DefaultBackend(make_backend)
+
+
+def _engine_of(backend: Any) -> str | None:
+    """`cpu` or `gpu`, if it is Bise's own backend for that."""
+    ours = sys.modules.get("bise.backend")
+    if ours is None or getattr(backend, "transforms", None) is not ours.TRANSFORMS:
+        return None
+    is_plain = backend.executor in (ours.Compiler("cpu"), ours.Compiler("gpu"))
+    return backend.executor.engine if is_plain else None
+
+
+def _is_ours_on_gpu(allocator: Any) -> bool:
+    ours = sys.modules.get("bise.backend")
+    return ours is not None and getattr(allocator, "allocator", allocator) is ours.gpu.allocator
 
 
 def _wants_whole_steps() -> bool:

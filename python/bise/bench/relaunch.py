@@ -22,6 +22,7 @@ def enter_production() -> float:
         variables = {"PYTHONOPTIMIZE": "2", _LAUNCHED: repr(launched)}
         command = [sys.executable, "-OO", *sys.orig_argv[1:]]
         os.execve(sys.executable, command, os.environ | variables)
+    os.environ.setdefault("BISE_PROGRESS_SECONDS", "0")  # These commands show their own stages.
     if not sys.warnoptions:
         # ICON4Py's factories divide by zero in boundary rows that nothing reads, and say so.
         warnings.simplefilter("ignore")

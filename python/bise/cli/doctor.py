@@ -66,7 +66,7 @@ def _cache() -> str:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             file.write(b"\0")
-    return cache.summary()
+    return cache.summary(_core.Cache("kernels"))
 
 
 def _nvrtc() -> str:

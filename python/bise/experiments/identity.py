@@ -1,8 +1,6 @@
 """Short hashes of what static fields depend on, for the cache's keys and the records."""
 
 import functools
-import importlib.metadata
-import importlib.util
 import json
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import xxhash
 
-import bise
+from bise.caches import keys
 from bise.experiments import grid_faults, netcdf
 
 # The packages whose source makes the static fields and says which of them the granules take.
@@ -38,18 +36,8 @@ def of_values(*values: object) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
 
 
-@functools.cache
 def of_software() -> str:
-    """By the source itself, since an editable checkout changes under one version number."""
-    digest = xxhash.xxh3_128()
-    for package in _SOURCES:
-        spec = importlib.util.find_spec(package)
-        for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
-            for path in sorted(folder.rglob("*.py")):
-                if path.is_file():
-                    digest.update(bytes(path.relative_to(folder)) + b"\0" + path.read_bytes())
-    versions = [importlib.metadata.version(name) for name in ("gt4py", "numpy")]
-    return of_values(digest.hexdigest(), bise.__version__, versions)
+    return keys.of((keys.of_software(), keys.of_source(*_SOURCES)))
 
 
 @functools.cache

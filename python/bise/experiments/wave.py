@@ -4,6 +4,7 @@ All of it is computed once, on the host, and kept on disk, so that every backend
 starts from the same bits.
 """
 
+import contextlib
 import dataclasses
 import functools
 import gc
@@ -16,15 +17,17 @@ import gt4py.next as gtx
 import numpy as np
 
 import bise
-from bise import errors
-from bise.experiments import configs, grids, identity, store, topography
+from bise import caches, errors
+from bise.caches import keys, store
+from bise.experiments import configs, grids, identity, topography
 from bise.experiments.options import PLAIN, SHARED, Options
 from bise.experiments.partition import Partition
 from bise.parallel import world
+from bise.patches.icon4py import grid_reading, inputs
 from bise.patches.icon4py.imports import driver_utils, icon4py_extra
 
 with icon4py_extra():
-    from icon4py.model.common import dimension, exceptions, model_backends, type_alias
+    from icon4py.model.common import dimension, exceptions, model_backends
     from icon4py.model.common.metrics import metrics_attributes
     from icon4py.model.common.states import prognostic_state
 
@@ -70,37 +73,24 @@ class BaroclinicWave:
             identity.of_software(),
             identity.of_grid(self._grid_file),
             identity.of_array(ground),
-            type_alias.precision,
+            keys.of(inputs.surroundings("cpu")),
             levels,
             [options.vertical, options.metrics, options.interpolation, options.initial_state],
             [options.dycore.get(name) for name in SHARED],
         )
-        key, cached = self._look_up(key)
-        self.from_cache = cached is not None
+        key = self._of_this_rank(key)
         #: Why the fields could not be stored, if so.
         self.not_cached: str | None = None
         #: The static fields and the initial state, by names such as `metrics/wgtfac_c`.
-        self.arrays = cached or self._compute(key, ground)
+        self.arrays = self._load(key)
+        self.from_cache = bool(self.arrays)
+        if not self.from_cache:
+            self._load_or_compute(key, ground)
 
     def grid(self, allocator: Any) -> Any:
         """The grid as ICON4Py's own benchmarks use it: only pentagons have missing neighbours."""
         # ICON4Py is far slower to read a grid with CuPy than with NumPy.
-        grid = self.partition.read(keep_skip_values=False).grid
-        tables = {
-            name: gtx.as_connectivity(
-                table.domain,
-                table.codomain,
-                table.ndarray,
-                skip_value=table.skip_value,
-                allocator=allocator,
-            )
-            for name, table in grid.connectivities.items()
-        }
-        controls = {
-            dim: gtx.as_field(field.domain, field.ndarray, allocator=allocator)
-            for dim, field in grid.refinement_control.items()
-        }
-        return dataclasses.replace(grid, connectivities=tables, refinement_control=controls)
+        return grid_reading.moved(self.partition.read(keep_skip_values=False).grid, allocator)
 
     def granules(
         self, backend: Any, grid: Any, *, nonhydrostatic: Any, diffusion: Any, exchange: Any = None
@@ -128,16 +118,31 @@ class BaroclinicWave:
         reference = self.arrays[f"metrics/{metrics_attributes.EXNER_REF_MC}"]
         return _copy(store.Array(exner.values - reference.values, exner.axes), allocator)
 
-    def _look_up(self, key: str) -> tuple[str, dict[str, store.Array] | None]:
-        """This rank's key and fields. Factories exchange halos, so all ranks run them or none."""
+    def _of_this_rank(self, key: str) -> str:
         ranks = self.partition.ranks
         if len(set(ranks.gather(key))) > 1:
             raise bise.BiseError("the ranks have different grids, options or versions of ICON4Py")
         if ranks.size > 1:
             part = self.partition.own_cells(np.arange(self.cells))
             key = identity.of_values(key, ranks.size, identity.of_array(part))
-        cached = store.load(key)
-        return key, cached if all(ranks.gather(cached is not None)) else None
+        return key
+
+    def _load(self, key: str) -> dict[str, store.Array]:
+        """Empty on all ranks or on none, since the factories exchange halos."""
+        cached = store.load(key) or {}
+        return cached if all(self.partition.ranks.gather(bool(cached))) else {}
+
+    def _load_or_compute(self, key: str, ground: topography.Heights) -> None:
+        """Another job may be at the same work. Its first rank then has the claim."""
+        ranks = self.partition.ranks
+        work = f"computing the static fields of {self._grid_file.name}"
+        with contextlib.nullcontext() if ranks.rank else caches.STATIC.claim(key, work):
+            ranks.align()
+            self.arrays = self._load(key)
+            self.from_cache = bool(self.arrays)
+            if not self.from_cache:
+                self.arrays = self._compute(key, ground)
+            ranks.align()
 
     def _compute(self, key: str, ground: topography.Heights) -> dict[str, store.Array]:
         from bise.experiments import static_fields

@@ -8,7 +8,8 @@ import gt4py.next as gtx
 import numpy as np
 
 import bise
-from bise.experiments import configs, store
+from bise.caches import store
+from bise.experiments import configs
 from bise.experiments.options import Options
 from bise.experiments.partition import Partition
 from bise.experiments.static_fields import initial_state

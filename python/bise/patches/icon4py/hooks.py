@@ -1,30 +1,44 @@
 """Changes a module once it is imported, before anything uses it."""
 
+import contextlib
 import copy
 import functools
 import importlib.machinery
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
 type Change = Callable[[ModuleType], None]
+type Around = Callable[[ModuleType], contextlib.AbstractContextManager[None]]
 
 
 @functools.cache
 def after_import(name: str, change: Change) -> None:
     """Apply `change` to the module `name` once: now if it is loaded, else when it is."""
+
+    @contextlib.contextmanager
+    def then_change(module: ModuleType) -> Iterator[None]:
+        yield
+        change(module)
+
     if name in sys.modules:
         change(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _Finder(name, change))
+        around_import(name, then_change)
+
+
+@functools.cache
+def around_import(name: str, around: Around) -> None:
+    """The module `name` runs inside this context, if it is yet to be imported."""
+    sys.meta_path.insert(0, _Finder(name, around))
 
 
 class _Finder:
     """Stays in place, since a search is not always followed by a successful import."""
 
-    def __init__(self, name: str, change: Change) -> None:
-        self._name, self._change, self._searching = name, change, False
+    def __init__(self, name: str, around: Around) -> None:
+        self._name, self._around, self._searching = name, around, False
 
     def find_spec(self, name: str, *where: Any) -> importlib.machinery.ModuleSpec | None:
         if name != self._name or self._searching:
@@ -39,8 +53,8 @@ class _Finder:
         if spec and (theirs := spec.loader):
 
             def exec_module(module: ModuleType) -> None:
-                theirs.exec_module(module)
-                self._change(module)
+                with self._around(module):
+                    theirs.exec_module(module)
 
             spec.loader = copy.copy(theirs)  # It may load other modules too.
             vars(spec.loader)["exec_module"] = exec_module

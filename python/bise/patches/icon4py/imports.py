@@ -17,8 +17,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
+from bise import releases
 from bise._core import BiseError
 from bise.patches import Patch
+from bise.patches.icon4py import hooks
 
 _DRIVER_UTILS = "icon4py.model.driver.driver_utils"
 _UNUSED = ("cftime", "serialbox", "uxarray", "zarr")
@@ -48,9 +50,50 @@ def stand_ins() -> dict[str, types.ModuleType]:
     return {name: Absent(name) for name in unknown if importlib.util.find_spec(name) is None}
 
 
+def parse_on_demand() -> None:
+    """From now on GT4Py parses one of ICON4Py's programs when it is used, and not when imported."""
+    hooks.after_import("gt4py.next", _parse_on_demand)
+
+
+def _parse_on_demand(_gt4py: types.ModuleType) -> None:
+    releases.gt4py_version()
+    from bise.patches.gt4py import front_end
+
+    front_end.libraries.add("icon4py")
+    front_end.install()
+
+
+def defer_plotting() -> None:
+    """ICON4Py takes seconds to import UXarray with its plots, for one check of an output's grid."""
+    hooks.around_import("icon4py.model.common.io.ugrid", _without_uxarray)
+
+
+class _Later(types.ModuleType):
+    """A module that is imported when a member is first used."""
+
+    def __getattr__(self, member: str) -> Any:
+        if member.startswith("__"):
+            raise AttributeError(member)
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+        return getattr(importlib.import_module(self.__name__), member)
+
+
+@contextlib.contextmanager
+def _without_uxarray(_importer: types.ModuleType) -> Iterator[None]:
+    later = _Later("uxarray")
+    sys.modules.setdefault(later.__name__, later)
+    try:
+        yield
+    finally:
+        if sys.modules.get(later.__name__) is later:
+            del sys.modules[later.__name__]
+
+
 @contextlib.contextmanager
 def icon4py_extra() -> Iterator[None]:
     """Surround imports of the `icon4py` extra's packages; one that is missing is named."""
+    parse_on_demand()
     absent = stand_ins()
     sys.modules.update(absent)
     try:

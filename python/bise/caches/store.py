@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import secrets
 import shutil
 import struct
 import time
@@ -20,14 +21,12 @@ import numpy as np
 import numpy.typing as npt
 import xxhash
 
-import bise
-from bise import _core, files
+from bise import caches
 
 _MAGIC = b"bise static fields 1\n"
 _TRAILER = struct.Struct("<QQ")
 _ALIGNMENT = 64
 _LARGEST_INDEX = 2**24
-_DEFAULT_LIMIT_MB = 50_000
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -49,16 +48,13 @@ def compact(array: Array) -> Array:
     return array
 
 
-def limit_bytes() -> int:
-    text = os.environ.get("BISE_STATIC_LIMIT_MB", "").strip() or str(_DEFAULT_LIMIT_MB)
-    if not (text.isascii() and text.isdecimal() and len(text) < 19):
-        raise bise.BiseError(f"BISE_STATIC_LIMIT_MB is '{text}', not a whole number of megabytes")
-    return int(text) * 10**6
+def is_on() -> bool:
+    return caches.static_limit() > 0 and caches.STATIC.is_on
 
 
 def load(key: str) -> dict[str, Array] | None:
     """The arrays under `key`, mapped read-only."""
-    arrays = read(_path(key), key) if limit_bytes() else None
+    arrays = read(_path(key), key) if is_on() else None
     if arrays is not None:
         with contextlib.suppress(OSError):  # The cache may be another user's.
             os.utime(_path(key))
@@ -67,7 +63,10 @@ def load(key: str) -> dict[str, Array] | None:
 
 def save(key: str, arrays: Mapping[str, Array]) -> str | None:
     """Store the arrays, or return the reason why not."""
-    path, limit = _path(key), limit_bytes()
+    if not caches.STATIC.is_on:
+        return "BISE_CACHE_OFF has switched that cache off"
+    path, limit = _path(key), caches.static_limit()
+    draft = path.with_name(f".tmp{secrets.token_hex(8)}")
     size = sum(_distinct(array.values).nbytes for array in arrays.values())
     if size > limit:
         return f"their {size / 1e6:,.0f} MB are more than BISE_STATIC_LIMIT_MB allows"
@@ -76,10 +75,14 @@ def save(key: str, arrays: Mapping[str, Array]) -> str | None:
         _trim(path.parent, limit - size)
         if 2 * size > shutil.disk_usage(path.parent).free:
             return f"their {size / 1e6:,.0f} MB are more than half the free space of {path.parent}"
-        with files.replacing(path) as draft, draft.open("wb") as file:
+        with draft.open("xb") as file:
             write(file, key, arrays)
+        draft.replace(path)
     except OSError as error:
         return f"cannot write {path} ({error.strerror or error})"
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
     return None
 
 
@@ -131,7 +134,7 @@ def read(path: Path, key: str) -> dict[str, Array] | None:
 
 
 def _path(key: str) -> Path:
-    return Path(_core.cache_directory()) / "static" / f"{key}.fields"
+    return caches.STATIC.folder / f"{key}.fields"
 
 
 def _distinct(values: npt.NDArray[Any]) -> npt.NDArray[Any]:
@@ -147,7 +150,7 @@ def _trim(folder: Path, room: int) -> None:
             if path.suffix == ".fields":
                 entries.append((status.st_mtime, status.st_size, path))
             elif path.name.startswith(".") and time.time() - status.st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(path)
+                (shutil.rmtree if path.is_dir() else os.unlink)(path)
     for _, size, path in sorted(entries, reverse=True):
         room -= size
         if room < 0:
