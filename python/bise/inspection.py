@@ -9,23 +9,30 @@ from typing import Any
 
 from gt4py.next import common, utils
 from gt4py.next.ffront import source_utils
-from gt4py.next.otf import arguments, toolchain, workflow
+from gt4py.next.otf import arguments
 from gt4py.next.type_system import type_translation
 
 from bise import _core, backend
 from bise._core import BiseError
 
-# It moved between GT4Py's releases.
-_Definition = getattr(workflow, "ConcreteArtifact", None) or toolchain.ConcreteArtifact
-
 
 @dataclasses.dataclass(frozen=True)
 class Lowered:
-    gtir: Any
+    stage: Any
+    known: Any
+    """GT4Py's record of the definition, and its `CompileTimeArgs`."""
     source: bytes
     arguments: list[Any]
-    definition: Any
-    """The Python function."""
+
+    @property
+    def definition(self) -> Any:
+        """The Python function."""
+        return self.stage.definition
+
+    @property
+    def gtir(self) -> Any:
+        """It is lowered again, since the cache has only the source."""
+        return backend.TRANSFORMS(backend.Concrete(self.stage, self.known)).data
 
 
 def is_program(value: Any) -> bool:
@@ -62,9 +69,9 @@ def lower_call(
 
     types = tuple(type_translation.from_value(named[name]) for name in names)
     known = arguments.CompileTimeArgs(types, {}, offset_provider, None, {})
-    lowered = backend.TRANSFORMS(_Definition(program.definition_stage, known))
+    stage = program.definition_stage
     given = [arguments.extract(named[name]) for name in names]
-    return Lowered(lowered.data, backend.read(lowered), given, program.definition_stage.definition)
+    return Lowered(stage, known, backend.lower(stage, known), given)
 
 
 def _restricted(out: Any, domain: Any) -> Any:
