@@ -184,7 +184,10 @@ impl Writer<'_> {
                 }
                 Place::Stop => {
                     let stops = self.operand(body, write.value);
-                    self.line(format!("if ({stops}) break;"));
+                    self.line(match self.plan.machine.is_gpu() {
+                        true => format!("if ({stops}) break;"),
+                        false => format!("stopped[step] = {stops} ? 1 : stopped[step];"),
+                    });
                     continue;
                 }
                 Place::Tile(tile) => self.tile(tile, &self.level(), 0),

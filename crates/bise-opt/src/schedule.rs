@@ -59,8 +59,10 @@ schedule! {
     speculate = 1 in 0..=1,
     /// On a GPU, divides with a routine that is quick on zeros and shares inverses: 1 in kernels with many, 2 in all.
     own_division = 1 in 0..=2,
-    /// On a GPU, runs a level as if each number that selects among many cases were zero, and in full once one is not.
+    /// Runs a level as if each number that selects among many cases were zero, and in full once one is not.
     first_case = 1 in 0..=1,
+    /// On a GPU, gathers from the neighbour that a select chooses, and not from both.
+    merge_arms = 1 in 0..=1,
     /// Carries values from one level to the next in registers.
     walk_columns = 1 in 0..=1,
     /// Loads and computes what one arm of a select needs only if that arm is taken.

@@ -57,7 +57,7 @@ pub enum Place {
     Maximum(FieldId, u32),
     Tile(TileId),
     Carry(u32),
-    /// If the value is true, the loop ends before its other writes.
+    /// If the value is true, the other writes do not hold, and the full code takes over.
     Stop,
 }
 

@@ -75,7 +75,7 @@ impl Branches {
     pub fn of(body: &Body, guards: &FxHashMap<ValueId, Guard>, varying: &[bool], taker: Taker) -> Self {
         let open =
             body.values().map(|id| if body[id].is_free() { Guard::new() } else { guards[&id].clone() }).collect();
-        let rests = body.values().filter_map(|id| rest_of_region(body, varying, id)).collect();
+        let rests = body.values().filter_map(|id| Some(rest_of_region(body, varying, id)?.0)).collect();
         let mut sorter = Sorter { body, varying, taker, open, rests, visits: 0, branches: Self::none(body) };
         sorter.divide(None, body.values().collect());
 
@@ -114,13 +114,28 @@ impl Branches {
     }
 }
 
-/// A field that is computed again in a region is still read outside it, where few neighbours lie.
-fn rest_of_region(body: &Body, varying: &[bool], select: ValueId) -> Option<Test> {
+/// A field that is computed again in a region is still read outside it, where few neighbours lie. This gives that load.
+pub fn rest_of_region(body: &Body, varying: &[bool], select: ValueId) -> Option<(Test, ValueId)> {
     let Inst::Select(condition, a, b) = body[select] else { return None };
-    let is_region =
-        matches!(body[condition], Inst::Binary(BinaryOp::Lt, _, bound) if matches!(body[bound], Inst::Bound(_)));
-    let [is_first, is_second] = [a, b].map(|arm| body[arm].is_load());
-    (is_region && !varying[condition.index()] && is_first != is_second).then_some(Test { condition, holds: is_first })
+    let Inst::Binary(BinaryOp::Lt, coord, bound) = body[condition] else { return None };
+    let Inst::Bound(bound) = body[bound] else { return None };
+    let is_fixed = |id: ValueId| !varying[id.index()];
+    if !is_fixed(coord) && !matches!(body[coord], Inst::Select(_, a, b) if is_fixed(a) && is_fixed(b)) {
+        return None;
+    }
+    let holds = match (&body[a], &body[b]) {
+        // The field is a copy of another, and the shorter side is the rest.
+        (Inst::Load { coords, .. }, Inst::Load { .. }) => coords.iter().find_map(|&at| match body[at] {
+            Inst::Clamp { range, owner: None, .. } if !body[coord].is_free() => {
+                Some(bound - range.start < range.end - bound)
+            }
+            _ => None,
+        })?,
+        (Inst::Load { .. }, _) => true,
+        (_, Inst::Load { .. }) => false,
+        _ => return None,
+    };
+    Some((Test { condition, holds }, if holds { a } else { b }))
 }
 
 struct Sorter<'a> {
@@ -180,8 +195,12 @@ impl Sorter<'_> {
     /// wait for memory one after the other.
     fn pays(&self, test: Test, work: Work, whole: &BTreeMap<Test, Work>) -> bool {
         let other = whole.get(&Test { holds: !test.holds, ..test }).copied().unwrap_or_default();
-        let is_skip_guard = !self.varying[test.condition.index()]
-            && matches!(self.body[test.condition], Inst::Binary(BinaryOp::Ne, entry, _) if self.body.ty(entry).is_integer());
+        let skips = |id: ValueId| {
+            !self.varying[id.index()]
+                && matches!(self.body[id], Inst::Binary(BinaryOp::Ne, entry, _) if self.body.ty(entry).is_integer())
+        };
+        let is_skip_guard =
+            skips(test.condition) || matches!(self.body[test.condition], Inst::Select(_, a, b) if skips(a) && skips(b));
         match self.taker {
             _ if work.is_dear() => true,
             _ if is_skip_guard => false,

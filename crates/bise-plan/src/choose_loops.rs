@@ -97,13 +97,15 @@ impl Chooser<'_> {
         Loop { listing, form, prefetched, ..Loop::default() }
     }
 
-    fn first_case(&self, piece: &Piece, column: &Builder) -> Option<Piece> {
-        let schedule = self.plan.schedule;
-        if schedule.first_case == 0 || self.part.rolling.is_some() || piece.levels.len() == 1 {
+    fn shortened(&self, Piece { levels, body, .. }: &Piece) -> Option<Piece> {
+        if self.plan.schedule.first_case == 0 || self.part.rolling.is_some() || levels.len() == 1 {
             return None;
         }
-        let quick =
-            Piece { levels: piece.levels, body: first_case::of(&piece.body, self.kernel.lane)?, runs: Loop::default() };
+        Some(Piece { levels: *levels, body: first_case::of(body, self.kernel.lane)?, runs: Loop::default() })
+    }
+
+    fn first_case(&self, piece: &Piece, column: &Builder) -> Option<Piece> {
+        let (schedule, quick) = (self.plan.schedule, self.shortened(piece)?);
         // Without branches more is carried from level to level.
         let lazy_loads = schedule.lazy_loads * u32::from(quick.body.is_heavy());
         let runs = Loop {
@@ -145,10 +147,18 @@ impl Chooser<'_> {
                 return (Setup::default(), pieces.iter().map(|piece| self.across_columns(piece)).collect());
             }
             let column = column_values::of(pieces, kernel.level, &plan.schedule);
-            let loops = pieces
-                .iter()
-                .map(|piece| Loop { known: column_values::find(&column, &piece.body), ..self.along_levels(piece) });
-            let loops = loops.collect();
+            let own =
+                |piece: &Piece| Loop { known: column_values::find(&column, &piece.body), ..self.along_levels(piece) };
+            let each = |piece: &Piece| {
+                let runs = own(piece);
+                // The full code then writes the whole piece again.
+                let can_repeat =
+                    matches!(runs.form, Form::Lanes { repeats: true, .. } | Form::Chunks { repeats: true, .. })
+                        && !piece.body.writes.iter().any(|write| matches!(write.place, Place::Maximum(..)));
+                let quick = self.shortened(piece).filter(|_| can_repeat);
+                Loop { first_case: quick.map(|quick| Box::new(Piece { runs: own(&quick), ..quick })), ..runs }
+            };
+            let loops = pieces.iter().map(each).collect();
             // A column's slots lie side by side.
             let mut rows = BTreeSet::new();
             let is_new = |id: &ValueId| match &column.body[*id] {

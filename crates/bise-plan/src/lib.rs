@@ -22,6 +22,7 @@ mod limit_copies;
 mod listing;
 mod loops;
 mod lower;
+mod merge_arms;
 mod phase;
 mod pipeline;
 mod print;

@@ -31,6 +31,7 @@ pub struct Loop {
     /// The loads that start early for the next level, or on the CPU for the next column.
     pub prefetched: Option<Vec<ValueId>>,
     /// [Shorter code](crate::first_case) that a thread runs until it stops, from where this loop takes over.
+    /// On the CPU it runs to its end, and this loop follows if it should have stopped.
     pub first_case: Option<Box<Piece>>,
 }
 

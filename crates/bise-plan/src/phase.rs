@@ -9,7 +9,7 @@ use crate::context::{Context, Copies};
 use crate::group_roots::{self, Group};
 use crate::lower::Sources;
 use crate::split_regions::{self, Root};
-use crate::{Kernel, Part, Place, Rolling, hazards, keep_values, limit_copies, shape, tiles};
+use crate::{Kernel, Part, Place, Rolling, hazards, keep_values, limit_copies, merge_arms, shape, tiles};
 use bise_ir::{Axis, Dim, Field, FieldId, Node, NodeId, Program, Range, Slots, refuse};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -80,7 +80,13 @@ fn attempt(context: Context, copies: &Copies) -> Result<Phase, Copies> {
         if roots.is_empty() {
             continue;
         }
-        let kernel = lower_group(context, &group, &roots, &scratch, copies)?;
+        let mut kernel = lower_group(context, &group, &roots, &scratch, copies)?;
+        // The CPU's vectors run along the levels, where one index for all of them is a plain load.
+        if context.machine.is_gpu() && context.schedule.merge_arms != 0 {
+            for piece in kernel.parts.iter_mut().filter(|part| part.tiles.is_empty()).flat_map(|part| &mut part.main) {
+                piece.body = merge_arms::run(std::mem::take(&mut piece.body), kernel.level);
+            }
+        }
         for read in kernel.all_reads(&declared).iter().filter(|read| read.field.index() >= context.program.fields.len())
         {
             needed.insert(read.field);

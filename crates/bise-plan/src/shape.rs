@@ -10,12 +10,13 @@ use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refu
 const LONG_RUN: i64 = 20;
 /// Four divisions, or more loads than 160 registers serve.
 const BUSY_ROUTINES: u32 = 48;
-const BUSY_LOADS: usize = 80;
+const BUSY_LOADS: usize = 70;
 /// A busy thread's first level starts no load early, and computes what the others get from the level before.
 const BUSY_RUN: i64 = 10;
-/// So many loads need no more than the 96 registers of so many threads.
-const FIRST_CASE_LOADS: usize = 24;
-const FIRST_CASE_THREADS: i64 = 640;
+/// A busy thread waits long for so many before its first level.
+const MANY_COEFFICIENTS: usize = 40;
+/// Pairs of a first case's most loads, and the threads that leave them enough registers: 96, or 168.
+const FIRST_CASE_THREADS: [(usize, i64); 2] = [(24, 640), (48, 384)];
 
 /// Columns in a GPU block with sweeps: one cache line of each level.
 const SWEPT_COLUMNS: i64 = 16;
@@ -40,7 +41,9 @@ fn shared_limit(machine: &Machine, schedule: &Schedule) -> usize {
 pub fn has_room(parts: &[Part], machine: &Machine, schedule: &Schedule) -> bool {
     // Beyond this, two blocks' tiles leave too little of the first-level cache for the loads under way.
     let comfortable = (machine.shared_bytes as usize + RESERVED_BYTES) * 8 / 19;
-    let bytes = |part: &Part| (8 * SWEPT_COLUMNS * part.levels().len()) as usize * part.tiles.len();
+    let comfortable = if schedule.shared == Schedule::default().shared { comfortable } else { usize::MAX };
+    let columns = if schedule.columns == 0 { SWEPT_COLUMNS } else { schedule.columns.into() };
+    let bytes = |part: &Part| (8 * columns * part.levels().len()) as usize * part.tiles.len();
     parts.iter().all(|part| bytes(part) <= comfortable.min(shared_limit(machine, schedule)))
 }
 
@@ -189,19 +192,19 @@ fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedul
         _ if kernel.fits_in_cache(machine) => 1,
         // With so few streams, half the threads keep memory busy.
         10.. => LONG_RUN.min(2 * most),
-        run if kernel.is_busy() && !carried.is_empty() || has_short_first_case(kernel, schedule) => {
+        _ if coefficients >= MANY_COEFFICIENTS && kernel.is_busy() => LONG_RUN.min(2 * most),
+        run if kernel.is_busy() && !carried.is_empty() || first_case_threads(kernel, schedule).is_some() => {
             run.max(BUSY_RUN).min(most)
         }
         run => run.max(3).min(most),
     }
 }
 
-/// Whether most points run a first case with few loads. The other cases may then spill.
-fn has_short_first_case(kernel: &Kernel, schedule: &Schedule) -> bool {
-    let piece = kernel.largest_piece().filter(|_| schedule.first_case != 0);
-    piece
-        .and_then(|(_, piece)| first_case::of(&piece.body, kernel.lane))
-        .is_some_and(|body| body.loads() <= FIRST_CASE_LOADS)
+/// The threads that should fit together if most points run a first case with few loads. The other cases may then spill.
+fn first_case_threads(kernel: &Kernel, schedule: &Schedule) -> Option<i64> {
+    let (_, piece) = kernel.largest_piece().filter(|_| schedule.first_case != 0)?;
+    let loads = first_case::of(&piece.body, kernel.lane)?.loads();
+    FIRST_CASE_THREADS.into_iter().find_map(|(most, threads)| (loads <= most).then_some(threads))
 }
 
 /// Whether an offset into it may pass 2³¹.
@@ -230,9 +233,11 @@ pub fn choose(
     let is_heavy = kernel.pieces().any(|(_, piece)| piece.body.is_heavy());
     // A light sweep waits for each quotient, and the compiler's own comes a little sooner.
     let has_sweeps = kernel.parts.iter().any(|part| !part.sweeps.is_empty());
-    shape.own_division = target == Target::Gpu
-        && schedule.own_division > u32::from(!is_heavy && (has_sweeps || !kernel.is_led_by_routines()));
+    let first_case = first_case_threads(kernel, schedule);
+    let divides_much = is_heavy || (!has_sweeps && (kernel.is_led_by_routines() || first_case.is_some()));
+    shape.own_division = target == Target::Gpu && schedule.own_division > u32::from(!divides_much);
     let mut resident = 1;
+    let mut room = shared_limit(machine, schedule);
     match target {
         Target::Cpu => {
             let fields = kernel.fields(program).map(|field| program.field(field));
@@ -274,28 +279,33 @@ pub fn choose(
             shape.columns = or(schedule.columns, columns);
             shape.rows = or(schedule.rows, 1).min(1024 / shape.columns);
             (shape.band, shape.run) = (band / shape.columns, Some(run));
-            if has_short_first_case(kernel, schedule) {
-                resident = FIRST_CASE_THREADS / shape.threads();
-            }
+            resident = first_case.map_or(1, |threads| threads / shape.threads());
         }
         Target::Gpu => {
-            let limit = shared_limit(machine, schedule);
-            // Two blocks take turns in sweeping, and twelve warps have all the registers that they can use.
             let widths = if has_sweeps { [SWEPT_COLUMNS, 8, 4] } else { [32, 16, 8] };
             // A wider block shares fewer lines with its neighbours.
             let wider = (shape.shares_lines && !has_sweeps).then_some(64);
-            let fitting = wider.into_iter().chain(widths).find(|&columns| tile_bytes(columns, levels) <= limit);
-            shape.columns = or(schedule.columns, fitting.unwrap_or(32));
-            let threads = if has_sweeps { 192 } else { 128 };
+            let fitting = wider.into_iter().chain(widths).find(|&columns| tile_bytes(columns, levels) <= room);
+            // Twelve warps have all the registers that they can use. Where tiles leave room for two blocks alone, one
+            // of twice the width does better: each warp then reads one row of memory, and one sweep serves both.
+            let (doubled, all) = (tile_bytes(2 * SWEPT_COLUMNS, levels), machine.shared_bytes as usize);
+            let is_free = schedule.columns == 0 && schedule.shared == Schedule::default().shared;
+            let is_doubled =
+                has_sweeps && is_free && !kernel.fits_in_cache(machine) && (2 * all / 3..=all).contains(&doubled);
+            room = if is_doubled { all } else { room };
+            shape.columns = or(schedule.columns, if is_doubled { 2 * SWEPT_COLUMNS } else { fitting.unwrap_or(32) });
+            resident = if has_sweeps && !is_doubled { 2 } else { 1 };
+            let threads = if has_sweeps { 384 / resident } else { 128 };
             shape.rows = or(schedule.rows, threads / shape.columns).clamp(1, 1024 / shape.columns);
-            resident = if has_sweeps { 2 } else { 1 };
             shape.ahead = machine.multiprocessors.into();
         }
     }
     shape.prefetch = match target {
         Target::Cpu => schedule.prefetch != 0 && shape.levels_inside && kernel.lane.is_some(),
         // With tiles few threads fit, and their own loads are too few to keep memory busy.
-        Target::Gpu => schedule.prefetch > u32::from(tiles == 0 && !kernel.rolls() && !kernel.is_busy()),
+        Target::Gpu => {
+            schedule.prefetch > u32::from(tiles == 0 && !kernel.rolls() && !kernel.is_busy() && first_case.is_none())
+        }
     };
     shape.unroll = or(schedule.unroll, 1);
     shape.resident = or(schedule.resident, resident).min(1024 / shape.threads()).clamp(1, 16);
@@ -308,7 +318,7 @@ pub fn choose(
     if blocks > i32::MAX.into() {
         refuse!("a kernel of {} points needs {blocks} blocks, more than one launch can have", kernel.points());
     }
-    if target == Target::Gpu && shape.tile_bytes > shared_limit(machine, schedule) {
+    if target == Target::Gpu && shape.tile_bytes > room {
         let range = Range::new(0, blocks * shape.tile_bytes as i64 / 8);
         let dims = vec![Dim { axis: kernel.level.unwrap_or(Axis(0)), range, stride: 1 }];
         shape.spilled_tiles = Some(FieldId::new(program.fields.len()));

@@ -14,6 +14,8 @@ const COLUMNS: i64 = 64;
 const RESIDENT: i64 = 8;
 /// With fewer, long runs save nothing, and gathers from many fields take up to twice as long.
 const FEWEST_COEFFICIENTS: usize = 8;
+/// With more, the loads that long runs save are lost in the arithmetic.
+const VALUES_FOR_A_COEFFICIENT: usize = 16;
 const MOST_WAVES: i64 = 2;
 const SHORTEST_RUN: i64 = 20;
 /// The share of the waves' places that blocks must take.
@@ -27,9 +29,9 @@ pub fn fit(kernel: &Kernel, registers: u32, schedule: &Schedule, multiprocessors
         return None;
     }
     let body = &kernel.largest_piece()?.1.body;
-    if Listing::walking(body, kernel.level, schedule).once.iter().filter(|&&id| body[id].is_load()).count()
-        < FEWEST_COEFFICIENTS
-    {
+    let once = Listing::walking(body, kernel.level, schedule).once;
+    let coefficients = once.iter().filter(|&&id| body[id].is_load()).count();
+    if coefficients < FEWEST_COEFFICIENTS.max(body.insts.len() / VALUES_FOR_A_COEFFICIENT) {
         return None;
     }
     let (levels, places) = (kernel.shape.tile_levels, RESIDENT * multiprocessors);

@@ -305,3 +305,40 @@ fn the_first_case_of_a_switch_loads_only_what_it_needs() {
     // Nothing says that any other number is mostly zero.
     assert_eq!(loads(&program.replace("floor", "abs"), ""), (8, None));
 }
+
+#[test]
+fn only_the_upwind_neighbour_is_gathered() {
+    let loads = |schedule| loads_at_each_level(&plan("upwind", &Machine::H100, schedule));
+    assert_eq!([loads(""), loads("merge_arms=0")], [(7, 1), (13, 2)]);
+    assert_eq!(
+        reads(&plan("upwind", &Machine::X86, ""), "q"),
+        reads(&plan("upwind", &Machine::X86, "merge_arms=0"), "q")
+    );
+}
+
+#[test]
+fn the_cpu_runs_a_first_case_only_where_it_can_write_the_piece_again() {
+    let has_first_case = |text: &str| {
+        let plan = plan_text(text, &Machine::X86, "");
+        plan.kernels[0].pieces().any(|(_, piece)| piece.runs.first_case.is_some())
+    };
+    let levels_inside =
+        |text: String, end: &str| text.replace(&format!(", K 0..{end}]\n"), &format!(" *17, K 0..{end} *1]\n"));
+    let program = ["12", "13", "17"].into_iter().fold(text("crossed_levels"), levels_inside);
+    assert!(has_first_case(&program));
+    let (head, value) = program.trim_end().rsplit_once(' ').unwrap();
+    let update = head.replace("statement", &format!("%old = load out\n%new = plus %old, {value}\nstatement"));
+    assert!(!has_first_case(&format!("{update} %new")));
+}
+
+#[test]
+fn a_solver_whose_tiles_leave_room_for_two_blocks_gets_one_of_twice_the_width() {
+    let shape = |levels: i64, machine| {
+        let sized = text("solver").replace("0..40", "0..50000").replace("..80", &format!("..{levels}"));
+        let shape = plan_text(&sized, machine, "").kernels[0].shape;
+        (shape.columns, shape.rows, shape.resident, shape.spilled_tiles.is_some())
+    };
+    assert_eq!(shape(80, &Machine::H100), (16, 12, 2, false));
+    assert_eq!(shape(240, &Machine::H100), (32, 12, 1, false));
+    assert_eq!(shape(240, &Machine::A100), (8, 24, 2, false));
+}

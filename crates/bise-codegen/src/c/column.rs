@@ -10,6 +10,16 @@ use crate::writer::Writer;
 use bise_plan::{Body, Entry, Form, Inst, Listing, Piece, Place, ValueId};
 
 pub fn piece(w: &mut Writer, piece: &Piece) {
+    let Some(quick) = &piece.runs.first_case else { return in_chunks(w, piece) };
+    let ty = if quick.body.is_narrow(w.kernel.level) { "int" } else { "long long" };
+    w.line(format!("{ty} stopped[2 * BISE_LANES] = {{0}};"));
+    w.block("", |w| in_chunks(w, quick));
+    w.known.clear();
+    w.line("for (int step = 1; step < 2 * BISE_LANES; ++step) stopped[0] |= stopped[step];");
+    w.block("if (stopped[0])", |w| in_chunks(w, piece));
+}
+
+fn in_chunks(w: &mut Writer, piece: &Piece) {
     let Piece { levels, body, runs } = piece;
     let (level, [start, end]) = (w.kernel.level, w.bounds("level", *levels));
     let whole = &runs.listing;

@@ -49,6 +49,7 @@ const CONSTRUCTS: &[(u32, Construct)] = &[
     (6, Builder::difference),
     (9, Builder::region),
     (9, Builder::neighbours),
+    (3, Builder::upwind),
     (4, Builder::computed_offset),
     (10, Builder::scan),
     (3, Builder::dear_branches),
@@ -302,8 +303,8 @@ impl Builder {
         }
     }
 
-    /// A reduction over the neighbours in a table, with or without skip values and weights.
-    fn neighbours(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> Option<NodeId> {
+    /// A table of neighbours for one of the axes, and the axes that it leads from and to.
+    fn table(&mut self, axes: AxisSet) -> Option<(FieldId, Axis, Axis)> {
         let horizontal = |axes: AxisSet| axes.iter().filter(|&a| !self.program.is_vertical(a)).collect::<Vec<_>>();
         let (sources, targets) = (horizontal(axes), horizontal((0..self.program.axes.len()).map(Axis::new).collect()));
         let (source, axis) = (self.rng.choice(sources)?, self.rng.choice(targets)?);
@@ -315,6 +316,31 @@ impl Builder {
             self.program.fields[table.index()].name = format!("{name}{}", table.0);
             table
         });
+        Some((table, source, axis))
+    }
+
+    /// One of two neighbours' values, each made of several fields.
+    fn upwind(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> Option<NodeId> {
+        let (table, source, axis) = self.table(axes)?;
+        let there = axes.without(source).with(axis);
+        let mut operand = self.closed(ty, there, budget);
+        for _ in 0..4 {
+            let field = self.new_field(ty, there, 1);
+            let more = self.program.load(field, 0);
+            operand = self.combine(operand, more);
+        }
+        let [a, b] = [0, self.program.field(table).slots.count - 1].map(|slot| {
+            let index = self.program.load(table, slot);
+            self.add(Node::At { axis, index, operand })
+        });
+        let condition = self.condition(axes, budget);
+        Some(self.add(Node::Select(condition, a, b)))
+    }
+
+    /// A reduction over the neighbours in a table, with or without skip values and weights.
+    fn neighbours(&mut self, ty: Ty, axes: AxisSet, budget: u32) -> Option<NodeId> {
+        let (table, source, axis) = self.table(axes)?;
+        let over = AxisSet::EMPTY.with(source);
         let (entries, slots) = (self.program.field(table).ty, self.program.field(table).slots.count);
         let operand = self.closed(ty, axes.without(source).with(axis), budget);
         let weights = chance(&mut self.rng, 30).then(|| self.new_field(ty, over, slots));
