@@ -52,6 +52,12 @@ pub fn outside(store: &Store, patches: &[Patch]) -> Vec<Domain> {
     store.domain.outside(holes.map(|patch| &patch.domain))
 }
 
+/// The pieces of the stores that lie in none of the `patches`.
+pub fn left(stores: Vec<Store>, patches: &[Patch]) -> Vec<Store> {
+    let pieces = |store: Store| outside(&store, patches).into_iter().map(move |domain| Store { domain, ..store });
+    stores.into_iter().flat_map(pieces).collect()
+}
+
 impl Footprint {
     pub fn of(program: &Program, stores: &[Store]) -> Self {
         let mut reads = reads(program, stores);

@@ -45,6 +45,12 @@ pub fn try_to_drop(joint: &Joint, tasks: &mut Tasks, position: usize, fields: &[
     owed::is_recoverable(joint, &trial, &task.origins).then(|| *tasks = trial).is_some()
 }
 
+/// Whether nothing reads what the statement stores.
+pub fn is_dead(joint: &Joint, tasks: &[Rc<Task>], position: usize, horizons: &Horizons) -> bool {
+    let (task, later) = (&tasks[position], &tasks[position + 1..]);
+    task.stores.iter().all(|store| alive(&joint.program, store, later, horizons.patient(task)).is_empty())
+}
+
 /// The boxes of a store that must stay, going by the tasks up to the event `horizon`.
 fn alive(program: &Program, store: &Store, later: &[Rc<Task>], horizon: usize) -> Vec<Domain> {
     let is_aliased = program.is_aliased(store.field);

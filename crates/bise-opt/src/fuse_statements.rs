@@ -48,7 +48,7 @@ pub fn can_join(program: &Program, phase: &[Store], next: &[Store]) -> bool {
 }
 
 /// The fields that are read in other columns, or at computed levels.
-fn gathered_fields(program: &Program, stores: &[Store]) -> Vec<FieldId> {
+pub fn gathered_fields(program: &Program, stores: &[Store]) -> Vec<FieldId> {
     let graph = &program.graph;
     let operands =
         graph.reachable(stores.iter().map(|store| store.value)).into_iter().filter_map(|id| match graph[id] {

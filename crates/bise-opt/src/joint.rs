@@ -138,6 +138,19 @@ impl<'a> Joint<'a> {
         self.sequence.call(task.events[0]).expect("a statement comes from a call")
     }
 
+    /// A new temporary, with the field's layout.
+    pub fn temporary_for(&mut self, field: FieldId) -> FieldId {
+        let temporary = FieldId::new(self.program.fields.len());
+        self.program.fields.push(self.program.field(field).clone());
+        self.homes.insert(temporary, field);
+        temporary
+    }
+
+    /// The field that it stands in for, or else itself.
+    pub fn home(&self, field: FieldId) -> FieldId {
+        self.homes.get(&field).copied().unwrap_or(field)
+    }
+
     /// The temporaries are the last fields.
     pub fn first_temporary(&self) -> FieldId {
         FieldId::new(self.program.fields.len() - self.homes.len())
@@ -150,6 +163,7 @@ impl<'a> Joint<'a> {
     /// The event that recorded a statement, and its name for a field.
     pub fn source(&self, origin: usize, field: FieldId) -> (usize, String) {
         let task = &self.recorded[origin];
+        let field = self.home(field);
         let own = self.numberings[&task.events[0]].fields.iter().filter(|&(_, &id)| id == field).map(|(&own, _)| own);
         (task.events[0], own.min().map(|own| self.call(task).program.field(own).name.clone()).unwrap_or_default())
     }

@@ -28,6 +28,7 @@ mod rename;
 mod schedule;
 mod separate_updates;
 mod sequence;
+mod share_values;
 mod stages;
 mod task;
 mod windows;

@@ -24,11 +24,11 @@ pub fn expiries(recorded: &[Rc<Task>]) -> Vec<usize> {
 
 /// The recorded stores up to event `last` that `done` lacks, if making them now gives what they would have given.
 pub fn after(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<Tasks> {
-    with_reach(joint, done, last).map(|(owed, _)| owed)
+    with_missing(joint, done, last).map(|(owed, _)| owed)
 }
 
-/// With the earliest recorded task on which the answer depends.
-fn with_reach(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<(Tasks, usize)> {
+/// With the points that `done` lacks of each recorded task until then.
+fn with_missing(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<(Tasks, Vec<i64>)> {
     let (program, count) = (&joint.program, joint.recorded.partition_point(|task| task.ready <= last));
     let (mut missing, mut made) = (joint.points[..count].to_vec(), Vec::new());
     let first_temporary = joint.first_temporary();
@@ -60,7 +60,8 @@ fn with_reach(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<(Tasks, u
             let made = own.iter().filter(|patch| patch.is_in(store.field, store.slot)).map(|patch| &patch.domain);
             store.domain.outside(made.chain(dead.boxes(store.field, store.slot)))
         };
-        let rest = if missing[number] != 0 { task.cut(program, needed) } else { None };
+        let rest =
+            if missing[number] != 0 && joint.expiries[number] >= first_owed { task.cut(program, needed) } else { None };
         written.add(&own);
         dead.add(task.overwrites());
         if task.is_look() {
@@ -77,20 +78,22 @@ fn with_reach(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<(Tasks, u
         owed.push(rest);
     }
     owed.reverse();
-    Some((owed, number))
+    Some((owed, missing))
 }
 
 /// Whether every look still finds the tasks before it in a state from which the recorded calls can be completed, after a
 /// change to the stores that come from `origins`.
 pub fn is_recoverable(joint: &Joint, tasks: &[Rc<Task>], origins: &[usize]) -> bool {
-    let (Some(&first), Some(&last)) = (origins.iter().min(), origins.iter().max()) else { return true };
+    let Some(&first) = origins.iter().min() else { return true };
     let is_later = |(_, task): &(usize, &Rc<Task>)| task.is_look() && task.ready >= joint.recorded[first].ready;
     for (position, look) in tasks.iter().enumerate().filter(is_later) {
-        match with_reach(joint, &tasks[..position], look.ready) {
-            None => return false,
-            // No later look reaches further back.
-            Some((_, reach)) if reach > last => break,
-            Some(_) => {}
+        let Some((owed, missing)) = with_missing(joint, &tasks[..position], look.ready) else { return false };
+        // What is not owed here is not owed at any later look either.
+        let first_owed = owed.first().map_or(missing.len(), |task| task.origins[0]);
+        let is_settled =
+            |&origin: &usize| origin < first_owed && (missing[origin] == 0 || joint.expiries[origin] < first_owed);
+        if origins.iter().all(is_settled) {
+            break;
         }
     }
     true

@@ -2,9 +2,12 @@
 
 use crate::joint::Joint;
 use crate::pace::Horizons;
+use crate::recompute::Values;
 use crate::task::{Kind, Task};
 use crate::{Decision, Planned, Pricer, Schedule, Sequence, stages};
-use crate::{batch_calls, drop_repeats, fuse_calls, fuse_statements, owed, recompute, separate_updates};
+use crate::{
+    batch_calls, drop_repeats, fuse_calls, fuse_statements, owed, recompute, rename, separate_updates, share_values,
+};
 use crate::{cheap_powers, drop_dead, drop_unchanged, drop_unread_state, drop_unused_loads};
 use bise_ir::{Patch, Program, Result, bytes, error, verify};
 use std::collections::BTreeMap;
@@ -64,20 +67,26 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     joint.expiries = owed::expiries(&joint.recorded);
     let mut tasks = joint.recorded.clone();
     let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
+    // Before fusion, which would make statements that are alike differ.
+    share_values::run(&mut joint, &mut tasks, horizons, &mut decisions);
     // Early, so that no dead store weighs on a price or keeps two statements apart.
     drop_dead::run(&joint, &mut tasks, horizons);
+    // Fusion does not reach these readers, and would make them too large for it, or move them past the values' inputs.
+    recompute::run(&mut joint, &mut tasks, Values::Gathered, horizons, pricer, &mut decisions);
+    drop_dead::run(&joint, &mut tasks, horizons);
     fuse_calls::run(&mut joint, &mut tasks, horizons, pricer);
-    let fused = tasks.iter().filter(|task| task.events.len() > 1);
+    let fused = tasks.iter().filter(|task| joint.calls(task).len() > 1);
     decisions.splice(0..0, fused.map(|task| Decision::Fused { calls: task.events.clone() }));
     // A store whose readers are all in its own statement now may be dead.
     drop_dead::run(&joint, &mut tasks, horizons);
     // After fusion, which does the same for less where it can.
-    recompute::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);
+    recompute::run(&mut joint, &mut tasks, Values::All, horizons, pricer, &mut decisions);
     drop_dead::run(&joint, &mut tasks, horizons);
-    // Last, since registers gain more between a value and its readers, and since no other pass knows temporaries.
     let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
-    batch_calls::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);
+    // Before batches take the memory for temporaries, with which they gain less.
     separate_updates::run(&mut joint, &mut tasks, horizons);
+    // Last, since registers gain more between a value and its readers.
+    batch_calls::run(&mut joint, &mut tasks, horizons, pricer, &mut decisions);
 
     let stages = stages::run(&joint, &tasks, &pricer.machine, earliest);
     for unit in stages.iter().flat_map(|stage| stage.units.iter().chain(&stage.owed)) {
@@ -89,6 +98,9 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     {
         return Err(error!("internal error: a whole step's plan leaves a look without its work"));
     }
+    if tasks.iter().zip(rename::bytes_alive(&joint, &tasks)).any(|(task, bytes)| task.is_look() && bytes > 0) {
+        return Err(error!("internal error: a whole step's plan keeps a temporary past a look"));
+    }
     decisions.extend(dropped(&joint, &tasks));
     Ok(Planned { stages, decisions })
 }
@@ -98,7 +110,7 @@ fn dropped(joint: &Joint, tasks: &[Rc<Task>]) -> Vec<Decision> {
     let mut stored: BTreeMap<_, [Vec<Patch>; 2]> = BTreeMap::new();
     for (side, tasks) in [&joint.recorded[..], tasks].into_iter().enumerate() {
         for (store, origin) in tasks.iter().flat_map(|task| task.with_origins()) {
-            let field = joint.homes.get(&store.field).copied().unwrap_or(store.field);
+            let field = joint.home(store.field);
             stored.entry((origin, field)).or_default()[side].push(Patch { field, ..Patch::of(&store) });
         }
     }

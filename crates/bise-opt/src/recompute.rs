@@ -7,10 +7,12 @@ use crate::joint::Joint;
 use crate::pace::Horizons;
 use crate::price::{self, Pricer};
 use crate::task::{Task, Tasks};
-use crate::{Decision, drop_dead, forward, owed};
+use crate::{Decision, drop_dead, forward, fuse_statements, owed};
 use bise_ir::footprint::{self, meet};
 use bise_ir::{Domain, FieldId, Footprint, Node, NodeId, Program, Store, bytes, demand};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 /// Larger values are not tried, since their readers would grow too much.
@@ -18,9 +20,17 @@ const MOST_NODES: usize = 48;
 /// The model is rough, so the gain must be this share of the bytes of the store.
 const LEAST_GAIN: f64 = 0.25;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Values {
+    /// Those that every reader gathers, and that are no copies.
+    Gathered,
+    All,
+}
+
 pub fn run(
     joint: &mut Joint,
     tasks: &mut Tasks,
+    values: Values,
     horizons: &Horizons,
     pricer: &mut Pricer,
     decisions: &mut Vec<Decision>,
@@ -28,26 +38,44 @@ pub fn run(
     // Later values first: they may be computed from earlier ones, which then have more readers.
     for writer in (0..tasks.len()).rev() {
         let count = tasks.len();
-        for field in tasks[writer].outputs().into_iter().rev() {
-            let eagerness = joint.schedule(&tasks[writer]).recompute;
-            let own = tasks[writer].with_origins().find(|(store, _)| store.field == field && !store.is_maximum);
-            let Some((_, origin)) = own.filter(|_| eagerness != 0 && !joint.program.is_aliased(field)) else {
+        let mut groups: VecDeque<_> = tasks[writer].outputs().into_iter().rev().map(|field| vec![field]).collect();
+        // Values with the same readers often share their inputs, and pay only together.
+        let mut siblings: BTreeMap<Vec<usize>, Vec<FieldId>> = BTreeMap::new();
+        while tasks.len() == count
+            && let Some(fields) = groups
+                .pop_front()
+                .or_else(|| siblings.extract_if(.., |_, set| set.len() > 1).next().map(|(_, set)| set))
+        {
+            let old = tasks[writer].clone();
+            let Some(trial) = without_stores(joint, tasks, writer, &fields, horizons) else { continue };
+            let gathers = |[old, _]: &[Rc<Task>; 2]| {
+                fuse_statements::gathered_fields(&joint.program, &old.stores).contains(&fields[0])
+            };
+            let is_copy = |store: &Store| {
+                store.field == fields[0] && matches!(joint.program.graph[store.value], Node::Load { .. })
+            };
+            if values == Values::Gathered && (old.stores.iter().any(is_copy) || !trial.readers.iter().all(gathers)) {
                 continue;
-            };
-            let Some(trial) = without_store(joint, tasks, writer, field, horizons) else { continue };
-            let stored = |task: &Task| {
-                bytes::of(&joint.program, task.footprint.writes.iter().filter(|write| write.field == field))
-            };
-            let saved = stored(&tasks[writer]) - trial.writer.as_deref().map_or(0, stored);
-            let is_worth = |gain| eagerness == 2 || gain >= LEAST_GAIN * saved as f64;
-            if (saved > 0 || eagerness == 2) && gain(joint, &tasks[writer], &trial, pricer).is_some_and(is_worth) {
-                let (call, field) = joint.source(origin, field);
-                let readers = trial.readers.iter().map(|[old, _]| old.events[0]).collect();
-                decisions.push(Decision::Recomputed { call, field, readers });
-                *tasks = trial.tasks;
             }
-            if tasks.len() < count {
-                break;
+            let stored = |task: &Task| {
+                bytes::of(&joint.program, task.footprint.writes.iter().filter(|write| fields.contains(&write.field)))
+            };
+            let saved = stored(&old) - trial.writer.as_deref().map_or(0, stored);
+            let is_eager = joint.schedule(&old).recompute == 2;
+            let is_worth = |gain| is_eager || gain >= LEAST_GAIN * saved as f64;
+            let readers: Vec<_> = trial.readers.iter().map(|[old, _]| old.events[0]).collect();
+            if (saved > 0 || is_eager) && gain(joint, &old, &trial, pricer).is_some_and(is_worth) {
+                for (store, origin) in
+                    old.with_origins().filter(|(s, _)| fields.contains(&s.field)).unique_by(|(s, _)| s.field)
+                {
+                    let (call, field) = joint.source(origin, store.field);
+                    decisions.push(Decision::Recomputed { call, field, readers: readers.clone() });
+                }
+                *tasks = trial.tasks;
+            } else if let [field] = fields[..]
+                && saved > 0
+            {
+                siblings.entry(readers).or_default().push(field);
             }
         }
     }
@@ -59,6 +87,28 @@ struct Trial {
     writer: Option<Rc<Task>>,
     /// Each before and after.
     readers: Vec<[Rc<Task>; 2]>,
+}
+
+fn without_stores(
+    joint: &mut Joint,
+    tasks: &Tasks,
+    writer: usize,
+    fields: &[FieldId],
+    horizons: &Horizons,
+) -> Option<Trial> {
+    let mut trial = without_store(joint, tasks, writer, fields[0], horizons)?;
+    for &field in &fields[1..] {
+        trial.writer.as_ref()?;
+        let mut next = without_store(joint, &trial.tasks, writer, field, horizons)?;
+        for [old, new] in trial.readers {
+            match next.readers.iter_mut().find(|[between, _]| Rc::ptr_eq(between, &new)) {
+                Some([before, _]) => *before = old,
+                None => next.readers.push([old, new]),
+            }
+        }
+        trial = next;
+    }
+    Some(trial)
 }
 
 fn gain(joint: &Joint, writer: &Task, trial: &Trial, pricer: &mut Pricer) -> Option<f64> {
@@ -82,6 +132,10 @@ fn without_store(
     horizons: &Horizons,
 ) -> Option<Trial> {
     let task = &tasks[writer];
+    let is_stored = task.stores.iter().any(|store| store.field == field && !store.is_maximum);
+    if !is_stored || joint.schedule(task).recompute == 0 || joint.program.is_aliased(field) {
+        return None;
+    }
     let mut values = |is_unstored: bool| -> Option<Vec<Store>> {
         let stores = Vec::from_iter(task.stores.iter().filter(|store| !is_unstored || store.field != field).cloned());
         let mut from_memory =
@@ -119,11 +173,7 @@ fn without_store(
         }
         changed.add(&later.footprint.writes);
         if meet(program, &values.writes, later.overwrites()) {
-            let left = |store: Store| {
-                let rest = footprint::outside(&store, later.overwrites());
-                rest.into_iter().map(move |domain| Store { domain, ..store })
-            };
-            current = current.into_iter().flat_map(left).collect();
+            current = footprint::left(current, later.overwrites());
             values = Footprint::of(program, &current);
         }
         if current.is_empty() {

@@ -45,10 +45,8 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, writer: usize, field: FieldId) 
     let lender = ([&writer].into_iter().chain(&readers).flat_map(|&user| tasks[user].events.clone()))
         .find(|&event| open.is_empty() && copied().all(|points| joint.has(event, field, points)))?;
 
-    let temporary = FieldId::new(program.fields.len());
+    let temporary = joint.temporary_for(field);
     let program = &mut joint.program;
-    program.fields.push(program.field(field).clone());
-    joint.homes.insert(temporary, field);
     let origin = tasks[writer].with_origins().find(|(store, _)| store.field == field)?.1;
     let mut stores: Vec<_> = tasks[writer].with_origins().collect();
     stores.iter_mut().filter(|(store, _)| store.field == field).for_each(|(store, _)| store.field = temporary);
@@ -75,7 +73,7 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, writer: usize, field: FieldId) 
     Some(())
 }
 
-/// Whether the temporaries take at most a twelfth of the memory that the calls use, or little, and keep no GPU waiting.
+/// Whether the temporaries take at most a tenth of the memory that the calls use, or little, and keep no GPU waiting.
 /// No launch ends while one is alive.
 pub fn fits(joint: &Joint, tasks: &[Rc<Task>], horizons: &Horizons) -> bool {
     const HARMLESS_BYTES: usize = 256 << 20;
@@ -85,7 +83,7 @@ pub fn fits(joint: &Joint, tasks: &[Rc<Task>], horizons: &Horizons) -> bool {
         bytes == 0 || task.ready <= horizon
     };
     tasks.iter().zip(&alive).all(is_in_time)
-        && alive.into_iter().max().unwrap_or(0) <= HARMLESS_BYTES.max(joint.buffer_bytes() / 12)
+        && alive.into_iter().max().unwrap_or(0) <= HARMLESS_BYTES.max(joint.buffer_bytes() / 10)
 }
 
 /// For each position, the bytes of the temporaries that are written before it and read at it or later.

@@ -100,3 +100,46 @@ fn partners_are_found_at_any_distance_and_in_any_number() {
     let chain = vec![[negate("a", "b"), negate("b", "a")]; 50].concat();
     assert_eq!(launched(&planned_for(&Machine::X86, sequence(&chain, &[]), "", 0)), ["a b <"]);
 }
+
+/// `b` holds a dear function of `a` and of `e` in turn, and each time it is gathered into `c`, which adds up.
+fn alternating() -> Vec<Event> {
+    let dear = |input: &str| {
+        store("b", "0..40", &format!("%x = at Cell %near, %{input}; %y = exp %x; %out = at Cell %near, %y"))
+    };
+    let add = store("c", "0..40", "%x = at Cell %near, %b; %out = plus %c, %x");
+    ["a", "e", "a", "e"].into_iter().flat_map(|input| [dear(input), add.clone()]).collect()
+}
+
+#[test]
+fn a_value_is_computed_once_though_others_take_its_field() {
+    let plan = |events: &[Event], settings: &str| {
+        planned_for(&Machine::X86, sequence(events, &["b"]), &format!("{APART},{settings}"), 0)
+    };
+    let shared = plan(&alternating(), "");
+    assert_eq!(launched(&shared), [" < a near", "c < near", " < e near", "c < near", "c < near", "c < near"]);
+    assert_eq!(shared.decisions[..2], [4, 6].map(|call| Decision::Repeated { call }));
+    assert_eq!(launched(&plan(&alternating(), "drop_repeats=0")).len(), 8);
+    // Neither a changed input nor a look leaves it standing.
+    for (between, launches) in [(negate("d", "a"), 8), (look("d"), 8)] {
+        let mut events = alternating();
+        events.insert(4, between);
+        assert_eq!(launched(&plan(&events, "")).len(), launches);
+    }
+}
+
+#[test]
+fn values_that_share_their_gathers_are_computed_again_together() {
+    let differences = "%x = at Cell %near, %a; %y = at Cell %near, %x; %z = at Cell %near, %y;\
+                       %p = minus %x, %a; %q = minus %y, %a; %r = minus %z, %a; %s = multiplies %p, %q;\
+                       %out = plus %s, %r; %other = minus %s, %r";
+    let Event::Call(mut unit) = store("b", "0..40", differences) else { unreachable!() };
+    let own = Arc::make_mut(&mut unit);
+    let text = own.program.to_string();
+    let last = text.lines().find_map(|line| line.split_once(" = plus ")).unwrap().1;
+    let both = text
+        .replace("statement", &format!("%other = minus {last}\nstatement\nstore c [Cell 0..100000, K 0..40] %other"));
+    own.program = Arc::new(bise_ir::parse(&both).unwrap());
+    own.buffers[buffer("c")] = Some(buffer("c"));
+    let reader = store("d", "0..40", "%x = at Cell %near, %b; %y = at Cell %near, %c; %out = multiplies %x, %y");
+    assert_eq!(launched(&planned(&[Event::Call(unit), reader], &["b", "c"], "")), ["d < a near"]);
+}

@@ -45,9 +45,11 @@ impl Maker<'_> {
         events
     }
 
-    /// The last calls again, as a loop over tracers makes them: perhaps as an inner step, and with some other arrays.
+    /// Some of the last calls again, as a loop over tracers makes them: perhaps as an inner step, and with some other arrays.
     fn repeat(&mut self, events: &mut Vec<Event>) {
-        let mut again = events[events.len().saturating_sub(self.rng.usize(1..5))..].to_vec();
+        // Some may be left out, so that others' values have taken their fields since.
+        let start = events.len().saturating_sub(self.rng.usize(1..9));
+        let mut again = Vec::from_iter(events[start..].iter().take(self.rng.usize(1..7)).cloned());
         again.retain(|event| matches!(event, Event::Call(_)));
         for _ in 0..self.rng.u8(0..3) {
             again = self.instance(&again);
