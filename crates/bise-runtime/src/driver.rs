@@ -33,11 +33,23 @@ pub type Ordered = (Launch, Vec<usize>);
 
 /// Launches that the driver takes as one, again and again.
 pub trait Replay: Send {
-    /// `places` are the addresses among the arguments.
+    /// `places` are the addresses among the arguments, and `key` decides all of them.
     ///
     /// # Safety
     /// As for [`Driver::launch`], for each kernel. It runs inside [`Driver::with_scratch`].
-    unsafe fn launch(&mut self, places: Vec<u64>, arguments: Vec<Vec<u64>>, stream: Stream) -> Result<()>;
+    unsafe fn launch(
+        &mut self,
+        key: Vec<u64>,
+        places: Vec<u64>,
+        arguments: Vec<Vec<u64>>,
+        stream: Stream,
+    ) -> Result<()>;
+
+    /// Launches again what had this key, and says whether it still could.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn repeat(&mut self, key: &[u64], stream: Stream) -> Result<bool>;
 }
 
 pub trait Driver: Sync {

@@ -1,7 +1,7 @@
 //! Kernels as a CUDA graph, which is replayed with new arguments. The device's context is current throughout.
 //!
 //! Time levels swap in short cycles, so each set of addresses gets an instance of its own, up to a limit. A replay then
-//! updates only the kernels whose scalars have changed.
+//! updates only the kernels whose scalars have changed, and if none has, their arguments are not even worked out.
 
 use super::pointers_to;
 use super::status::check;
@@ -24,6 +24,7 @@ struct Instance {
     graph: usize,
     executable: usize,
     nodes: Vec<usize>,
+    key: Vec<u64>,
     places: Vec<u64>,
     arguments: Vec<Vec<u64>>,
     process: u32,
@@ -50,7 +51,13 @@ pub fn replay(launches: Vec<Ordered>) -> Box<dyn Replay> {
 }
 
 impl Replay for Graphs {
-    unsafe fn launch(&mut self, places: Vec<u64>, mut arguments: Vec<Vec<u64>>, stream: Stream) -> Result<()> {
+    unsafe fn launch(
+        &mut self,
+        key: Vec<u64>,
+        places: Vec<u64>,
+        mut arguments: Vec<Vec<u64>>,
+        stream: Stream,
+    ) -> Result<()> {
         let known = self.instances.iter().position(|instance| instance.places == places);
         let mut instance = match known.or((self.instances.len() == INSTANCES).then_some(0)) {
             Some(position) => self.instances.remove(position),
@@ -66,6 +73,24 @@ impl Replay for Graphs {
             check(unsafe { sys::cuGraphExecKernelNodeSetParams_v2(executable, node, &parameters) }, "update a graph")?;
         }
         (instance.places, instance.arguments) = (places, arguments);
+        instance.key = key;
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.start(instance, stream) }
+    }
+
+    unsafe fn repeat(&mut self, key: &[u64], stream: Stream) -> Result<bool> {
+        let Some(position) = self.instances.iter().position(|instance| instance.key == key) else { return Ok(false) };
+        let instance = self.instances.remove(position);
+        // SAFETY: the key decides the arguments, for which the caller vouches.
+        unsafe { self.start(instance, stream) }.map(|()| true)
+    }
+}
+
+impl Graphs {
+    /// # Safety
+    /// As for [`Replay::launch`].
+    unsafe fn start(&mut self, instance: Instance, stream: Stream) -> Result<()> {
+        let executable = instance.executable as CUgraphExec;
         self.instances.push(instance);
         // SAFETY: the caller vouches for the arguments.
         check(unsafe { sys::cuGraphLaunch(executable, stream.0 as sys::CUstream) }, "launch a graph")
@@ -77,9 +102,10 @@ impl Instance {
         let (doing, mut graph, mut executable) = ("build a graph", null_mut(), null_mut());
         // SAFETY: `graph` is a valid place for the result.
         check(unsafe { sys::cuGraphCreate(&mut graph, 0) }, doing)?;
-        let (nodes, places, process) = (Vec::new(), Vec::new(), std::process::id());
+        let (nodes, key, places) = Default::default();
+        let process = std::process::id();
         let mut new =
-            Self { graph: graph as usize, executable: 0, nodes, places, arguments: arguments.to_vec(), process };
+            Self { graph: graph as usize, executable: 0, nodes, key, places, arguments: arguments.to_vec(), process };
         let has_early_edges = sys::has("cuGraphAddDependencies_v2");
         for ((launch, after), arguments) in launches.iter().zip(arguments) {
             let after: Vec<_> = after.iter().map(|&earlier| new.nodes[earlier] as CUgraphNode).collect();

@@ -28,6 +28,7 @@ pub struct Group {
     members: Vec<(Bound, Place)>,
     driver: &'static dyn Driver,
     bytes: usize,
+    launches: u64,
     replay: Option<Mutex<Box<dyn Replay>>>,
 }
 
@@ -75,13 +76,14 @@ impl Group {
             last_launches.push(after);
         }
         let driver = engine.driver();
+        let count = launches.len() as u64;
         let replays = members.iter().all(|member| member.routine.schedule.graphs != 0);
         let replay = replays.then(|| driver.replay(launches)).flatten().map(Mutex::new);
         let mut members: Vec<_> = members.into_iter().zip(places).collect();
         if matches!(engine, Engine::EmulatedGpu) {
             members = latest_first(&stage.dependencies).into_iter().map(|number| members[number].clone()).collect();
         }
-        Ok(Self { members, driver, bytes, replay })
+        Ok(Self { members, driver, bytes, launches: count, replay })
     }
 
     /// # Safety
@@ -91,27 +93,52 @@ impl Group {
             return Ok(());
         }
         self.driver.with_scratch(given.stream, self.bytes, &mut |memory| {
-            let (mut arguments, mut places) = (Vec::new(), vec![memory]);
-            for (member, place) in &self.members {
-                let (name, compiled) = (&member.routine.program.name, member.routine.compiled()?);
-                let (mut addresses, scalars) = member.arguments(given);
-                place.temporaries.iter().for_each(|&(field, offset)| addresses[field] = memory + offset as u64);
-                let scratch = memory + place.scratch as u64;
-                if self.replay.is_some() {
-                    arguments.extend(compiled.arguments(&addresses, &scalars, scratch)?);
-                    places.extend(addresses);
-                    continue;
+            // SAFETY: the caller vouches for the arguments, and the driver for the memory.
+            unsafe {
+                match &self.replay {
+                    Some(replay) => nvtx::within("whole step", || self.replay(&mut **lock(replay), given, memory)),
+                    None => self.launch_each(given, memory),
                 }
-                // SAFETY: the sequence fixes the layouts and the sharing of memory, and the stage the places in its own.
-                let launch = || unsafe { compiled.launch(&addresses, &scalars, scratch, given.stream) };
-                nvtx::within(name, launch).map_err(|fault| error!("{name}: {fault}"))?;
             }
-            let Some(replay) = &self.replay else { return Ok(()) };
-            let count = arguments.len() as u64;
-            // SAFETY: the values are the plans', and the caller vouches for the addresses.
-            nvtx::within("whole step", || unsafe { lock(replay).launch(places, arguments, given.stream) })?;
-            LAUNCHES.add(count);
-            Ok(())
         })
+    }
+
+    /// Each member with its addresses, its scalars and its scratch memory.
+    fn placed(&self, given: Given, memory: u64) -> impl Iterator<Item = (&Arc<Routine>, Vec<u64>, Vec<Value>, u64)> {
+        self.members.iter().map(move |(member, place)| {
+            let (mut addresses, scalars) = member.arguments(given);
+            place.temporaries.iter().for_each(|&(field, offset)| addresses[field] = memory + offset as u64);
+            (&member.routine, addresses, scalars, memory + place.scratch as u64)
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], and `memory` has the group's bytes.
+    unsafe fn launch_each(&self, given: Given, memory: u64) -> Result<()> {
+        self.placed(given, memory).try_for_each(|(routine, addresses, scalars, scratch)| {
+            let name = &routine.program.name;
+            // SAFETY: the sequence fixes the layouts and the sharing of memory, and the stage the places in its own.
+            let launch = || unsafe { routine.compiled()?.launch(&addresses, &scalars, scratch, given.stream) };
+            nvtx::within(name, launch).map_err(|fault| error!("{name}: {fault}"))
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::launch_each`].
+    unsafe fn replay(&self, replay: &mut dyn Replay, given: Given, memory: u64) -> Result<()> {
+        let scalars = given.scalars.iter().map(|scalar| scalar.bits());
+        let key = Vec::from_iter(given.addresses.iter().copied().chain(scalars).chain([memory]));
+        // SAFETY: the arguments follow from the key alone.
+        if !unsafe { replay.repeat(&key, given.stream) }? {
+            let (mut arguments, mut places) = (Vec::new(), vec![memory]);
+            for (routine, addresses, scalars, scratch) in self.placed(given, memory) {
+                arguments.extend(routine.compiled()?.arguments(&addresses, &scalars, scratch)?);
+                places.extend(addresses);
+            }
+            // SAFETY: the values are the plans', and the caller vouches for the addresses.
+            unsafe { replay.launch(key, places, arguments, given.stream) }?;
+        }
+        LAUNCHES.add(self.launches);
+        Ok(())
     }
 }

@@ -57,7 +57,7 @@ def _choose(program: Any, given: Sequence[Any], offset_provider: Mapping[str, An
 
 def _learn(pool: Any) -> _core.Shortcut | None:
     signature, descriptors = pool.program_type.definition, pool.argument_descriptor_mapping
-    if descriptors is None:
+    if descriptors is None or id(pool) in _shortcuts:
         return None
     names, statics = list(signature.pos_or_kw_args), descriptors.get(arguments.StaticArg, ())
     is_usual = (
@@ -83,7 +83,7 @@ class _Choice:
             not (checks_arguments or config.COLLECT_METRICS_LEVEL)
             and not (_OUTER_HOOK.registry or _INNER_HOOK.registry)
             and (pool := program.__dict__.get("_compiled_programs")) is not None
-            and (shortcut := _shortcuts[id(pool)] if id(pool) in _shortcuts else _learn(pool))
+            and (shortcut := _shortcuts.get(id(pool)) or _learn(pool))
         ):
             return shortcut.bind(program)
         return types.MethodType(_STANDARD, program)

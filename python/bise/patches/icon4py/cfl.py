@@ -56,6 +56,7 @@ class _Maximum:
         self._columns = common._field(self._array, domain=common.Domain(source.domain[0]))
         self._state: weakref.ref[Any] | None = None
         self._start: Any = None
+        self._is_clear = False
         self.thread: int | None = None
 
     def __getitem__(self, _index: Any) -> "_Maximum":
@@ -72,14 +73,14 @@ class _Maximum:
         recording = active[self.thread]
         if earlier is not self:
             self._hand_over()
-            self._launch()
-            self._array.fill(-math.inf)
+            self._clear()
             self._start = copy.copy(earlier)  # Its owner may change it before it is used.
             self._state = weakref.ref(sys._getframe(1).f_locals["diagnostic_state"])
+        self._is_clear = False
         if not recording.assign(self._columns, self._source, is_maximum=True):
             self._launch()
             self._library.maximum(self._array, self._source.ndarray.max(axis=1), out=self._array)
-        recording.afterwards[id(self)] = self._hand_over
+        recording.afterwards[id(self)] = self._finish
         return self
 
     def value(self) -> Any:
@@ -90,6 +91,17 @@ class _Maximum:
         """`ndarray` would make later calls launch at once, too."""
         for recording in list(active.values()):
             recording.look(self._columns, False)
+
+    def _clear(self) -> None:
+        if not self._is_clear:
+            self._launch()
+            self._array.fill(-math.inf)
+            self._is_clear = True
+
+    def _finish(self) -> None:
+        """A GPU is busy now, and would wait for the clearing at the start of the next step."""
+        self._hand_over()
+        self._clear()
 
     def _hand_over(self) -> None:
         state = self._state and self._state()
