@@ -16,6 +16,7 @@ import numpy as np
 
 import bise
 from bise.bench import backends, devices
+from bise.experiments.static_fields.water import CLOUDS, clouds
 from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
@@ -24,27 +25,11 @@ with icon4py_extra():
     from icon4py.model.atmosphere.subgrid_scale_physics.muphys.driver import run_graupel_only
     from icon4py.model.common import dimension, model_backends
 
-# The peers' recorded times are for exactly these clouds and skies.
-# Each species' largest mass fraction, and the heights in km between which it is found.
-CLOUDS = {
-    "qc": (4e-4, 1, 5),
-    "qr": (3e-4, 0, 3.5),
-    "qs": (2e-4, 3, 9),
-    "qi": (5e-5, 6, 11),
-    "qg": (2e-4, 2.5, 6),
-}
+# The peers' recorded times are for exactly these skies, and `CLOUDS`.
 # The share of the columns with clouds, and the columns after which their pattern repeats.
 SKIES = {"clear": (0, 700), "patchy": (1 / 3, 700), "scattered": (1 / 3, 2.7), "overcast": (1, 700)}
 FLUXES = ("pflx", "pr", "ps", "pi", "pg", "pre")
 WARM_CALLS = 2
-
-
-def clouds(cover: np.ndarray, heights: np.ndarray) -> dict[str, np.ndarray]:
-    km = heights / 1e3
-    return {
-        name: most * cover * np.maximum(4 * (km - low) * (high - km) / (high - low) ** 2, 0)
-        for name, (most, low, high) in CLOUDS.items()
-    }
 
 
 def atmosphere(cells: int, levels: int, share: float, period: float) -> dict[str, np.ndarray]:

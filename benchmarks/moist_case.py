@@ -19,6 +19,7 @@ import snapshot
 import bise
 from bise.activation import granules
 from bise.experiments.partition import Partition
+from bise.experiments.static_fields import water
 from bise.parallel import world
 from bise.patches.icon4py import compiling, imports
 
@@ -93,7 +94,7 @@ class MoistCase:
 
     def _add_updrafts(self, substep: float) -> None:
         """On the lowest level for which ICON4Py takes the CFL number."""
-        thickness = self.model.static_field_factories.metrics.get(moist_model.metrics.DDQZ_Z_HALF)
+        thickness = self.model.static_field_factories.metrics.get(water.metrics.DDQZ_Z_HALF)
         w = self.states.prognostics.current.w
         points = np.s_[::_UPDRAFT_SPACING, w.shape[1] - 5]
         w.ndarray[points] = _UPDRAFT_CFL * thickness.ndarray[points] / substep

@@ -18,20 +18,18 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from graupel import CLOUDS, clouds
 
 import bise
 from bise.bench import backends, devices
 from bise.experiments import grids
+from bise.experiments.static_fields import water
 from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.atmosphere.tracer_advection import tracer_advection as advection
     from icon4py.model.common import model_backends, model_options
     from icon4py.model.common.decomposition import definitions as decomposition
-    from icon4py.model.common.grid import geometry_attributes as geometry
     from icon4py.model.common.initial_condition.analytical import jablonowski_williamson as wave
-    from icon4py.model.common.metrics import metrics_attributes as metrics
     from icon4py.model.common.topography.analytical import jablonowski_williamson as ground
     from icon4py.model.driver import config, driver, driver_utils
 
@@ -74,12 +72,7 @@ def experiment(levels: int, steps: int, output: Path) -> Any:
 
 
 def add_clouds(model: Any, states: Any) -> None:
-    """To a third of the columns. With the wave's vapour alone, most of the physics would idle."""
-    static = model.static_field_factories
-    longitude = static.geometry.get(geometry.CELL_LON).asnumpy()
-    latitude = static.geometry.get(geometry.CELL_LAT).asnumpy()
-    cover = np.maximum(np.sin(23 * longitude) * np.cos(31 * latitude) - 0.17, 0)[:, None]
-    for name, values in clouds(cover, static.metrics.get(metrics.Z_MC).asnumpy()).items():
+    for name, values in water.patchy_clouds(model.static_field_factories).items():
         for tracers in (states.tracers.current, states.tracers.next):
             field = getattr(tracers, name)
             field.ndarray[...] = field.array_ns.asarray(values)
@@ -113,7 +106,7 @@ def simulate(grid: Path, choice: Any, levels: int, steps: int) -> tuple[Any, Any
 
     model.model_time_variables.advance_simulation_datetime = begin_step
     model.time_integration(states)
-    fields = [getattr(states.tracers.current, name) for name in ("qv", *CLOUDS)]
+    fields = [getattr(states.tracers.current, name) for name in ("qv", *water.CLOUDS)]
     fields += [states.prognostics.current.w, states.prognostics.current.theta_v]
     if not all(np.isfinite(field.asnumpy()).all() for field in fields):
         raise bise.BiseError("the state is not finite")
@@ -121,7 +114,7 @@ def simulate(grid: Path, choice: Any, levels: int, steps: int) -> tuple[Any, Any
 
 
 def moist_parts(model: Any, states: Any) -> dict[str, Callable[[], None]]:
-    """What `bise bench` leaves out of a time step, as the driver calls it."""
+    """As the driver calls them."""
 
     def tracers() -> None:
         for now in states.tracers.current.active_fields():

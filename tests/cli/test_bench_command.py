@@ -23,7 +23,7 @@ def test_side_by_side_run_on_a_bare_compute_node(run_bise, data, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "optimize").read_text() == "2"
-    assert done.stderr.startswith("Timing ICON4Py's dynamical core and diffusion and single")
+    assert done.stderr.startswith("Timing ICON4Py's granules and single")
     assert "Sampling then takes up to 0.1 s" in done.stderr
     assert done.stdout.splitlines()[-3].startswith("A time step of")
     assert "Computing the static fields" in done.stderr

@@ -42,8 +42,10 @@ def test_built_in_experiments():
         ("mch_icon-ch1_medium", "opr_r19b08/domain1_DOM01.nc", 44_528),
         ("mch_icon-ch2", "icon_grid_0002_R19B07_mch.nc", 283_876),
         ("mch_icon-ch2-small", "mch_opr_r4b7_DOM01.nc", 10_700),
+        ("moist_wave", "moist_wave.nc", 43_912),
     ]
-    for each in experiments.builtin():
+    assert [each.name for each in experiments.builtin() if each.options.moist] == ["moist_wave"]
+    for each in experiments.builtin()[:-1]:
         assert each.levels == 80
         assert each.topography.kind == ("flat" if "ape" in each.name else "extpar")
         assert configs.make("diffusion", each.options, 80).hdiff_efdt_ratio == 24

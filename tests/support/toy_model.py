@@ -13,6 +13,7 @@ from icon4py.model.common.model_options import setup_program
 import bise
 from bise import backend as bise_backend
 from bise.bench import checks
+from bise.experiments.options import PLAIN
 from toy import C2E, C2EDim, Cell, CellColumns, Edge, EdgeColumns, K
 
 CELLS, LEVELS = 600, 4
@@ -47,6 +48,8 @@ def smooth(w: CellColumns, vn: CellColumns, strongly: bool):
 
 class Model:
     substeps = 3
+    parts = ("dycore", "diffusion")
+    moisture = None
 
     def __init__(self, start, backend):
         allocator = model_backends.get_allocator(backend)
@@ -128,6 +131,7 @@ def prepared(rate=0.5):
         facts=lambda: facts | {"time_step": 1.0, "stand_in": True, "options_id": str(rate)},
         start=lambda: types.SimpleNamespace(rate=rate),
         memory=types.SimpleNamespace(case_bytes=1, saved_bytes=1),
+        experiment=types.SimpleNamespace(options=PLAIN),
     )
 
 

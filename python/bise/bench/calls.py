@@ -17,8 +17,6 @@ from bise.patches.icon4py import compiling
 from bise.step import recording
 from bise.watching import hooked as hooked
 
-GRANULES = ("dycore", "diffusion")
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Call:
@@ -98,7 +96,7 @@ def watch(work: Callable[[], object], visitor: Callable[[Call], None], granule: 
 
 def visit(case: Any, visitor: Callable[[Call], None]) -> None:
     """Take a time step, and show `visitor` each call while its fields hold its inputs."""
-    for granule in GRANULES:
+    for granule in case.parts:
         watch(getattr(case, granule), visitor, granule)
 
 
@@ -136,7 +134,7 @@ def require_known(texts: Sequence[str]) -> None:
     known = {
         value.__name__
         for name, module in list(sys.modules.items())
-        if name.startswith(("icon4py.model.atmosphere.d", "icon4py.model.common"))
+        if name.startswith(("icon4py.model.atmosphere", "icon4py.model.common"))
         for value in vars(module).values()
         if isinstance(value, decorator.Program)
     }

@@ -22,6 +22,7 @@ STEPS = 3
 
 # Of each field's largest magnitude. The winds are small differences of large terms.
 TOLERANCES = {"vn": 1e-8, "w": 1e-5, "rho": 1e-10, "exner": 1e-10, "theta_v": 1e-10}
+MOIST_TOLERANCES = TOLERANCES | dict.fromkeys(("qv", "qc", "qi", "qr", "qs", "qg"), 1e-8)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from bise import Statistics
-from bise.bench import calls, checks, measure, program_results, rank_timing, sampling
+from bise.bench import checks, measure, program_results, rank_timing, sampling
 from bise.bench.backends import Choice
 from bise.bench.measure import Cost, Traffic
 from bise.experiments.case import Case
 from bise.parallel import world
+
+STEP = "time step"
+"""The part that is all of a moist experiment's granules."""
 
 
 @dataclasses.dataclass
@@ -35,11 +38,20 @@ class Entrant:
     def sample_from(self, restore: measure.Work) -> None:
         """`restore` returns to the start of the time step that is sampled."""
         self.restore, case, device = restore, self.case, self.choice.device
-        parts = _substeps(case), {name: getattr(case, name) for name in calls.GRANULES}
+        parts = [_substeps(case), {name: getattr(case, name) for name in case.parts}]
+        if case.moisture:
+            parts.append({STEP: case.step})
         if world.current().size > 1:
             self.subject = rank_timing.Subject(case.exchange, device, restore, *parts)
         else:
             self.subject = sampling.Subject(device, restore, *parts)
+
+    def ways(self) -> list[list[measure.Work]]:
+        """To take a time step. Between them they have every part that is sampled."""
+        case = self.case
+        granules = [getattr(case, name) for name in case.parts]
+        ways = [[*_substeps(case).values(), *granules[1:]], granules]
+        return [*ways, [case.step]] if case.moisture else ways
 
     def profile(self) -> None:
         """Times the programs within their granule, so with whatever the one before left cached."""
@@ -68,7 +80,7 @@ class Entrant:
             "middle": ("dycore", "middle", self.case.substeps - 2),
             "last": ("dycore", "last", 1),
             "dycore": ("dycore", "step", 1),
-            "diffusion": ("diffusion", None, 1),
+            **{name: (name, None, 1) for name in (*self.case.parts[1:], STEP)},
         }
         return {part: parts[part] for part in parts if part in self.subject.series}
 

@@ -1,4 +1,4 @@
-"""Measures the dycore and diffusion on each backend: set up, check, time, check again.
+"""Measures the granules on each backend: set up, check, time, check again.
 
 Every sample repeats the third time step, which is the one that is checked.
 """
@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 
 import bise
-from bise.bench import calls, checks, failures, measure, report, sampling, session
+from bise.bench import checks, failures, measure, report, sampling, session
 from bise.bench.backends import Choice
 from bise.bench.entrant import Entrant
 from bise.bench.measure import Traffic
@@ -57,13 +57,18 @@ def run(shared: session.Session, shared_seconds: float) -> None:
         if "failure" not in entrant.entry:
             entrant.entry["results"] += entrant.results(floors)
     if running := _running(entrants):
-        granules = {granule: traffic[granule] for granule in calls.GRANULES}
+        granules = {granule: traffic[granule] for granule in running[0].case.parts}
         asked = shared.agenda.whole_step
         report.show(shared.site, granules, running, _running(wholes) if asked else None)
 
 
 def _running[Kind: Entrant](entrants: list[Kind]) -> list[Kind]:
     return [entrant for entrant in entrants if entrant.is_running()]
+
+
+def _tolerances(shared: session.Session) -> checks.Tolerances:
+    is_moist = shared.site.prepared.experiment.options.moist
+    return checks.MOIST_TOLERANCES if is_moist else checks.TOLERANCES
 
 
 def _arbiters(shared: session.Session) -> Iterator[checks.Witness]:
@@ -74,7 +79,7 @@ def _arbiters(shared: session.Session) -> Iterator[checks.Witness]:
             case.step()
         fields = case.prognostics()
         checks.require_finite(choice.name, fields)
-        yield checks.Witness.of(choice.name, fields, checks.TOLERANCES)
+        yield checks.Witness.of(choice.name, fields, _tolerances(shared))
 
 
 def _enter(shared: session.Session, choice: Choice, shared_seconds: float) -> Entrant:
@@ -122,7 +127,7 @@ def _check(
                 states[entrant.choice.name] = fields
             except bise.BiseError as fault:
                 entrant.check = checks.wrong(str(fault))
-    verdicts = shared.judge(_SUBJECT, states, arbiters, checks.TOLERANCES, checks.TOLERANCES)
+    verdicts = shared.judge(_SUBJECT, states, arbiters, _tolerances(shared), _tolerances(shared))
     for entrant in entrants:
         entrant.check = verdicts.get(entrant.choice.name, entrant.check)
 

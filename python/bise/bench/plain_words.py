@@ -9,7 +9,8 @@ from bise.bench.request import DEFAULT_GRID, GRANULE_SECONDS, STENCIL_SECONDS, A
 
 type Case = dict[str, Any]
 
-_TIME_STEP = {("dycore", "step"), ("diffusion", None)}
+_TIME_STEP = [("dycore", "step"), ("diffusion", None)]
+_MOIST_STEP = ("time step", None)
 
 
 def opening(requests: Sequence[Request], agenda: Agenda) -> str:
@@ -17,7 +18,7 @@ def opening(requests: Sequence[Request], agenda: Agenda) -> str:
     backends = ", ".join(agenda.backends) or "the GPU if there is one, else the CPU"
     subjects, sampling = [], []
     if agenda.granules:
-        subjects.append("dynamical core and diffusion")
+        subjects.append("granules")
         sampling.append(f"{agenda.seconds or GRANULE_SECONDS:g} s")
     if agenda.stencils:
         subjects.append("single programs")
@@ -33,7 +34,7 @@ def closing(record: results.Record) -> Iterator[str]:
     """Three lines for each experiment whose time step has a time."""
     experiments: dict[str, list[Case]] = {}
     for case in record["cases"]:
-        if len(_parts(case)) == len(_TIME_STEP):
+        if _parts(case):
             experiments.setdefault(case["experiment"], []).append(case)
     for name, cases in experiments.items():
         cases.sort(key=_seconds)
@@ -45,8 +46,10 @@ def closing(record: results.Record) -> Iterator[str]:
 
 
 def _parts(case: Case) -> list[dict[str, Any]]:
-    timed = [each for each in case.get("results", []) if "wall" in each]
-    return [each for each in timed if (each["name"], each.get("variant")) in _TIME_STEP]
+    """The results that make up a time step, if all of them have a time."""
+    found = {(each["name"], each.get("variant")): each for each in case.get("results", [])}
+    keys = [_MOIST_STEP] if _MOIST_STEP in found else _TIME_STEP
+    return [found[key] for key in keys] if all("wall" in found.get(key, ()) for key in keys) else []
 
 
 def _seconds(case: Case) -> float:

@@ -8,7 +8,7 @@ from rich.table import Table
 
 from bise import Statistics
 from bise.bench import checks
-from bise.bench.entrant import Entrant
+from bise.bench.entrant import STEP, Entrant
 from bise.bench.measure import Cost, Traffic
 from bise.bench.setup import Site
 from bise.bench.whole_steps import Whole
@@ -39,6 +39,10 @@ def show(
         console.print(f"\n{granule.capitalize()}, each time step", style="bold")
         console.print(_granule_table(granule, programs, entrants))
     console.print("A floor is set by bytes, or with * by arithmetic.")
+    for entrant in entrants:
+        if series := entrant.subject.series.get(STEP):
+            wall = _milliseconds(median(series.wall))
+            console.print(f"{entrant.choice.name}: {wall} ms for each time step", style="bold")
     for whole in wholes or []:
         console.print(f"\n{whole.choice.name}, plain and as whole steps", style="bold")
         console.print(_whole_step_table(whole))
@@ -120,7 +124,7 @@ def _whole_step_table(whole: Whole) -> Table:
     table = _table("", *headings, "kernels\nplain", sides[0])
     for part in whole.parts():
         table.add_row(
-            part if part in ("dycore", "diffusion") else f"{part} substep",
+            f"{part} substep" if part in ("first", "middle", "last") else part,
             *(cell for clock in _CLOCKS for cell in _side_by_side(whole, part, clock)),
             *(str(side.launches[part]) for side in (whole.plain, whole)),
         )

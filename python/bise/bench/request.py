@@ -68,6 +68,9 @@ class Request:
             show_default=False,
         ),
     ] = None
+    moist: Annotated[
+        bool, typer.Option("--moist", help="With --grid: six tracers and the microphysics too.")
+    ] = False
 
     def inputs(self) -> list[Path | str | None]:
         """Whatever may name a file."""

@@ -4,6 +4,7 @@ import gc
 import time
 from typing import Any
 
+import bise
 from bise import results
 from bise.bench import backends, failures, provenance, setup
 from bise.bench.request import Agenda, Request
@@ -14,6 +15,8 @@ def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
     site = setup.prepare(
         request, agenda.backends, agenda.stencils, only_carrier=not agenda.granules
     )
+    if agenda.via and site.prepared.experiment.options.moist:
+        raise bise.BiseError("ICON4Py's Fortran bindings have no moist model; leave out --via")
     if agenda.whole_step:
         backends.require_bise(agenda.backends, site.choices)
     from bise.bench import granules, programs, session

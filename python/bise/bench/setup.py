@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bise.experiments.case import Case
 
 _DEFAULT_LEVELS = 80
+_MICROPHYSICS = "icon4py.model.atmosphere.subgrid_scale_physics.muphys.component"
 
 
 @dataclasses.dataclass
@@ -87,11 +88,13 @@ def experiment(request: Request) -> experiments.Experiment:
             )
         grid = DEFAULT_GRID if request.grid is None else request.grid
         levels = request.levels or _DEFAULT_LEVELS
-        return experiments.from_grid(grid, levels, mountains=request.mountains)
+        return experiments.from_grid(grid, levels, mountains=request.mountains, moist=request.moist)
     if request.grid is not None or request.mountains:
         raise bise.BiseError(
             "an experiment has its own grid and ground, so it goes without --grid and --mountains"
         )
+    if request.moist:
+        raise bise.BiseError("--moist goes with --grid; an experiment's file says 'moist = true'")
     return experiments.load(
         request.experiment,
         levels=request.levels,
@@ -135,6 +138,9 @@ def prepare(
     with stage("Importing GT4Py and ICON4Py"):
         choices = backends.choose(backend_names)
         importlib.import_module("bise.experiments.case")
+        if patterns and prepared.experiment.options.moist:
+            importlib.import_module("bise.experiments.moisture")
+            importlib.import_module(_MICROPHYSICS)
         from bise.bench import calls
 
         calls.require_known(patterns)

@@ -17,7 +17,7 @@ from bise.bench.entrant import Entrant
 from bise.parallel import world
 
 REHEARSALS = 2
-"""Time steps. The first plans each sequence, and the second replays it."""
+"""Time steps in each way. The first plans each sequence, and the second replays it."""
 
 
 class Whole(Entrant):
@@ -26,19 +26,21 @@ class Whole(Entrant):
         self.plain, device = plain, plain.choice.device
         case, most_memory = plain.case.as_whole_steps(), device.watch_memory()
         began, before = time.monotonic(), bise.statistics()
-        for _ in range(REHEARSALS):
+        super().__init__(plain.choice, entry, case, before)
+        for way in self.ways() * REHEARSALS:
             plain.restore()
-            case.step()
+            for work in way:
+                work()
         device.synchronize()
         self.planning_seconds = time.monotonic() - began
         for key in ("setup_seconds", "compile_seconds"):
             entry[key] = plain.entry[key] + self.planning_seconds
         more_memory = max(world.current().gather(most_memory()))
         entry["peak_memory_bytes"] = plain.entry["peak_memory_bytes"] + more_memory
-        super().__init__(plain.choice, entry, case, bise.statistics() - before)
+        self.compilation = bise.statistics() - before
         self.sample_from(plain.restore)
         self.subject.watch = measure.launches
-        self.checksums = _checksums(self._repeat(plain))
+        self.checksums = _checksums(self._repeat([plain.case.step]))
         self._check()
 
     def finish(self) -> None:
@@ -49,18 +51,22 @@ class Whole(Entrant):
                 self.launches = {name: measure.kernels_launched(work) for name, work in parts}
                 self._check()
 
-    def _repeat(self, entrant: Entrant) -> dict[str, Any]:
+    def _repeat(self, way: list[measure.Work]) -> dict[str, Any]:
         """The arrays that outlast the sampled time step."""
         # A further step first, so that a store which is lost does not find its value in place.
         self.plain.case.step()
-        entrant.restore()
-        entrant.case.step()
-        return entrant.case.lasting()
+        self.restore()
+        for work in way:
+            work()
+        return self.case.lasting()
 
     def _check(self) -> None:
-        found, ranks = _checksums(self._repeat(self)), world.current()
-        own = [name for name in found if found[name] != self.checksums[name]]
-        differing = list(dict.fromkeys(name for names in ranks.gather(own) for name in names))
+        for way in self.ways():
+            found = _checksums(self._repeat(way))
+            own = [name for name in found if found[name] != self.checksums[name]]
+            everywhere = world.current().gather(own)
+            if differing := list(dict.fromkeys(name for names in everywhere for name in names)):
+                break
         if differing:
             others = f"; so do {', '.join(differing[1:])}" if differing[1:] else ""
             self.check = checks.wrong(
@@ -75,7 +81,7 @@ class Whole(Entrant):
     def _locate(self, name: str) -> str:
         """Only checksums are kept, since copies of all the fields may not fit."""
         whole = _on_host(self.case.lasting()[name]).copy()
-        plain = _on_host(self._repeat(self.plain)[name])
+        plain = _on_host(self._repeat([self.plain.case.step])[name])
         bits = f"u{whole.itemsize}"
         text, ranks = "", world.current()
         if len(places := np.argwhere(whole.view(bits) != plain.view(bits))):

@@ -137,8 +137,12 @@ def _whole_steps(
     programs = [call.program for call in step]
     with progress.stage("Recording a time step as whole steps"):
         whole = case.as_whole_steps()
-        whole.step()
-    for granule in calls.GRANULES:
+        # The substeps are shown one by one, since the plan for all repeats most of itself.
+        for index in range(whole.substeps):
+            whole.substep(index)
+        for granule in whole.parts[1:]:
+            getattr(whole, granule)()
+    for granule in whole.parts:
         names = {call.name for call in chosen if call.granule == granule}
         if texts and not names:
             continue

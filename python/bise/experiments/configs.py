@@ -29,7 +29,10 @@ _CLASSES = {
 _AT_THE_TOP = {
     "num_levels": "levels",
     "ndyn_substeps": "substeps",
-    **{key: key for key in ("levels", "precision", "ranks", "time_step", "substeps", "namelist")},
+    **{
+        key: key
+        for key in ("levels", "precision", "ranks", "time_step", "substeps", "namelist", "moist")
+    },
 }
 
 
@@ -80,6 +83,8 @@ def defaults(section: str) -> dict[str, Any]:
 
 
 def check(options: Options, levels: int) -> None:
+    if options.moist and not options.prepare_advection:
+        raise bise.BiseError("'moist' needs the fluxes that 'prepare_advection' sums up")
     for section in SECTIONS:
         # Without options of their own, the factories' modules need not be imported.
         if getattr(options, section):

@@ -16,6 +16,8 @@ from bise.parallel.world import World
 _CASE = 896
 _SAVED = 244
 _SETUP = 600
+_MOIST_CASE = 480
+_MOIST_SAVED = 132
 # Bytes for each cell: neighbour tables, interpolation weights and the lowest half level.
 _COLUMN = 1600
 _ALONE = World()
@@ -23,7 +25,7 @@ _ALONE = World()
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
-    #: Both granules with their fields, on the device that they run on.
+    #: The granules with their fields, on the device that they run on.
     case_bytes: int
     #: One `Case.save`.
     saved_bytes: int
@@ -31,21 +33,27 @@ class Estimate:
     setup_bytes: int
 
 
-def estimate(cells: int, levels: int) -> Estimate:
+def estimate(cells: int, levels: int, *, moist: bool = False) -> Estimate:
     return Estimate(
-        case_bytes=cells * (levels * _CASE + _COLUMN),
-        saved_bytes=cells * (levels + 1) * _SAVED,
+        case_bytes=cells * (levels * (_CASE + moist * _MOIST_CASE) + _COLUMN),
+        saved_bytes=cells * (levels + 1) * (_SAVED + moist * _MOIST_SAVED),
         setup_bytes=cells * (levels * _SETUP + 2 * _COLUMN),
     )
 
 
 def require(
-    name: str, cells: int, levels: int, cases: Sequence[str], ranks: World = _ALONE
+    name: str,
+    cells: int,
+    levels: int,
+    cases: Sequence[str],
+    ranks: World = _ALONE,
+    *,
+    moist: bool = False,
 ) -> None:
     """Refuse what cannot fit. `cases` has `gpu` or `cpu` for each that is held at one time."""
 
     def needs(device: str, levels: int) -> int:
-        each = estimate(cells // ranks.size, levels)
+        each = estimate(cells // ranks.size, levels, moist=moist)
         held = cases.count(device) * each.case_bytes
         return ranks.on_node * max(held, each.setup_bytes) if device == "cpu" else held
 

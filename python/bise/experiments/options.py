@@ -37,6 +37,12 @@ class Options:
     substeps: int = 5
     second_order_divdamp_factor: float = 0.0
     prepare_advection: bool = True
+    #: Whether six tracers are advected, and the microphysics runs.
+    moist: bool = False
+
+    def as_values(self) -> dict[str, object]:
+        """What identifies them. A dry experiment's are those that stored references know."""
+        return {k: v for k, v in dataclasses.asdict(self).items() if k != "moist" or v}
 
     def time_step_for(self, spacing: float) -> float:
         return self.time_step or min(_LONGEST_TIME_STEP, _SECONDS_PER_METRE * spacing)

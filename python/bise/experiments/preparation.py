@@ -31,7 +31,8 @@ class Prepared(Description):
 
     @property
     def memory(self) -> memory.Estimate:
-        return memory.estimate(self.cells // self.experiment.ranks, self.experiment.levels)
+        own = self.experiment
+        return memory.estimate(self.cells // own.ranks, own.levels, moist=own.options.moist)
 
     def facts(self) -> dict[str, Any]:
         """What a result must say of its experiment, as JSON's types."""
@@ -56,7 +57,7 @@ class Prepared(Description):
             "precision": experiment.precision,
             "ranks": experiment.ranks,
             "defaulted": list(experiment.defaulted),
-            "options_id": identity.of_values(dataclasses.asdict(options), ground)[:16],
+            "options_id": identity.of_values(options.as_values(), ground)[:16],
         }
 
     def start(self) -> "BaroclinicWave":
@@ -99,7 +100,8 @@ def prepare(
     if cases and grid_file:
         grids.require_divisible(grid_file, experiment.ranks)
     if cases and cells:
-        memory.require(experiment.name, cells, levels, cases, world.current())
+        moist = experiment.options.moist
+        memory.require(experiment.name, cells, levels, cases, world.current(), moist=moist)
         configs.require_precision(experiment.precision)
         configs.check(experiment.options, levels)
     with world.current().first_rank_first():

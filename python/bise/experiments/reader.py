@@ -54,14 +54,16 @@ def load(
     return dataclasses.replace(experiment, **_sizes(Keys(Path(experiment.name), overrides)))
 
 
-def from_grid(grid: str, levels: int = 80, *, mountains: bool = False) -> Experiment:
+def from_grid(
+    grid: str, levels: int = 80, *, mountains: bool = False, moist: bool = False
+) -> Experiment:
     """The baroclinic wave in ICON4Py's default configuration, on a file or a grid such as R2B4."""
     stem = str(Subdivision.parse(grid) or Path(grid).stem)
     return Experiment(
-        name=f"{stem}-mountains" if mountains else stem,
+        name=stem + "-mountains" * mountains + "-moist" * moist,
         grid=Grid(grid, Path.cwd()),
         topography=Topography("rough") if mountains else Topography(),
-        options=PLAIN,
+        options=dataclasses.replace(PLAIN, moist=moist),
         **_sizes(Keys(Path(stem), {"levels": levels})),
     )
 
@@ -119,10 +121,10 @@ def _read(path: Path, depth: int = 0, overridden: Collection[str] = ()) -> Exper
 def _base(path: Path, version: int, depth: int, overridden: Collection[str]) -> Experiment:
     """A file of version 1 keeps the options that it was written for, and so its references."""
     experiment = _read(path, depth + 1, overridden)
-    if version > 1 or path.parent != _BUILT_IN:
+    family = _BUILT_IN / "version_1" / f"{path.stem.partition('_')[0]}.toml"
+    if version > 1 or path.parent != _BUILT_IN or not family.exists():
         return experiment
-    family = path.stem.partition("_")[0]
-    earlier = _options(Keys.read(_BUILT_IN / "version_1" / f"{family}.toml"))
+    earlier = _options(Keys.read(family))
     return dataclasses.replace(experiment, options=_overlaid(Options(), earlier))
 
 
@@ -179,6 +181,7 @@ def _options(table: Keys) -> dict[str, Any]:
         substeps=table.whole("substeps", SUBSTEPS),
         second_order_divdamp_factor=table.number("second_order_divdamp_factor", may_be_zero=True),
         prepare_advection=table.switch("prepare_advection"),
+        moist=table.switch("moist"),
     )
     sections: dict[str, dict[str, Value]] = {}
     for name in SECTIONS:

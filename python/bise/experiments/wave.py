@@ -6,6 +6,7 @@ starts from the same bits.
 
 import contextlib
 import dataclasses
+import datetime
 import functools
 import gc
 import os
@@ -32,6 +33,8 @@ with icon4py_extra():
     from icon4py.model.common.states import prognostic_state
 
 _DIMENSIONS = {dim.value: dim for dim in vars(dimension).values() if isinstance(dim, gtx.Dimension)}
+# Only the physics reads the time variables.
+_ENDLESS = types.SimpleNamespace(simulation_end_datetime=datetime.datetime.max)
 _REFUSALS = (
     exceptions.InvalidConfigError,
     exceptions.InvalidComputationError,
@@ -77,6 +80,7 @@ class BaroclinicWave:
             levels,
             [options.vertical, options.metrics, options.interpolation, options.initial_state],
             [options.dycore.get(name) for name in SHARED],
+            options.moist,
         )
         key = self._of_this_rank(key)
         #: Why the fields could not be stored, if so.
@@ -93,7 +97,14 @@ class BaroclinicWave:
         return grid_reading.moved(self.partition.read(keep_skip_values=False).grid, allocator)
 
     def granules(
-        self, backend: Any, grid: Any, *, nonhydrostatic: Any, diffusion: Any, exchange: Any = None
+        self,
+        backend: Any,
+        grid: Any,
+        *,
+        nonhydrostatic: Any,
+        diffusion: Any,
+        exchange: Any = None,
+        **more: Any,
     ) -> Any:
         """ICON4Py's granules for these configurations, with their own copy of the static fields."""
         allocator = model_backends.get_allocator(backend)
@@ -103,13 +114,17 @@ class BaroclinicWave:
             return copied(f"{source}/{name}")
 
         exchange = exchange or self.partition.exchange()
-        wanted = {"nonhydrostatic": nonhydrostatic, "diffusion": diffusion}
+        wanted = {"nonhydrostatic": nonhydrostatic, "diffusion": diffusion, **more}
         return self._wire(get, backend, grid, exchange, **wanted)
+
+    def field(self, name: str, allocator: Any) -> Any:
+        """A copy of one of the `arrays`."""
+        return _copy(self.arrays[name], allocator)
 
     def prognostics(self, allocator: Any) -> Any:
         """A copy of the initial prognostic state."""
         names = [field.name for field in dataclasses.fields(prognostic_state.PrognosticState)]
-        fields = {name: _copy(self.arrays[f"state/{name}"], allocator) for name in names}
+        fields = {name: self.field(f"state/{name}", allocator) for name in names}
         return prognostic_state.PrognosticState(**fields)
 
     def perturbed_exner(self, allocator: Any) -> Any:
@@ -183,7 +198,7 @@ class BaroclinicWave:
             grid=grid,
             vertical_grid=driver_utils().create_vertical_grid(self._vertical, allocator),
             static_field_factories=types.SimpleNamespace(**factories),
-            model_time_variables=None,  # Only the physics reads them.
+            model_time_variables=_ENDLESS,
             exchange=exchange,
             owner_mask=owned,
             backend=backend,

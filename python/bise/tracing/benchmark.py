@@ -58,7 +58,7 @@ def _describe(what: str, site: setup.Site) -> str:
 def _time_steps(site: setup.Site, choice: Choice, whole_step: bool) -> Iterator[dict[str, Any]]:
     # Bise compiles faster than GT4Py's workers start.
     case = site.case(choice, on_demand=choice.name in ("cpu", "gpu"))
-    what = _describe("dycore and diffusion", site)
+    what = _describe("the moist model" if case.moisture else "dycore and diffusion", site)
     # The work depends a little on the state, so both modes take the same steps.
     saved = case.save(on_host=True) if whole_step else None
     yield {"function": case.step, "label": choice.name, "case": what}

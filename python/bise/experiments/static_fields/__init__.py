@@ -60,6 +60,13 @@ def compute(
 
         wire(keep)
         state = _initial_state(manager.grid, vertical, factories, options, exchange, reductions)
+        if options.moist:
+            from bise.experiments.static_fields import water
+
+            water.further_fields(keep)
+            wave = configs.make("initial_state", options, vertical.num_levels)
+            tracers = water.tracers(state, wave, manager.grid, factories, reductions)
+            arrays |= {f"tracers/{name}": _array(field) for name, field in tracers.items()}
     return arrays | {f"state/{name}": _array(value) for name, value in vars(state).items()}
 
 
