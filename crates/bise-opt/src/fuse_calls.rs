@@ -6,7 +6,7 @@ use crate::joint::Joint;
 use crate::pace::Horizons;
 use crate::price::{self, Price, Pricer};
 use crate::task::{Task, Tasks};
-use crate::{drop_dead, forward, fuse_statements, owed};
+use crate::{Decision, drop_dead, forward, fuse_statements, owed};
 use bise_ir::{Patch, Program, bytes};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -33,10 +33,12 @@ impl Joined {
     }
 }
 
-pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons, pricer: &mut Pricer) {
+pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons, pricer: &mut Pricer) -> Vec<Decision> {
+    // For each task, the calls that it is made of. Its events also have those whose values it computes again.
+    let mut calls: Vec<_> = tasks.iter().map(|task| joint.calls(task)).collect();
     let mut late = 0;
     while late < tasks.len() {
-        let mut best: Option<(f64, Joined)> = None;
+        let mut best: Option<(f64, usize, Joined)> = None;
         for (early, position) in partners(joint, tasks, late, horizons) {
             let Some(trial) = joined(joint, tasks, [early, late], position, horizons, pricer) else { continue };
             let is_eager = [early, late].iter().all(|&one| joint.schedule(&tasks[one]).fuse_calls == 2);
@@ -44,15 +46,21 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons, pricer: &m
             let waits = if is_awaited { tasks[late].ready.saturating_sub(tasks[early].ready) } else { 0 };
             let gain = trial.gain() - WAITING * waits as f64;
             let pays = is_eager || (trial.gain() > 0.0 && price::is_bearable(trial.together, trial.apart));
-            if pays && best.as_ref().is_none_or(|(best, _)| gain > *best) {
-                best = Some((gain, trial));
+            if pays && best.as_ref().is_none_or(|(best, ..)| gain > *best) {
+                best = Some((gain, early, trial));
             }
         }
         match best {
-            Some((_, fused)) => (*tasks, late) = (fused.tasks, fused.position),
+            Some((_, early, fused)) => {
+                let both = [calls.remove(late), calls.remove(early)].concat();
+                let events = fused.tasks[fused.position].events.iter().copied();
+                calls.insert(fused.position, events.filter(|event| both.contains(event)).collect());
+                (*tasks, late) = (fused.tasks, fused.position);
+            }
             None => late += 1,
         }
     }
+    calls.into_iter().filter(|calls| calls.len() > 1).map(|calls| Decision::Fused { calls }).collect()
 }
 
 /// The bytes that `late` need not read if it runs with `early`.

@@ -74,9 +74,7 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     // Fusion does not reach these readers, and would make them too large for it, or move them past the values' inputs.
     recompute::run(&mut joint, &mut tasks, Values::Gathered, horizons, pricer, &mut decisions);
     drop_dead::run(&joint, &mut tasks, horizons);
-    fuse_calls::run(&mut joint, &mut tasks, horizons, pricer);
-    let fused = tasks.iter().filter(|task| joint.calls(task).len() > 1);
-    decisions.splice(0..0, fused.map(|task| Decision::Fused { calls: task.events.clone() }));
+    decisions.splice(0..0, fuse_calls::run(&mut joint, &mut tasks, horizons, pricer));
     // A store whose readers are all in its own statement now may be dead.
     drop_dead::run(&joint, &mut tasks, horizons);
     // After fusion, which does the same for less where it can.
