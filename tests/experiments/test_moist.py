@@ -53,6 +53,10 @@ def test_it_is_another_case_than_the_dry_one(data):
     assert more > less
 
 
+def test_a_namelist_leaves_it_moist(data):
+    assert experiments.load("moist_wave", namelist=data / "partial.nml").options.moist
+
+
 def test_what_it_cannot_go_with_is_refused(tmp_path):
     path = tmp_path / "wet.toml"
     path.write_text('version = 1\nbase = "moist_wave"\nprepare_advection = false\n')

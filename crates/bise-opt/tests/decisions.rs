@@ -93,7 +93,7 @@ fn a_constant_does_not_reach_a_library_function() {
 fn a_slice_counts_as_its_field_but_another_view_does_not() {
     let (events, pair) = ([negate("a", "b"), store("c", "0..10", "%out = neg %low")], (buffer("b"), buffer("low")));
     let plan = |aligned| {
-        planned_for(&Machine::H100, Sequence { overlaps: vec![pair], aligned, ..sequence(&events, &["b"]) }, EAGER, 0)
+        planned_for(&Machine::H100, Sequence { overlaps: vec![pair], aligned, ..sequence(&events, &["b"]) }, EAGER, 2)
     };
     assert_eq!(launched(&plan(vec![pair])), ["c < a"]);
     assert_eq!(launched(&plan(Vec::new())), ["b < a", "c < low"]);

@@ -107,14 +107,14 @@ class Case:
         whole._whole_steps = {
             "dycore": granules.wrap_dycore(own.solve_nonhydro),
             "diffusion": granules.wrap_diffusion(own.diffusion),
-            "substeps": bise.whole_step(operator.call),
+            "substeps": bise.whole_step(_run),
         }
         if self.moisture:
             whole._whole_steps |= {
                 "tracer": granules.wrap_tracers(own.tracer_advection),
                 "microphysics": granules.wrap_physics(own.physics),
-                "tracers": bise.whole_step(operator.call),
-                "step": bise.whole_step(operator.call),
+                "tracers": bise.whole_step(_run),
+                "step": bise.whole_step(_run),
             }
         return whole
 
@@ -162,7 +162,7 @@ class Case:
         return self.moisture
 
     def _as_one(self, name: str, work: Callable[[], None]) -> None:
-        self._whole_steps.get(name, operator.call)(work)
+        self._whole_steps.get(name, _run)(work)
 
     def _each_part(self) -> None:
         for part in self.parts:
@@ -271,6 +271,10 @@ class Case:
         if self.moisture:
             owners |= {"tracers": self.moisture.tracers, "advection": self.moisture.diagnostics}
         return {path: field for path, field in _fields(owners) if not _INPUTS.search(path)}
+
+
+def _run(work: Callable[[], None]) -> None:
+    work()
 
 
 def _fields(owners: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -76,6 +76,7 @@ def applied(experiment: Experiment, path: Path, overridden: Collection[str]) -> 
         substeps=substeps,
         second_order_divdamp_factor=experiment.options.second_order_divdamp_factor,
         prepare_advection=entries.take("run_nml", "ltransport", "prepare_advection", False),
+        moist=experiment.options.moist,
     )
     if not entries.used:
         raise bise.BiseError(f"{path} sets no option of ICON's dycore, diffusion or vertical grid")
