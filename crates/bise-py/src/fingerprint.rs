@@ -10,6 +10,7 @@ use pyo3::{ffi, intern};
 use rustc_hash::FxBuildHasher;
 use std::ffi::c_int;
 use std::hash::BuildHasher;
+use std::ptr::null_mut;
 
 /// The start of `PyArrayObject_fields`, which is part of NumPy's binary interface.
 #[repr(C)]
@@ -39,7 +40,10 @@ impl Fingerprint {
         static NDARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
         let py = field.py();
         // Inside a whole step, the attribute itself would launch the work that is pending.
-        let attributes = field.getattr(intern!(py, "__dict__")).ok()?.cast_into::<PyDict>().ok()?;
+        // SAFETY: the field is a live object, and the call gives a new reference or sets an error.
+        let attributes =
+            unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyObject_GenericGetDict(field.as_ptr(), null_mut())) };
+        let attributes = attributes.ok()?.cast_into::<PyDict>().ok()?;
         let array = attributes.get_item(intern!(py, "_ndarray")).ok()??;
         let numpy = NDARRAY.import(py, "numpy", "ndarray").ok()?;
         // SAFETY: both are live objects, and the second is a type.

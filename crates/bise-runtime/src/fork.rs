@@ -1,7 +1,7 @@
 //! Data that a forked child finds unlocked and whole, whatever its parent's other threads were doing.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, Once};
 
 /// Held by a thread that uses such data, and by one that forks.
@@ -34,4 +34,19 @@ impl<T> ForkSafe<T> {
         scopeguard::defer!(open());
         work(&mut crate::lock(&self.0))
     }
+}
+
+/// This process's number. Asking the system for it at each call would take longer than recording the call.
+pub fn process() -> u32 {
+    static KNOWN: AtomicU32 = AtomicU32::new(0);
+    static HANDLER: Once = Once::new();
+    extern "C" fn forget() {
+        KNOWN.store(0, Relaxed);
+    }
+    if KNOWN.load(Relaxed) == 0 {
+        // SAFETY: the handler touches one atomic, which is allowed around a fork.
+        HANDLER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget)) });
+        KNOWN.store(std::process::id(), Relaxed);
+    }
+    KNOWN.load(Relaxed)
 }

@@ -24,7 +24,7 @@ pub fn thread_count() -> Result<usize> {
 /// The threads besides the caller's, if there are any. A forked child has none of its parent's, and starts its own.
 fn helpers() -> Result<Option<&'static ThreadPool>> {
     static POOL: ForkSafe<Option<(u32, Option<&'static ThreadPool>)>> = ForkSafe::new(None);
-    let process = std::process::id();
+    let process = crate::fork::process();
     if let Some((_, pool)) = POOL.with(|known| *known).filter(|&(owner, _)| owner == process) {
         return Ok(pool);
     }

@@ -7,6 +7,7 @@ from typing import Any
 
 from bise import _core, fields, toolchain
 from bise.patches.gt4py import looks
+from bise.patches.gt4py.shortcut import identity
 
 active: dict[int, "Recording"] = looks.active
 """By thread."""
@@ -62,7 +63,7 @@ def record(
         stream = cuda.get_current_stream(device)
         place = (device, stream.ptr)
         if own is not None:
-            own.streams[id(stream)] = stream
+            own.streams[identity(stream)] = stream
     if own is None or len(active) > 1:
         for other in list(active.values()):
             if other is not own:

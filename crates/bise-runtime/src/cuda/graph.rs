@@ -103,7 +103,7 @@ impl Instance {
         // SAFETY: `graph` is a valid place for the result.
         check(unsafe { sys::cuGraphCreate(&mut graph, 0) }, doing)?;
         let (nodes, key, places) = Default::default();
-        let process = std::process::id();
+        let process = crate::fork::process();
         let mut new =
             Self { graph: graph as usize, executable: 0, nodes, key, places, arguments: arguments.to_vec(), process };
         let has_early_edges = sys::has("cuGraphAddDependencies_v2");
@@ -132,7 +132,7 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        if self.process != std::process::id() {
+        if self.process != crate::fork::process() {
             return;
         }
         // SAFETY: the handles are this instance's alone. The driver frees a graph that is under way when it ends.

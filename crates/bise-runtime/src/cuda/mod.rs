@@ -80,12 +80,12 @@ impl Device {
             memory_bus_bits: attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?,
         });
         let (functions, arenas) = Default::default();
-        Ok(Self { ordinal, machine, context: context as usize, process: std::process::id(), functions, arenas })
+        Ok(Self { ordinal, machine, context: context as usize, process: crate::fork::process(), functions, arenas })
     }
 
     /// Makes the device this thread's current one.
     fn enter(&self) -> Result<()> {
-        if self.process != std::process::id() {
+        if self.process != crate::fork::process() {
             return check(CUresult::CUDA_ERROR_NOT_INITIALIZED, "use the GPU");
         }
         // SAFETY: the context is retained for good.

@@ -39,6 +39,9 @@ PATCH.check()
 checks_arguments = __debug__
 """Whether GT4Py does, at each call."""
 
+identity = object.__hash__
+"""Tells live objects apart. `id` would call Python's audit hooks, and filelock installs one."""
+
 _OWNER = next(kind for kind in decorator.Program.__mro__ if "__call__" in vars(kind))
 _STANDARD = vars(_OWNER)["__call__"]
 _OUTER_HOOK, _INNER_HOOK = hooks.program_call_context, hooks.compiled_program_call_context
@@ -57,7 +60,7 @@ def _choose(program: Any, given: Sequence[Any], offset_provider: Mapping[str, An
 
 def _learn(pool: Any) -> _core.Shortcut | None:
     signature, descriptors = pool.program_type.definition, pool.argument_descriptor_mapping
-    if descriptors is None or id(pool) in _shortcuts:
+    if descriptors is None or identity(pool) in _shortcuts:
         return None
     names, statics = list(signature.pos_or_kw_args), descriptors.get(arguments.StaticArg, ())
     is_usual = (
@@ -68,8 +71,8 @@ def _learn(pool: Any) -> _core.Shortcut | None:
     )
     positions = [number for number, name in enumerate(names) if name in statics]
     shortcut = _core.Shortcut(names, positions, _choose, _STANDARD) if is_usual else None
-    _shortcuts[id(pool)] = shortcut
-    weakref.finalize(pool, _shortcuts.pop, id(pool), None)
+    _shortcuts[identity(pool)] = shortcut
+    weakref.finalize(pool, _shortcuts.pop, identity(pool), None)
     return shortcut
 
 
@@ -83,7 +86,7 @@ class _Choice:
             not (checks_arguments or config.COLLECT_METRICS_LEVEL)
             and not (_OUTER_HOOK.registry or _INNER_HOOK.registry)
             and (pool := program.__dict__.get("_compiled_programs")) is not None
-            and (shortcut := _shortcuts.get(id(pool)) or _learn(pool))
+            and (shortcut := _shortcuts.get(identity(pool)) or _learn(pool))
         ):
             return shortcut.bind(program)
         return types.MethodType(_STANDARD, program)
