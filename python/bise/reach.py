@@ -1,4 +1,4 @@
-"""Finds the fields that a callable can reach, and the variables and attributes that lead to them.
+"""Finds the fields that a callable can reach, what leads to them, and the numbers beside them.
 
 It follows arguments, `self`, closures, the globals that a function names, containers and
 attributes. It stops at modules, classes, and the objects of Python's and of array libraries.
@@ -7,17 +7,22 @@ attributes. It stops at modules, classes, and the objects of Python's and of arr
 import collections
 import contextlib
 import dataclasses
+import datetime
 import functools
 import inspect
+import numbers
 import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from gt4py.next import common
 
 _CLOSED = sys.stdlib_module_names | {"gt4py", "numpy", "cupy", "dace", "xarray", "netCDF4"}
 _ATOMS = (int, float, str, bytes, type(None), type, types.ModuleType, common.Connectivity)
+# A model keeps its clock and its flags beside its fields, such as whether the step is an even one.
+_NUMBERS = (numbers.Number, np.generic, datetime.date, datetime.timedelta)
 
 
 class _Link(NamedTuple):
@@ -32,7 +37,7 @@ class Reach:
     fields: dict[str, Any]
     """Each under its shortest name, such as `self.state.u`. Neighbour tables are left out."""
     rebinders: list[Callable[[], object]]
-    """Together they undo swaps, and any other change to what leads to the fields."""
+    """Together they undo swaps of what leads to the fields, and changes to the numbers in that."""
 
 
 def of(roots: Mapping[str, Any]) -> Reach:
@@ -40,6 +45,7 @@ def of(roots: Mapping[str, Any]) -> Reach:
     pending = collections.deque(roots.items())
     seen = {id(value): value for value in roots.values()}
     holders: dict[int, list[tuple[int, _Link]]] = collections.defaultdict(list)
+    counters: dict[int, Callable[[], object]] = {}
     while pending:
         name, value = pending.popleft()
         if isinstance(value, common.Field):
@@ -47,6 +53,8 @@ def of(roots: Mapping[str, Any]) -> Reach:
                 name += "'"
             fields[name] = value
             continue
+        if reset := _resetter(value):
+            counters[id(value)] = reset
         for link in _links(name, value):
             if not isinstance(link.value, _ATOMS):
                 holders[id(link.value)].append((id(value), link))
@@ -58,6 +66,8 @@ def of(roots: Mapping[str, Any]) -> Reach:
     while leading:
         for holder, link in holders.pop(leading.pop(), ()):
             leading.append(holder)
+            if reset := counters.pop(holder, None):
+                rebinders[id(reset)] = reset
             if link.rebind:
                 rebinders[id(link.rebind)] = link.rebind
     return Reach(fields, list(rebinders.values()))
@@ -84,9 +94,35 @@ def _links(name: str, value: Any) -> Iterator[_Link]:
         for number, item in enumerate(items):
             if not isinstance(item, _ATOMS):
                 yield _Link(f"{name}[{number}]", item, refill)
-    elif isinstance(value, types.SimpleNamespace) or _is_open(type(value).__module__):
+    elif _has_attributes(value):
         yield from _entries(getattr(value, "__dict__", {}), lambda key: f"{name or 'self'}.{key}")
-        yield from _slots(name, value)
+        for slot, item in _slots(value):
+            yield _Link(
+                f"{name}.{slot.__name__}", item, functools.partial(slot.__set__, value, item)
+            )
+
+
+def _resetter(value: Any) -> Callable[[], None] | None:
+    """What gives an object's attributes, or a dictionary's entries, their present numbers again."""
+    if isinstance(value, dict):
+        entries, slots = value, []
+    elif _has_attributes(value):
+        entries = getattr(value, "__dict__", {})
+        slots = [(slot, item) for slot, item in _slots(value) if isinstance(item, _NUMBERS)]
+    else:
+        return None
+    kept = {key: item for key, item in entries.items() if isinstance(item, _NUMBERS)}
+
+    def reset() -> None:
+        entries.update(kept)
+        for slot, item in slots:
+            slot.__set__(value, item)
+
+    return reset if kept or slots else None
+
+
+def _has_attributes(value: Any) -> bool:
+    return isinstance(value, types.SimpleNamespace) or _is_open(type(value).__module__)
 
 
 def _is_open(module: str | None) -> bool:
@@ -115,13 +151,12 @@ def _refill(holder: Any, items: list[Any]) -> None:
     holder.extend(items)
 
 
-def _slots(name: str, value: Any) -> Iterator[_Link]:
+def _slots(value: Any) -> Iterator[tuple[types.MemberDescriptorType, Any]]:
     for kind in type(value).__mro__:
-        for key, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
+        for slot in vars(kind).values() if "__slots__" in vars(kind) else ():
             if isinstance(slot, types.MemberDescriptorType):
                 with contextlib.suppress(AttributeError):  # It is not set.
-                    item = slot.__get__(value)
-                    yield _Link(f"{name}.{key}", item, functools.partial(slot.__set__, value, item))
+                    yield slot, slot.__get__(value)
 
 
 def _variables(function: types.FunctionType) -> Iterator[_Link]:

@@ -1,7 +1,7 @@
 """Takes back what a callable does to its fields, so that each call of it does the same work.
 
 Fields that it can reach are copied before it first runs. Any other is copied just before a program
-first writes it. Numbers, flags and files stay as the callable leaves them.
+first writes it. `reach` says which other state is taken back.
 """
 
 import contextlib

@@ -42,14 +42,16 @@ def row(*numbers):
 
 @dataclasses.dataclass(slots=True)
 class Model:
-    """It swaps its buffers, and changes a field in Python."""
+    """It swaps its buffers, takes turns, and changes a field in Python."""
 
     now: Row
     next: Row
     seen: list
+    is_even: bool = True
 
     def step(self, backend=bise.cpu):
-        self.seen.append(values(self.now))
+        self.seen.append((values(self.now), self.is_even))
+        self.is_even = not self.is_even
         self.now.ndarray[...] *= 2
         on(grow, backend)(self.now, out=self.next)
         self.now, self.next = self.next, self.now
@@ -65,7 +67,7 @@ def test_each_call_starts_from_the_same_fields(tool, on_device):
     model = Model(now, following, [])
     found = tool(model.step, on_device.backend)
     assert model.seen
-    assert all(each == [0, 1, 2] for each in model.seen)
+    assert all(each == ([0, 1, 2], True) for each in model.seen)
     assert (model.now is now, values(now), values(following)) == (True, [0, 1, 2], [7, 7, 7])
     assert "Model.step" in repr(found) == str(found)
     assert "grow" in str(found)

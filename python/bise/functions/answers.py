@@ -88,7 +88,7 @@ class Answers:
         if differing := [name for name in found if last.get(name) != found[name]]:
             self.notes.append(
                 f"Two calls from the same fields gave other values in {_few(differing)}. If "
-                f"{self._name} has more state, such as a counter, before= can reset it."
+                f"{self._name} has more state, such as a random generator, before= can reset it."
             )
 
     def _note(self, words: str, names: Sequence[str]) -> None:
