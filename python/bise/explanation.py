@@ -19,6 +19,9 @@ class Line(NamedTuple):
     place: str
     text: str
     operations: float
+    """With every branch taken."""
+    likely_operations: float
+    """If each mask skips half of what is under it."""
     bytes: float
 
 
@@ -38,7 +41,7 @@ class Explanation:
     bound: str = "nothing"
     """`bytes`, `arithmetic` or `launches`."""
     lines: tuple[Line, ...] = ()
-    """The most arithmetic first."""
+    """The most likely operations first."""
 
     def __repr__(self) -> str:
         return self.text

@@ -95,7 +95,11 @@ def source_lines(definitions: Iterable[Any]) -> dict[str, str]:
         code = function.__code__
         last = max(end or 0 for _, end, _, _ in code.co_positions())
         for number in range(code.co_firstlineno, last + 1):
-            text = linecache.getline(code.co_filename, number)
+            text = linecache.getline(code.co_filename, number).strip()
+            for more in range(number + 1, last + 1):  # A bracket alone says little.
+                if not text.endswith(("(", "[")):
+                    break
+                text += linecache.getline(code.co_filename, more).strip()
             texts.setdefault(f"{Path(code.co_filename).name}:{number}", set()).add(text)
         named = source_utils.get_closure_vars_from_function(function).values()
         pending += [each.definition_stage.definition for each in named if is_program(each)]

@@ -37,6 +37,17 @@ def test_a_gpus_resources_are_named():
     assert "Unchanged: other[in mine]" in text
 
 
+def test_one_more_addition_for_one_more_field_is_no_headline():
+    a, b = record(), record(2.0, bytes=16e6)
+    for each, operations in ((a, 1e6), (b, 1.5e6)):
+        each["cases"][0]["results"][0]["programs"][0]["floor_operations"] = operations
+    (_, solve, _) = results.compare(a, b, why=True)["why"]
+    assert {each["what"]: each["is_minor"] for each in solve["changes"]} == {
+        "bytes": False,
+        "operations": True,
+    }
+
+
 def test_other_code_and_no_change_are_told_apart():
     assert "slower): other code" in why(record(2.0, code="b"))
     assert "slower): nothing changed in its kernels" in why(record(2.0))

@@ -217,4 +217,5 @@ def test_the_floor_is_the_larger_of_bytes_and_arithmetic(columns):
     assert found.floor_operations == 100 * LEVELS * (4 * 25 + 1)
     assert "set by arithmetic: 101000 operations take 1.15 times" in found.text
     assert "99 % are under masks" in found.text
+    assert found.lines[0].likely_operations == 100 * LEVELS * (4 * 25 / 2 + 1)
     assert "1 load, 6 operations; 4 of these are in branches" in found.text

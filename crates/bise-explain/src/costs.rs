@@ -1,6 +1,6 @@
 //! What some calls cost on one machine, and what bounds them. The times are estimates from the machine's rates.
 
-use crate::ranking::{By, Line};
+use crate::ranking::By;
 use crate::{Explanation, Ranking, text};
 use bise_report::Page;
 use bise_report::units::{counted, percent, seconds};
@@ -52,6 +52,13 @@ struct Compiled {
     occupancy: Option<f64>,
     fields: BTreeMap<String, f64>,
     lines: Vec<Line>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    place: String,
+    text: String,
+    operations: f64,
 }
 
 impl Explanation {
@@ -150,6 +157,8 @@ impl Costs {
         let calls = self.calls.max(1) as f64;
         let mut one = Ranking::default();
         one.add(&self.ranking, 1.0 / calls);
+        let lines = one.lines().into_iter().filter(|line| line.operations > 0.0);
+        let lines = lines.map(|it| Line { place: it.place.clone(), text: it.text.clone(), operations: it.operations });
         let hashes = Vec::from_iter(self.hashes.iter().flatten().copied());
         Recorded {
             calls: self.calls,
@@ -163,7 +172,7 @@ impl Costs {
                 spilled_bytes: self.spilled_bytes,
                 occupancy: self.occupancy,
                 fields: one.bytes_by_field(),
-                lines: one.lines().into_iter().filter(|line| line.operations > 0.0).cloned().collect(),
+                lines: lines.collect(),
             },
         }
     }

@@ -1,7 +1,8 @@
 //! Which of the user's source lines cost most: the floor's bytes and operations, shared out among the lines.
 //!
 //! An operation belongs to the line that first asks for it. A field's reads are shared evenly among the lines that use
-//! it, and its writes among those whose values it gets.
+//! it, and its writes among those whose values it gets. The data is unknown, so each mask is taken to skip half of
+//! the arithmetic under it.
 
 use crate::SourceLines;
 use bise_ir::{FieldId, Node, Program, bytes};
@@ -25,9 +26,11 @@ pub struct Line {
     /// Such as `file.py:12`.
     pub place: String,
     pub text: String,
+    /// With every branch taken.
     pub operations: f64,
+    pub likely_operations: f64,
     pub bytes: f64,
-    /// Its operations by their kind.
+    /// Its likely operations by their kind.
     #[serde(skip)]
     kinds: BTreeMap<String, f64>,
     /// Its bytes by their field.
@@ -43,7 +46,7 @@ pub enum By {
 
 impl Line {
     fn amount(&self, by: By) -> f64 {
-        if by == By::Bytes { self.bytes } else { self.operations }
+        if by == By::Bytes { self.bytes } else { self.likely_operations }
     }
 
     /// The dearest first.
@@ -56,7 +59,7 @@ impl Line {
 impl Ranking {
     pub fn of(program: &Program, source: &SourceLines) -> (Self, Arithmetic) {
         let mut ranking = Self::default();
-        let arithmetic = Arithmetic::watched(program, |graph, id, operations| {
+        let arithmetic = Arithmetic::watched(program, |graph, id, operations, masks| {
             let kind = match graph[id] {
                 Node::Unary(op, _) if operations > 0.0 => op.name(),
                 Node::Binary(op, ..) if operations > 0.0 => op.name(),
@@ -64,7 +67,9 @@ impl Ranking {
             };
             let line = ranking.line(graph.origin(id).unwrap_or(NO_LINE));
             line.operations += operations;
-            *line.kinds.entry(kind.into()).or_default() += operations;
+            let likely = operations * 0.5f64.powi(masks as i32);
+            line.likely_operations += likely;
+            *line.kinds.entry(kind.into()).or_default() += likely;
         });
         for ((field, floor), [readers, writers]) in
             program.fields.iter().zip(bytes::floor_by_field(program)).zip(users(program))
@@ -93,6 +98,7 @@ impl Ranking {
             let line = self.line(&theirs.place);
             line.text.clone_from(&theirs.text);
             line.operations += times * theirs.operations;
+            line.likely_operations += times * theirs.likely_operations;
             line.bytes += times * theirs.bytes;
             for (own, more) in [(&mut line.kinds, &theirs.kinds), (&mut line.fields, &theirs.fields)] {
                 more.iter().for_each(|(name, amount)| *own.entry(name.clone()).or_default() += times * amount);
@@ -102,7 +108,7 @@ impl Ranking {
 
     /// The most arithmetic first.
     pub fn lines(&self) -> Vec<&Line> {
-        self.0.values().sorted_by(|a, b| b.operations.total_cmp(&a.operations)).collect()
+        self.0.values().sorted_by(|a, b| b.likely_operations.total_cmp(&a.likely_operations)).collect()
     }
 
     pub(crate) fn bytes_by_field(&self) -> BTreeMap<String, f64> {
@@ -128,7 +134,11 @@ impl Ranking {
                 row!(table, percent(*share), line.place, clipped(&line.text, 60), first_few(line.causes(by), 2));
             }
             if !table.is_empty() {
-                page.paragraph(if by == By::Bytes { "Lines by bytes" } else { "Lines by arithmetic" });
+                page.paragraph(match by {
+                    By::Bytes => "Lines by bytes",
+                    _ if self.0.values().all(|line| line.likely_operations == line.operations) => "Lines by arithmetic",
+                    _ => "Lines by arithmetic, if each mask skips half of what is under it",
+                });
                 page.inset(&table);
             }
         }

@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 
 /// Means over other numbers of calls differ in their last digits.
 const ROUNDING: f64 = 1e-9;
+/// Roughly what GPUs and CPUs alike do while one byte moves.
+const OPERATIONS_PER_BYTE: f64 = 4.0;
 
 #[derive(Debug, Serialize)]
 pub struct Change {
@@ -19,6 +21,8 @@ pub struct Change {
     /// Such as `added arithmetic`.
     pub headline: &'static str,
     pub detail: String,
+    /// Bytes or operations that take under a tenth of the time of the other's change.
+    pub is_minor: bool,
 }
 
 struct Figure {
@@ -69,7 +73,6 @@ const FIGURES: [Figure; 7] = [
     },
 ];
 
-/// The largest change of work comes first.
 pub fn between(a: &Measurement, b: &Measurement) -> Vec<Change> {
     let compiled = a.compiled.as_ref().zip(b.compiled.as_ref());
     // What one backend's kernels move is not set against another's floor.
@@ -80,7 +83,8 @@ pub fn between(a: &Measurement, b: &Measurement) -> Vec<Change> {
         let Some((x, y)) = of(&a).zip(of(&b)).filter(|&(x, y)| differ(x, y)) else { continue };
         let is_amount = matches!(what, "bytes" | "operations") && x > 0.0;
         let share = or_blank(is_amount.then(|| y / x - 1.0), |share| {
-            format!("({}{})", if share > 0.0 { "+" } else { "-" }, percent(share.abs()))
+            let sign = if share > 0.0 { "+" } else { "-" };
+            if share.abs() < 1e-3 { "(under 0.1 %)".into() } else { format!("({sign}{})", percent(share.abs())) }
         });
         let cause = or_blank(compiled, |(a, b)| match what {
             "bytes" => in_fields(a, b, (y - x).signum()),
@@ -88,23 +92,34 @@ pub fn between(a: &Measurement, b: &Measurement) -> Vec<Change> {
             _ => String::new(),
         });
         let detail = joined([joined([format!("{} to {}", spelled(x), spelled(y)), share], " "), cause], ", ");
-        changes.push(Change { what, a: Some(x), b: Some(y), headline: headlines[usize::from(y < x)], detail });
+        changes.push(Change {
+            what,
+            a: Some(x),
+            b: Some(y),
+            headline: headlines[usize::from(y < x)],
+            detail,
+            is_minor: false,
+        });
     }
-    let size = |change: &Change| match (change.what, change.a.zip(change.b)) {
-        ("calls" | "bytes" | "operations", Some((x, y))) => x.max(y) / x.min(y),
-        _ => 0.0,
+    let weight = |change: &Change| match (change.what, change.a.zip(change.b)) {
+        ("bytes", Some((x, y))) => Some((y - x).abs()),
+        ("operations", Some((x, y))) => Some((y - x).abs() / OPERATIONS_PER_BYTE),
+        _ => None,
     };
-    changes.sort_by(|one, other| size(other).total_cmp(&size(one)));
+    let heaviest = changes.iter().filter_map(weight).fold(0.0, f64::max);
+    for change in &mut changes {
+        change.is_minor = weight(change).is_some_and(|own| own < 0.1 * heaviest);
+    }
     if changes.iter().all(|change| change.what == "calls") && compiled.is_some_and(|(a, b)| a.code != b.code) {
         let detail = "with the same kernels, bytes and operations by count".into();
-        changes.push(Change { what: "code", a: None, b: None, headline: "other code", detail });
+        changes.push(Change { what: "code", a: None, b: None, headline: "other code", detail, is_minor: false });
     }
     changes
 }
 
 /// "added arithmetic, more registers".
 pub fn headlines(changes: &[Change]) -> String {
-    changes.iter().map(|change| change.headline).join(", ")
+    changes.iter().filter(|change| !change.is_minor).map(|change| change.headline).join(", ")
 }
 
 fn differ(x: f64, y: f64) -> bool {

@@ -179,7 +179,7 @@ part!(
     }
 );
 
-part!(Line { place: String, ; text: String, operations: f64, bytes: f64, });
+part!(Line { place: String, ; text: String, operations: f64, });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

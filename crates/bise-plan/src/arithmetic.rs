@@ -16,11 +16,11 @@ pub struct Arithmetic {
 
 impl Arithmetic {
     pub fn of(program: &Program) -> Self {
-        Self::watched(program, |_, _, _| {})
+        Self::watched(program, |_, _, _, _| {})
     }
 
-    /// Also tells `watch` each node's operations.
-    pub fn watched(program: &Program, mut watch: impl FnMut(&Graph, NodeId, f64)) -> Self {
+    /// Also tells `watch` each node's operations, and how many masks may skip it.
+    pub fn watched(program: &Program, mut watch: impl FnMut(&Graph, NodeId, f64, usize)) -> Self {
         let mut program = program.clone();
         bise_opt::drop_unread_state::run(&mut program, &Schedule::default());
         let mut total = Self::default();
@@ -28,7 +28,7 @@ impl Arithmetic {
         total
     }
 
-    fn add(&mut self, program: &Program, stores: &[Store], watch: &mut impl FnMut(&Graph, NodeId, f64)) {
+    fn add(&mut self, program: &Program, stores: &[Store], watch: &mut impl FnMut(&Graph, NodeId, f64, usize)) {
         let graph = &program.graph;
         let roots: Vec<_> = stores.iter().map(|store| store.value).collect();
         let nodes = graph.reachable(roots.iter().copied());
@@ -45,7 +45,8 @@ impl Arithmetic {
             let own = domain.iter().filter(|&(axis, _)| graph.is_open(id) || graph.axes(id).contains(axis));
             let lengths = own.map(|(axis, range)| if range.is_bounded() { range } else { extent(axis) }.len() as f64);
             let operations = each(program, id) * lengths.product::<f64>();
-            watch(graph, id, operations);
+            let masks = guards[&id].iter().filter(|test| !demand::is_skip_guard(graph, test.condition));
+            watch(graph, id, operations, masks.count());
             self.operations += operations;
             self.unconditional += if guards[&id].is_empty() { operations } else { 0.0 };
             demand::pass_on(graph, id, &domain, |operand, domain, _| {
