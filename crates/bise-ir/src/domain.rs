@@ -1,5 +1,6 @@
 //! Axes, half-open ranges and the boxes that they span.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::fmt;
 
@@ -7,10 +8,11 @@ pub const MAX_AXES: usize = 16;
 
 crate::id!(
     /// A horizontal or vertical dimension. Neighbour dimensions are slots of a field, not axes.
+    #[derive(Serialize, Deserialize)]
     Axis
 );
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AxisSet(u16);
 
 impl AxisSet {
@@ -51,7 +53,7 @@ impl FromIterator<Axis> for AxisSet {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Range {
     pub start: i64,
     pub end: i64,
@@ -127,7 +129,7 @@ impl fmt::Display for Range {
 }
 
 /// A box: a range on each of some axes, and no limit on the others.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Domain(SmallVec<[(Axis, Range); 3]>);
 
 impl Domain {

@@ -7,12 +7,19 @@ use crate::{Axis, AxisSet, BinaryOp, Field, FieldId, Range, ScalarId, Ty, UnaryO
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-crate::id!(NodeId);
-crate::id!(ScanId);
+crate::id!(
+    #[derive(Serialize, Deserialize)]
+    NodeId
+);
+crate::id!(
+    #[derive(Serialize, Deserialize)]
+    ScanId
+);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Node {
     Const(Value),
     Scalar(ScalarId, Ty),
@@ -54,7 +61,7 @@ pub enum Node {
     Carry(u32, Ty),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scan {
     pub axis: Axis,
     pub forward: bool,
@@ -63,7 +70,7 @@ pub struct Scan {
     pub steps: Vec<NodeId>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Facts {
     ty: Ty,
     axes: AxisSet,
@@ -72,7 +79,7 @@ struct Facts {
     origin: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Graph {
     nodes: IndexSet<Node, FxBuildHasher>,
     facts: Vec<Facts>,

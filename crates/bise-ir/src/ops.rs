@@ -4,9 +4,10 @@
 //! and `minimum` and `maximum` pass NaN on.
 
 use crate::{Ty, Value, power};
+use serde::{Deserialize, Serialize};
 
 // Each has GTIR's name, if that has the operation.
-crate::named!(UnaryOp {
+crate::named!(#[derive(Serialize, Deserialize)] UnaryOp {
     Neg "neg", Not "not_", Abs "abs", Floor "floor", Ceil "ceil", Trunc "trunc",
     IsFinite "isfinite", IsInf "isinf", IsNan "isnan",
     Sqrt "sqrt", Cbrt "cbrt", Exp "exp", Log "log", Gamma "gamma",
@@ -15,7 +16,7 @@ crate::named!(UnaryOp {
     Log2High "log2_high", Log2Low "log2_low",
 });
 
-crate::named!(BinaryOp {
+crate::named!(#[derive(Serialize, Deserialize)] BinaryOp {
     Add "plus", Sub "minus", Mul "multiplies", Div "divides", Mod "mod", FloorDiv "floordiv", Fmod "fmod",
     Min "minimum", Max "maximum", Pow "power", Exp2Sum "exp2_sum",
     Eq "eq", Ne "not_eq", Lt "less", Le "less_equal", Gt "greater", Ge "greater_equal",

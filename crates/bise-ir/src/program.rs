@@ -2,24 +2,31 @@
 
 use crate::{Axis, AxisSet, Domain, Graph, Node, NodeId, Range, Ty};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-crate::id!(FieldId);
-crate::id!(ScalarId);
+crate::id!(
+    #[derive(Serialize, Deserialize)]
+    FieldId
+);
+crate::id!(
+    #[derive(Serialize, Deserialize)]
+    ScalarId
+);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AxisDecl {
     pub name: String,
     pub vertical: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScalarDecl {
     pub name: String,
     pub ty: Ty,
 }
 
 /// One axis of a field. Strides count elements.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dim {
     pub axis: Axis,
     pub range: Range,
@@ -27,14 +34,14 @@ pub struct Dim {
 }
 
 /// The neighbour dimension of a sparse field or a table.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slots {
     pub count: u32,
     pub stride: i64,
 }
 
 /// An array in memory. Its address, given with each call, is that of the first point of its ranges.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     pub name: String,
     pub ty: Ty,
@@ -42,7 +49,7 @@ pub struct Field {
     pub slots: Slots,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Store {
     pub field: FieldId,
     pub slot: u32,
@@ -53,7 +60,7 @@ pub struct Store {
     pub is_maximum: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Program {
     pub name: String,
     pub axes: Vec<AxisDecl>,

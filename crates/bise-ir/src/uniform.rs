@@ -1,9 +1,10 @@
 //! Evaluates uniform nodes on the host, once for each call.
 
 use crate::{Graph, Node, NodeId, ScalarId, Value};
+use serde::{Deserialize, Serialize};
 
 /// A straight-line copy of some uniform nodes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Uniforms {
     steps: Vec<Node>,
     results: Vec<NodeId>,

@@ -1,9 +1,10 @@
 //! Element types, single values and conversions between them.
 
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 // Each has NumPy's name.
-crate::named!(Ty {
+crate::named!(#[derive(Serialize, Deserialize)] Ty {
     Bool "bool", I8 "int8", U8 "uint8", I16 "int16", U16 "uint16", I32 "int32", U32 "uint32", I64 "int64", U64 "uint64",
     F32 "float32", F64 "float64",
 });
@@ -33,7 +34,7 @@ impl Ty {
 }
 
 /// A value, compared by its bits: NaN equals itself, and the two zeros differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Value {
     ty: Ty,
     bits: u64,

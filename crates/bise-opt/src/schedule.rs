@@ -1,12 +1,13 @@
 //! The choices that change speed.
 
 use bise_ir::{Result, error, refuse};
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 macro_rules! schedule {
     ($($(#[$doc:meta])* $name:ident = $default:literal in $allowed:expr,)*) => {
         /// Written as `name=number` pairs. A switch is on unless it is 0; a size of 0 is the planner's choice.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub struct Schedule { $($(#[$doc])* pub $name: u32,)* }
 
         impl Default for Schedule {

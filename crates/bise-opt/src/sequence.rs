@@ -4,10 +4,11 @@
 
 use crate::Schedule;
 use bise_ir::Program;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// A program, and where its arguments come from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Unit {
     pub program: Arc<Program>,
     pub schedule: Schedule,
@@ -21,14 +22,14 @@ pub struct Unit {
     pub temporaries: Vec<(usize, usize)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
     Call(Arc<Unit>),
     /// Something else may read and write these buffers.
     Look(Vec<usize>),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sequence {
     pub events: Vec<Event>,
     /// Pairs of buffers that may share memory. All others are disjoint.
@@ -40,7 +41,7 @@ pub struct Sequence {
     pub deaths: Vec<(usize, Vec<usize>)>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Planned {
     /// One ends at each look, and the last one follows the return.
     pub stages: Vec<Stage>,
@@ -48,7 +49,7 @@ pub struct Planned {
 }
 
 /// What is launched at one time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stage {
     /// The event after which it is launched. The return counts as one after the last.
     pub after: usize,
@@ -61,7 +62,7 @@ pub struct Stage {
 }
 
 /// A call is named by its event's number, and a field as that call names it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Decision {
     /// These calls, the heaviest first, became one program.
     Fused { calls: Vec<usize> },

@@ -31,7 +31,7 @@ pub enum Cache {
     Kernels,
     /// What GT4Py's front end and lowering make of a definition.
     Programs,
-    /// Of whole steps.
+    /// Of programs and of whole steps.
     Plans,
     /// Static fields. Python reads, writes and trims these entries, which are mapped and not copied.
     Static,
@@ -49,6 +49,11 @@ pub fn key<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Key {
         hasher.update(&part.len().to_le_bytes()).update(part);
     }
     hasher.finalize()
+}
+
+/// For a key, or for an entry whose key has the build's id, since another build may encode it differently.
+pub(crate) fn encode(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(|fault| error!("internal error: cannot encode a plan: {fault}"))
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

@@ -1,11 +1,11 @@
 //! A program for fixed layouts, ready to run.
 
 use crate::driver::{Launch, Loaded};
+use crate::recipe::{Kernel, Recipe, Slot};
 use crate::statistics::LAUNCHES;
-use crate::{Cancel, Driver, Engine, Stream, Toolchain};
-use bise_codegen::Argument;
+use crate::{Binary, Cancel, Driver, Engine, Stream, Toolchain};
 use bise_ir::{FieldId, Program, Result, Uniforms, Value, error, interpret};
-use bise_plan::{Plan, Schedule};
+use bise_plan::Schedule;
 
 pub struct Compiled(Form);
 
@@ -22,14 +22,6 @@ struct Ready {
     slots: Vec<Slot>,
 }
 
-/// Where a kernel's argument comes from.
-enum Slot {
-    Fixed(u64),
-    Uniform(usize),
-    Field { field: usize, offset: u64 },
-    Scratch { offset: u64 },
-}
-
 impl Compiled {
     /// `program` is verified, and passes the range check.
     pub fn new(program: Program, engine: &Engine, schedule: Schedule, cancel: &Cancel) -> Result<Self> {
@@ -41,37 +33,16 @@ impl Compiled {
             Engine::Gpu(nvrtc, device) => Toolchain::Cuda(nvrtc.clone(), device.machine),
         };
         let driver = engine.driver();
-        let mut plan = bise_plan::plan(program, &engine.machine(), schedule)?;
-        let built = toolchain.build_plan(&mut plan, cancel)?;
-
-        let (mut kernels, mut uniforms) = (Vec::new(), Vec::new());
-        for (number, (kernel, ((code, binary), _))) in plan.kernels.iter().zip(&built).enumerate() {
-            let slot = |argument: &Argument| match *argument {
-                Argument::Integer(value) => Slot::Fixed(value as u64),
-                Argument::Field(field) => field_slot(&plan, field),
-                Argument::Uniform(node) => {
-                    uniforms.push(node);
-                    Slot::Uniform(uniforms.len() - 1)
-                }
-            };
-            let loaded = driver.load(&code.name, binary)?;
-            let launch = Launch {
-                function: loaded.function,
-                blocks: kernel.total_blocks() as u32,
-                threads: kernel.shape.threads() as u32,
-                points: kernel.points(),
-                tile_bytes: if engine.ordinal().is_some() {
-                    kernel.shape.shared_bytes()
-                } else {
-                    kernel.shape.tile_bytes
-                },
-                starts_early: kernel.shape.starts_early,
-            };
-            let label = format!("{} k{number} {}", plan.program.name, plan.region(kernel));
-            kernels.push(Ready { launch, _loaded: loaded, label, slots: code.arguments.iter().map(slot).collect() });
-        }
-        let uniforms = Uniforms::new(&plan.program.graph, &uniforms);
-        Ok(Self(Form::Kernels { kernels, uniforms, scratch_bytes: plan.scratch_bytes, driver }))
+        let (recipe, binaries) = Recipe::of(program, (engine, &toolchain), schedule, cancel)?;
+        let load = |(kernel, binary): (Kernel, Binary)| {
+            let Kernel { name, blocks, threads, points, tile_bytes, starts_early, label, slots, .. } = kernel;
+            let loaded = driver.load(&name, &binary)?;
+            let launch = Launch { function: loaded.function, blocks, threads, points, tile_bytes, starts_early };
+            Ok(Ready { launch, _loaded: loaded, label, slots })
+        };
+        let Recipe { kernels, uniforms, scratch_bytes } = recipe;
+        let kernels = kernels.into_iter().zip(binaries).map(load).collect::<Result<_>>()?;
+        Ok(Self(Form::Kernels { kernels, uniforms, scratch_bytes, driver }))
     }
 
     /// On a GPU this returns once the kernels are queued on `stream`.
@@ -132,15 +103,6 @@ impl Compiled {
 
     pub(crate) fn launches(&self) -> impl Iterator<Item = Launch> {
         if let Form::Kernels { kernels, .. } = &self.0 { &kernels[..] } else { &[] }.iter().map(|kernel| kernel.launch)
-    }
-}
-
-fn field_slot(plan: &Plan, id: FieldId) -> Slot {
-    let field = plan.program.field(id);
-    let offset = field.origin_offset().wrapping_mul(-(field.ty.bytes() as i64)) as u64;
-    match id.index().checked_sub(plan.first_scratch.index()) {
-        Some(number) => Slot::Scratch { offset: offset.wrapping_add(plan.scratch_offsets[number] as u64) },
-        None => Slot::Field { field: id.index(), offset },
     }
 }
 

@@ -22,6 +22,7 @@ mod nvrtc;
 pub mod nvtx;
 mod pool;
 mod progress;
+mod recipe;
 mod routine;
 pub mod statistics;
 pub mod step;

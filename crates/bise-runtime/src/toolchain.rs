@@ -27,6 +27,14 @@ pub struct Binary {
 type Built = (Code, Binary);
 
 impl Binary {
+    /// An entry is the report, a zero byte, and the image.
+    pub(crate) fn cached(key: cache::Key) -> Option<Self> {
+        let entry = Cache::Kernels.get(&key)?;
+        let (report, image) = entry.split_at(entry.iter().position(|&byte| byte == 0)?);
+        KERNELS_FROM_CACHE.add(1);
+        Some(Self { key, image: image[1..].to_vec(), report: String::from_utf8_lossy(report).into_owned() })
+    }
+
     /// The number before `words` in the report.
     fn reported(&self, words: &str) -> Option<u32> {
         self.report[..self.report.find(words)?].split_whitespace().next_back()?.parse().ok()
@@ -76,19 +84,10 @@ impl Toolchain {
         cache::key([self.identity().as_bytes()].into_iter().chain(lines))
     }
 
-    /// An entry is the report, a zero byte, and the image.
-    fn cached(&self, code: &Code) -> Option<Binary> {
-        let key = self.key(code);
-        let entry = Cache::Kernels.get(&key)?;
-        let (report, image) = entry.split_at(entry.iter().position(|&byte| byte == 0)?);
-        KERNELS_FROM_CACHE.add(1);
-        Some(Binary { key, image: image[1..].to_vec(), report: String::from_utf8_lossy(report).into_owned() })
-    }
-
     fn compile(&self, code: &Code, cancel: &Cancel) -> Result<Binary> {
         let key = self.key(code);
         let _claim = Cache::Kernels.claim(&key, &format!("compiling the kernel {}", code.name), cancel)?;
-        if let Some(binary) = self.cached(code) {
+        if let Some(binary) = Binary::cached(key) {
             return Ok(binary);
         }
         let (image, report) = match self {
@@ -116,7 +115,7 @@ impl Toolchain {
 
     /// Compiles those that the cache lacks, side by side.
     fn build(&self, codes: &[Code], cancel: &Cancel) -> Result<Vec<Binary>> {
-        let mut binaries: Vec<_> = codes.iter().map(|code| self.cached(code)).collect();
+        let mut binaries: Vec<_> = codes.iter().map(|code| Binary::cached(self.key(code))).collect();
         let missing: Vec<_> = (0..codes.len()).filter(|&number| binaries[number].is_none()).collect();
         if !missing.is_empty() {
             let compile =

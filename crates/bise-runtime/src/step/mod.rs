@@ -8,6 +8,7 @@ mod plans;
 mod recording;
 mod run;
 mod shadow;
+mod stored_plans;
 
 pub use assignment::{Assignment, Assignments};
 pub use plans::Steps;

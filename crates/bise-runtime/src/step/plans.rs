@@ -187,7 +187,8 @@ impl Steps {
         let shared = |edge: &Arc<Edge>| edge.events.iter().zip(after).take_while(|(a, b)| a == b).count();
         let earliest = node.owed.len() + lock(&node.edges).iter().map(shared).max().unwrap_or(0);
         let mut prices = std::mem::take(&mut *lock(&self.prices));
-        let planned = bise_plan::plan_sequence(&own, &engine.machine(), earliest, &mut prices)?;
+        let plan = || bise_plan::plan_sequence(&own, &engine.machine(), earliest, &mut prices);
+        let planned = super::stored_plans::get_or_plan((&own, &engine.machine(), earliest), cancel, plan)?;
         *lock(&self.prices) = prices;
 
         let calls = bound(&all).into_iter().flatten().chain(node.owed.iter().cloned());
