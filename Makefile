@@ -11,6 +11,7 @@ GPU ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),cuda12,$(if $(filter 9 10 11,$
 
 BIN := .venv/bin
 INSTALLED := .venv/installed-$(GPU)
+BUILT := .venv/built
 # In the order in which they are collected, the long files do not come last.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
 export VIRTUAL_ENV := $(CURDIR)/.venv
@@ -22,12 +23,12 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: announce-bench test-rust test-python prerequisites production-packages system-packages
 .NOTPARALLEL:
 
-bench: announce-bench build
-	$(BIN)/bise bench $(ARGS)
+bench: announce-bench $(BUILT)
+	$(BIN)/bise bench --sampling-time 8 $(ARGS)
 
 announce-bench:
 	$(info Building Bise in .venv, which takes about 5 minutes the first time. Then it times ICON4Py's \
-		dynamical core and diffusion, which takes 2 to 4 minutes unless ARGS asks for more.)
+		dynamical core and diffusion, which takes 2 minutes at first and half a minute later on.)
 
 test: build lint test-rust test-python
 
@@ -71,8 +72,10 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-build: $(INSTALLED)
+# `build` always asks Cargo, which also knows of changed flags and compilers.
+build $(BUILT): $(INSTALLED) $(wildcard pyproject.toml Cargo.*) $(shell find crates 2>/dev/null)
 	$(BIN)/uv pip install --quiet --no-deps --no-build-isolation --reinstall --editable .
+	touch $(BUILT)
 
 # Keeps the pins that still fit. ARGS=--upgrade moves them all.
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-annotate \

@@ -57,6 +57,18 @@ def test_requirements_follow_the_driver(make, driver, requirements):
     assert f"-r requirements/{requirements}.txt" in done.stdout
 
 
+def test_bench_builds_only_after_a_change(make, tmp_path):
+    (tmp_path / "bin/find").symlink_to(shutil.which("find"))
+    stamps = [tmp_path / ".venv/installed-no-gpu", tmp_path / ".venv/built"]
+    for path in (source := tmp_path / "crates/lib.rs", *stamps):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    assert "--editable" not in make(COMPLETE, "--dry-run", "bench").stdout
+    assert "--editable" in make(COMPLETE, "--dry-run", "build").stdout
+    os.utime(source, (stamps[1].stat().st_mtime + 1,) * 2)
+    assert "--editable" in make(COMPLETE, "--dry-run", "bench").stdout
+
+
 def test_make_test_needs_neither_mpi_nor_fortran(make):
     steps = make(COMPLETE, "--dry-run", "test").stdout
     assert "pytest" in steps

@@ -25,8 +25,8 @@ def opening(requests: Sequence[Request], agenda: Agenda) -> str:
         sampling.append(f"{agenda.seconds or STENCIL_SECONDS:g} s for each program")
     return (
         f"Timing ICON4Py's {' and '.join(subjects)} for {cases}, on {backends}.\n"
-        "Setting up takes Bise 1 to 3 minutes, and longer on large grids; DaCe and GTFN take 15 or "
-        f"more.\nSampling then takes up to {', and '.join(sampling)}."
+        "Setting up takes Bise a minute or so the first time, and seconds later on; DaCe and GTFN "
+        f"take 15 minutes.\nSampling then takes up to {', and '.join(sampling)}."
     )
 
 
