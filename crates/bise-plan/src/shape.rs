@@ -4,13 +4,13 @@
 //! kernel with tiles takes whole columns, and so does every block on the CPU.
 
 use crate::scratch::{self, ROW_ALIGNMENT};
-use crate::{Hints, Inst, Kernel, Listing, Machine, Part, Piece, Schedule, Target, first_case, hints};
+use crate::{Body, Hints, Inst, Kernel, Listing, Machine, Part, Piece, Schedule, Target, ValueId, first_case, hints};
 use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refuse};
 
 const LONG_RUN: i64 = 20;
 /// Four divisions, or more loads than 160 registers serve.
 const BUSY_ROUTINES: u32 = 48;
-const BUSY_LOADS: usize = 70;
+const BUSY_LOADS: usize = 80;
 /// A busy thread's first level starts no load early, and computes what the others get from the level before.
 const BUSY_RUN: i64 = 10;
 /// A busy thread waits long for so many before its first level.
@@ -142,7 +142,14 @@ impl Kernel {
 
     /// Whether a thread has so much to do at each level that few run at once, and their loads leave memory idle.
     fn is_busy(&self) -> bool {
-        self.is_led_by_routines() || self.largest_piece().is_some_and(|(_, piece)| piece.body.loads() > BUSY_LOADS)
+        // Gathers from a chosen neighbour wait for the loads that choose it. To prefetch them too is slower.
+        let waits_twice = |body: &Body| {
+            let varying = body.varying(self.level);
+            let is_chosen = |id: ValueId| matches!(body[id], Inst::Select(condition, first, _) if varying[condition.index()] && !varying[first.index()]);
+            body.insts.iter().any(|inst| matches!(*inst, Inst::Clamp { value, .. } if is_chosen(value)))
+        };
+        let is_busy = |body: &Body| body.loads() > BUSY_LOADS || waits_twice(body);
+        self.is_led_by_routines() || self.largest_piece().is_some_and(|(_, piece)| is_busy(&piece.body))
     }
 
     fn is_led_by_routines(&self) -> bool {
