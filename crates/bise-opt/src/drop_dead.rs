@@ -4,7 +4,8 @@ use crate::joint::Joint;
 use crate::owed;
 use crate::pace::Horizons;
 use crate::task::{Task, Tasks};
-use bise_ir::{Domain, FieldId, Program, Store};
+use bise_ir::footprint::meet;
+use bise_ir::{Domain, FieldId, Footprint, Program, Store};
 use std::rc::Rc;
 
 /// A store is cut into at most this many boxes.
@@ -32,8 +33,9 @@ pub fn try_to_drop(joint: &Joint, tasks: &mut Tasks, position: usize, fields: &[
     if !task.is_statement() || joint.schedule(&task).drop_dead == 0 {
         return true;
     }
+    let later = &tasks[position + 1..];
     let keep = |store: &Store| match fields.contains(&store.field) {
-        true => alive(&joint.program, store, &tasks[position + 1..], horizons.patient(&task)),
+        true => alive(&joint.program, store, later, horizon(&joint.program, store, &task, later, horizons)),
         false => vec![store.domain.clone()],
     };
     let less = task.cut(&joint.program, keep);
@@ -43,6 +45,18 @@ pub fn try_to_drop(joint: &Joint, tasks: &mut Tasks, position: usize, fields: &[
     let mut trial = tasks.clone();
     trial.splice(position..=position, less);
     owed::is_recoverable(joint, &trial, &task.origins).then(|| *tasks = trial).is_some()
+}
+
+/// The event by which a store must be dead. Once its inputs are overwritten, nothing more is launched until it is.
+fn horizon(program: &Program, store: &Store, task: &Task, later: &[Rc<Task>], horizons: &Horizons) -> usize {
+    let patient = horizons.patient(task);
+    if horizons.strict(task) >= patient {
+        return patient;
+    }
+    let inputs = Footprint::of(program, std::slice::from_ref(store)).reads;
+    let mut soon = later.iter().take_while(|other| other.first_event() <= patient);
+    let disturber = soon.find(|other| other.is_statement() && meet(program, &inputs, &other.footprint.writes));
+    disturber.map_or(patient, |other| patient.min(horizons.strict(other).max(other.ready)))
 }
 
 /// Whether nothing reads what the statement stores.

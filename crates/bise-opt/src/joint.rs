@@ -6,6 +6,7 @@ use crate::{Event, Schedule, Sequence, Unit, windows};
 use bise_ir::{Axis, AxisSet, Domain, Field, FieldId, MAX_AXES, Node, Program, ScalarDecl, ScalarId, demand};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 pub struct Joint<'a> {
@@ -17,6 +18,8 @@ pub struct Joint<'a> {
     /// For each of those, the points that it stores and its [expiry](crate::owed::expiries).
     pub points: Vec<i64>,
     pub expiries: Vec<usize>,
+    /// For those that update a field, [what they can store late](crate::owed::late_forms).
+    pub late_forms: FxHashMap<usize, Rc<Task>>,
     /// For each event, the number of its statements.
     pub statements: Vec<usize>,
     /// The temporaries, each with the field that it stands in for.
@@ -41,6 +44,7 @@ impl<'a> Joint<'a> {
             recorded,
             points,
             expiries,
+            late_forms: FxHashMap::default(),
             statements,
             homes,
             scalars,

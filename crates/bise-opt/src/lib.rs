@@ -15,6 +15,7 @@ mod drop_unchanged;
 pub mod drop_unread_state;
 mod drop_unused_loads;
 mod forward;
+mod from_memory;
 mod fuse_calls;
 mod fuse_statements;
 mod joint;

@@ -4,9 +4,12 @@
 //! unless their inputs are gone by then.
 
 use crate::area::Area;
+use crate::from_memory;
 use crate::joint::Joint;
 use crate::task::{Task, Tasks};
+use bise_ir::footprint::meet;
 use bise_ir::{Patch, Store};
+use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 /// For each recorded task, the one by which all that it stores has been overwritten or has died.
@@ -20,6 +23,35 @@ pub fn expiries(recorded: &[Rc<Task>]) -> Vec<usize> {
         (number..recorded.len()).find(is_last).unwrap_or(usize::MAX)
     };
     recorded.iter().enumerate().map(expiry).collect()
+}
+
+/// A statement that updates a field cannot run again. Some of its stores can still be made from what the others left.
+pub fn late_forms(joint: &mut Joint) -> FxHashMap<usize, Rc<Task>> {
+    let program = &mut joint.program;
+    let form = |(number, task): (usize, &Rc<Task>)| {
+        let is_plain = |store: &Store| !store.is_maximum && !program.is_aliased(store.field);
+        (task.stores.iter().all(is_plain) && meet(program, &task.footprint.reads, &task.footprint.writes))
+            .then_some(())?;
+        let stores =
+            task.stores.iter().filter_map(|store| Some((from_memory::least(program, &task.stores, store)?, number)));
+        let stores = stores.collect();
+        Some((number, task.changed(program, stores, &[])?))
+    };
+    joint.recorded.iter().enumerate().filter_map(form).collect()
+}
+
+/// What is left of a recorded statement in its late form, if that has all of `rest`, and reads only what was `made`.
+fn late(joint: &Joint, number: usize, rest: &Task, made: &[Patch]) -> Option<Rc<Task>> {
+    let form = joint.late_forms.get(&number)?;
+    let again = |store: &Store| {
+        let holds =
+            |late: &&Store| (late.field, late.slot) == (store.field, store.slot) && late.domain.meets(&store.domain);
+        Some((Store { value: form.stores.iter().find(holds)?.value, ..store.clone() }, number))
+    };
+    let late = form.changed(&joint.program, rest.stores.iter().map(again).collect::<Option<_>>()?, &[])?;
+    let mut unmade = Area::of(&joint.recorded[number].footprint.writes);
+    unmade.remove(made);
+    (!unmade.meets(&joint.program, &late.footprint.reads)).then_some(late)
 }
 
 /// The recorded stores up to event `last` that `done` lacks, if making them now gives what they would have given.
@@ -62,18 +94,27 @@ fn with_missing(joint: &Joint, done: &[Rc<Task>], last: usize) -> Option<(Tasks,
         };
         let rest =
             if missing[number] != 0 && joint.expiries[number] >= first_owed { task.cut(program, needed) } else { None };
-        written.add(&own);
         dead.add(task.overwrites());
         if task.is_look() {
             seen.add(&task.footprint.writes);
             dead.remove_shared(program, &task.footprint.reads);
         }
-        let Some(rest) = rest else { continue };
+        let Some(rest) = rest else {
+            written.add(&own);
+            continue;
+        };
+        let is_outdated = meet(program, &own, &rest.footprint.reads);
+        let rest = if is_outdated { late(joint, number, &rest, &own)? } else { rest };
         let touched = || rest.footprint.reads.iter().chain(&rest.footprint.writes);
-        if written.meets(program, touched()) || seen.meets(program, touched()) {
+        if written.meets(program, touched())
+            || seen.meets(program, touched())
+            || meet(program, &own, &rest.footprint.writes)
+        {
             return None;
         }
+        written.add(&own);
         dead.remove_shared(program, &rest.footprint.reads);
+        dead.add(own.iter().filter(|_| is_outdated));
         first_owed = number;
         owed.push(rest);
     }

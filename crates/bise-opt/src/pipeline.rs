@@ -65,6 +65,7 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     drop_repeats::run(&mut joint, &mut decisions);
     joint.points = joint.recorded.iter().map(|task| task.points().iter().sum()).collect();
     joint.expiries = owed::expiries(&joint.recorded);
+    joint.late_forms = owed::late_forms(&mut joint);
     let mut tasks = joint.recorded.clone();
     let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
     // Before fusion, which would make statements that are alike differ.

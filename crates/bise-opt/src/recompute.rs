@@ -7,11 +7,10 @@ use crate::joint::Joint;
 use crate::pace::Horizons;
 use crate::price::{self, Pricer};
 use crate::task::{Task, Tasks};
-use crate::{Decision, drop_dead, forward, fuse_statements, owed};
+use crate::{Decision, drop_dead, forward, from_memory, fuse_statements, owed};
 use bise_ir::footprint::{self, meet};
-use bise_ir::{Domain, FieldId, Footprint, Node, NodeId, Program, Store, bytes, demand};
+use bise_ir::{FieldId, Footprint, Node, Store, bytes, demand};
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
@@ -138,10 +137,7 @@ fn without_store(
     }
     let mut values = |is_unstored: bool| -> Option<Vec<Store>> {
         let stores = Vec::from_iter(task.stores.iter().filter(|store| !is_unstored || store.field != field).cloned());
-        let mut from_memory =
-            FromMemory { program: &mut joint.program, stores: &stores, field, known: FxHashMap::default() };
-        let again =
-            |store: &Store| Some(Store { value: from_memory.node(store.value, &store.domain)?, ..store.clone() });
+        let again = |store: &Store| from_memory::all(&mut joint.program, &stores, store);
         task.stores.iter().filter(|store| store.field == field).map(again).collect()
     };
     // A value that updates its own field can be computed again only if no part of it is stored.
@@ -192,76 +188,4 @@ fn without_store(
     }
     trial.writer = (trial.tasks.len() == tasks.len()).then(|| trial.tasks[writer].clone());
     Some(trial)
-}
-
-/// Writes a statement's value in terms of memory as it is after the statement, reading what that stored elsewhere.
-struct FromMemory<'a> {
-    program: &'a mut Program,
-    stores: &'a [Store],
-    field: FieldId,
-    known: FxHashMap<(NodeId, Domain), Option<NodeId>>,
-}
-
-impl FromMemory<'_> {
-    fn node(&mut self, id: NodeId, domain: &Domain) -> Option<NodeId> {
-        if let Some(&known) = self.known.get(&(id, domain.clone())) {
-            return known;
-        }
-        let new = self.rewritten(id, domain);
-        self.known.insert((id, domain.clone()), new);
-        new
-    }
-
-    fn rewritten(&mut self, id: NodeId, domain: &Domain) -> Option<NodeId> {
-        let program = &*self.program;
-        let holds_it = |store: &&Store| {
-            (store.value, store.domain.axes()) == (id, program.graph.axes(id))
-                && store.field != self.field
-                && !store.is_maximum
-                && !program.is_aliased(store.field)
-                && domain.subtract(&store.domain).is_empty()
-        };
-        if let Some(store) = self.stores.iter().find(holds_it) {
-            return Some(self.program.load(store.field, store.slot));
-        }
-        let node = match program.graph[id] {
-            Node::Scan(..) => return None,
-            Node::Load { field, .. } => {
-                let overwrites = |store: &Store| store.field == field || program.overlap(store.field, field);
-                return (!self.stores.iter().any(overwrites)).then_some(id);
-            }
-            Node::Shift { axis, by, operand } => {
-                let operand = self.node(operand, &domain.with(axis, domain.range(axis).shifted(by)))?;
-                Node::Shift { axis, by, operand }
-            }
-            Node::At { axis, index, operand } => {
-                let operand = self.node(operand, &domain.with(axis, bise_ir::Range::ALL))?;
-                Node::At { axis, index: self.node(index, domain)?, operand }
-            }
-            Node::Region { axis, bound, below, above } => {
-                let (low, high) = domain.range(axis).split(bound);
-                let mut side = |id, range: bise_ir::Range| match range.is_empty() {
-                    true => Some(None),
-                    false => self.node(id, &domain.with(axis, range)).map(Some),
-                };
-                let (below, above) = (side(below, low)?, side(above, high)?);
-                // Where one side is left, what is computed from a scalar there would move to the host.
-                if below.xor(above).is_some_and(|side| self.program.graph.is_uniform(side)) {
-                    return None;
-                }
-                Node::Region { axis, bound, below: below.or(above)?, above: above.or(below)? }
-            }
-            node => {
-                let mut new = Vec::new();
-                for operand in program.graph.operands(id) {
-                    new.push(self.node(operand, domain)?);
-                }
-                let mut new = new.into_iter();
-                node.map(|old| new.next().unwrap_or(old))
-            }
-        };
-        let origin = self.program.graph.origin(id).map(str::to_owned);
-        self.program.graph.set_origin(origin.as_deref());
-        Some(self.program.graph.add(node))
-    }
 }

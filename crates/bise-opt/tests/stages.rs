@@ -2,8 +2,9 @@
 
 mod support;
 
-use bise_opt::Planned;
+use bise_opt::{Event, Planned};
 use bise_plan::Machine;
+use std::sync::Arc;
 use support::*;
 
 /// Each stage as its event, its units and those that it owes.
@@ -61,4 +62,34 @@ fn small_units_wait_only_for_those_that_share_their_memory() {
 fn large_units_take_turns() {
     let plan = planned(&[negate("a", "b"), negate("c", "d")], &[], "fuse_calls=0,head_start=1000");
     assert_eq!(plan.stages[0].dependencies, [vec![], vec![0]]);
+}
+
+#[test]
+fn a_store_beside_an_update_is_owed_in_terms_of_what_the_update_left() {
+    // `b` is the change of `a`, and `c` follows from that.
+    let plan = |last_value: &str| {
+        let Event::Call(mut unit) = store("b", "0..40", "%out = minus %e, %a") else { unreachable!() };
+        let own = Arc::make_mut(&mut unit);
+        let text = own.program.to_string();
+        let value = |of: &str| text.lines().find(|line| line.contains(of)).unwrap().split(' ').next().unwrap();
+        let (e, all) = (value("load e"), "[Cell 0..100000, K 0..40]");
+        let more = format!("%more = neg {}\nstatement\nstore a {all} {e}\nstore c {all} %more", value(last_value));
+        own.program = Arc::new(bise_ir::parse(&text.replace("statement", &more)).unwrap());
+        own.buffers[buffer("c")] = Some(buffer("c"));
+        stages(&planned(&[Event::Call(unit), look("a"), negate("d", "c")], &[], ""))
+    };
+    assert_eq!(plan("minus"), ["1: a b < e | c < b", "3: c < d | "]);
+    // Nothing is left of the old `a` itself.
+    assert_eq!(plan("load a"), ["1: a b c < e | ", "3: c < d | "]);
+}
+
+#[test]
+fn a_dead_store_stays_if_dropping_it_would_keep_a_gpu_waiting() {
+    let mut events = vec![gather("a", "b"), gather("c", "a")];
+    events.extend(vec![[gather("d", "e"), gather("e", "d")]; 10].concat());
+    let first = |settings| {
+        launched(&planned(&events, &["b"], &format!("recompute=0,fuse_calls=0,batch_calls=0,{settings}")))[0].clone()
+    };
+    assert_eq!(first("head_start=0"), "a < c near");
+    assert_eq!(first("head_start=125"), "b < a near");
 }
