@@ -1,5 +1,7 @@
 """`bise compare --why`, and the programs' history in a report, on made-up records."""
 
+import re
+
 import pytest
 
 import bise
@@ -25,7 +27,7 @@ def why(b, style="text"):
     rules = runs.rules(5, "auto", None, why=True)
     text, failed, _ = runs.find(record()).compare(runs.find(b), rules, style)
     assert not failed, "a program within a granule decides no exit status"
-    assert "Unchanged: " in text
+    assert "unchanged" in text
     return text
 
 
@@ -34,7 +36,7 @@ def test_a_gpus_resources_are_named():
     assert "slower): more kernels, more registers, lower occupancy" in text
     assert "registers: 64 to 128" in text
     assert "occupancy: 50 % to 25 %" in text
-    assert "Unchanged: other[in mine]" in text
+    assert text.index("solve[in mine]") < text.index("unchanged") < text.index("other[in mine]")
 
 
 def test_one_more_addition_for_one_more_field_is_no_headline():
@@ -50,7 +52,9 @@ def test_one_more_addition_for_one_more_field_is_no_headline():
 
 def test_other_code_and_no_change_are_told_apart():
     assert "slower): other code" in why(record(2.0, code="b"))
-    assert "slower): nothing changed in its kernels" in why(record(2.0))
+    assert re.search(
+        r"(?s)unchanged.*solve\S* mine] +2.00. +slower: look at the data", why(record(2.0))
+    )
     renamed = why(record(name="<b>"), "markdown")
     assert "only in A" in renamed
     assert "<b>" not in renamed

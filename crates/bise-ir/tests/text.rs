@@ -114,3 +114,14 @@ fn a_text_past_a_limit_is_refused() {
     assert!(bise_ir::parse(&scalars(4097)).unwrap_err().0.contains("line 4097: there are more than 4096"));
     assert!(bise_ir::parse(&" ".repeat((16 << 20) + 1)).unwrap_err().0.contains("the limit is 16 MiB"));
 }
+
+#[test]
+fn source_lines_are_read_and_printed_only_on_request() {
+    let plain = "program p\naxis I\nfield a float64 [I 0..4 *1]\n%0 = load a\n%1 = neg %0\n%2 = neg %1\n%3 = neg %2\n\
+                 statement\n  store a [I 0..4] %3\n";
+    let located = plain.replace("neg %0", "neg %0  #@ my file.py:3").replace("neg %2", "neg %2  #@ ");
+    let program = bise_ir::parse(&located).unwrap();
+    let origins = [0, 1, 2, 3].map(|id| program.graph.origin(bise_ir::NodeId(id)));
+    assert_eq!(origins, [None, Some("my file.py:3"), Some("my file.py:3"), None]);
+    assert_eq!((program.to_string(), format!("{program:#}")), (plain.to_owned(), located));
+}

@@ -129,7 +129,7 @@ fn verdicts(cases: &[&Case]) -> Table {
             let (same, others): (Vec<_>, Vec<_>) =
                 checked.check.fields.iter().partition(|field| field.identical == Some(true));
             let same =
-                (!same.is_empty()).then(|| (same.iter().map(|field| &field.name).join(", "), "bit-identical".into()));
+                same.chunks(3).map(|few| (few.iter().map(|field| &field.name).join(", "), "bit-identical".into()));
             let mut name = if checked.kind == Kind::Granule { "time step".into() } else { checked.label() };
             for (fields, verdict) in others.iter().map(|field| (field.name.clone(), verdict(field))).chain(same) {
                 let backend = if cases.len() > 1 { case.engine_with_conditions() } else { String::new() };

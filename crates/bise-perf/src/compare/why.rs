@@ -7,8 +7,8 @@ use crate::record::{Measurement, Record};
 use crate::series::{Series, with_aliases};
 use crate::stats::Verdict;
 use bise_report::units::{factor, seconds};
-use bise_report::words::or_blank;
-use bise_report::{Page, Style};
+use bise_report::words::{capitalized, or_blank};
+use bise_report::{Page, Style, Table};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -83,39 +83,37 @@ fn by_code(a: &Measurement, b: &Measurement) -> Finding {
 }
 
 impl Why {
-    fn has_moved(&self) -> bool {
-        self.verdict.is_some_and(|verdict| verdict != Verdict::NoDifferenceShown)
-    }
-
     fn sentence(&self) -> String {
         let time =
             or_blank(self.ratio.zip(self.verdict), |(ratio, verdict)| format!(" ({}, {verdict})", factor(ratio)));
-        let host = or_blank(self.host, |[a, b]| format!("; the host took {} and then {}", seconds(a), seconds(b)));
         let finding = match self.finding {
-            Finding::Changed if self.changes.is_empty() => "its programs have changed".into(),
-            Finding::Changed => changes::headlines(&self.changes),
-            Finding::Unchanged => format!("nothing changed in its kernels, so look at the data and the machine{host}"),
-            Finding::Unknown => "no count differs, but a record does not say what its kernels were".into(),
             Finding::OnlyInA => "only in A".into(),
             Finding::OnlyInB => "only in B".into(),
+            _ if self.changes.is_empty() => "its programs have changed".into(),
+            _ => changes::headlines(&self.changes),
         };
         format!("{}{time}: {finding}", self.name)
     }
 }
 
+/// What changed comes first, so that a noisy machine does not bury it.
 pub fn write(page: &mut Page, all: &[Why], style: Style) {
     for case in all.chunk_by(|one, other| one.case == other.case) {
         page.heading(&format!("Why, for {}", case[0].case));
-        let is_quiet = |why: &&Why| matches!(why.finding, Finding::Unchanged | Finding::Unknown) && !why.has_moved();
-        let (quiet, news): (Vec<_>, Vec<_>) = case.iter().partition(is_quiet);
-        for why in news {
+        for why in case.iter().filter(|why| !matches!(why.finding, Finding::Unchanged | Finding::Unknown)) {
             page.paragraph(&why.sentence());
             let details = why.changes.iter().map(|change| format!("{}: {}", change.what, change.detail));
             if style == Style::Text { page.bullets(details) } else { page.list(details) }
         }
-        let names = |finding| quiet.iter().filter(move |why| why.finding == finding).map(|why| &why.name);
-        for (title, finding) in [("Unchanged", Finding::Unchanged), ("No count differs", Finding::Unknown)] {
-            page.paragraph(&or_blank(names(finding).next(), |_| format!("{title}: {}", names(finding).join(", "))));
+        for (heading, finding) in [("unchanged", Finding::Unchanged), ("no count differs", Finding::Unknown)] {
+            let mut table = Table::new([heading, ">B / A", "verdict", "host time"]);
+            for why in case.iter().filter(|why| why.finding == finding) {
+                let moved = why.verdict.filter(|verdict| *verdict != Verdict::NoDifferenceShown);
+                let host = or_blank(moved.and(why.host), |[a, b]| format!("{} to {}", seconds(a), seconds(b)));
+                let verdict = or_blank(moved, |verdict| format!("{verdict}: look at the data and the machine"));
+                table.add([why.name.clone(), or_blank(why.ratio, factor), verdict, host]);
+            }
+            page.folded(&capitalized(heading), &table);
         }
     }
 }
