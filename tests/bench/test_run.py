@@ -63,6 +63,9 @@ def test_granules_have_every_figure(bench, capsys):
         assert each["compile_seconds"] > 0
         assert "peak_memory_bytes" in each
     assert statuses(entry) == {("unchecked", True)}
+    programs = found["dycore", "step"]["programs"]
+    assert sum(each["calls"] * each["launches"] for each in programs) == 3
+    assert all(each["device"] and each["compiled"]["code"] for each in programs)
     assert entry["grid"]["stand_in"]
     assert {"python", "gt4py", "icon4py", "bise"} <= bench.record["versions"].keys()
     assert "other_cores" in bench.record["machine"]["load"]
@@ -104,6 +107,15 @@ def test_two_that_disagree_get_no_time_unless_one_is_trusted(bench, capsys):
     cases = bench("cpu", "wrong", check_against="toy_model:twin")
     assert statuses(cases["cpu"]) == {("passed", True)}
     assert statuses(cases["wrong"]) == {("wrong", False)}
+
+
+@pytest.mark.parametrize("plan", [{}, STENCILS], ids=["granules", "stencils"])
+def test_a_tolerance_replaces_the_limits_and_each_field_has_a_verdict(bench, plan):
+    cases = bench("wrong", "twin", check_against="cpu", tolerance=1e3, **plan)
+    assert statuses(cases["wrong"]) == {("passed", True)}
+    table = results.table(bench.record)
+    assert re.search(r"differs by \S+ of its largest value at point \d+, level \d", table)
+    assert "bit-identical" in table
 
 
 def test_a_backend_is_no_witness_for_itself(bench):

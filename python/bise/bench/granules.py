@@ -79,7 +79,7 @@ def _arbiters(shared: session.Session) -> Iterator[checks.Witness]:
             case.step()
         fields = case.prognostics()
         checks.require_finite(choice.name, fields)
-        yield checks.Witness.of(choice.name, fields, _tolerances(shared))
+        yield checks.Witness.of(choice.name, fields, shared.limits(_tolerances(shared)))
 
 
 def _enter(shared: session.Session, choice: Choice, shared_seconds: float) -> Entrant:
