@@ -97,7 +97,7 @@ def test_list_needs_no_gt4py(run_bise):
     done = run_bise("bench", "--list", without=("gt4py", "icon4py"))
     assert done.returncode == 0, done.stderr
     rows = [line.split()[:4] for line in done.stdout.splitlines()[1:]]
-    assert len(rows) == 5
+    assert len(rows) == 6
     assert ["exclaim_ape_R2B07", "icon_grid_R02B07_G.nc", "1,310,720", "80"] in rows
 
 
