@@ -2,6 +2,9 @@
 
 import dataclasses
 import shutil
+import sys
+import types
+from unittest import mock
 
 import gt4py.next as gtx
 import netCDF4
@@ -11,9 +14,9 @@ import pytest
 import bise
 import children
 from bise import activation
-from bise.caches import store
+from bise.caches import keys, store
 from bise.fortran import layout
-from bise.patches.icon4py import grid_reading, set_up
+from bise.patches.icon4py import grid_reading, imports, inputs, set_up
 from bise.patches.icon4py.imports import driver_utils, icon4py_extra
 
 with icon4py_extra():
@@ -118,6 +121,27 @@ def check_the_cache(data, tmp_path, patch):
 def test_they_are_upstreams_bits_and_each_change_misses(data, tmp_path, monkeypatch):
     # The patches cannot be taken back.
     assert children.run(check_the_cache, data, tmp_path, monkeypatch) == 0
+
+
+def test_an_exchange_between_ranks_is_keyed_by_its_part():
+    def key(size, part):
+        ranks = types.SimpleNamespace(comm="MPI's", comm_size=size)
+        made = set_up._noting_ranks(lambda *_: decomposition.SingleNodeExchange())(ranks, part)
+        assert inputs.comm_of(made.exchange) == ("MPI's" if size > 1 else None)
+        return keys.of(made, inputs.simplifier())
+
+    assert len({key(1, [0, 1]), key(2, [0]), key(2, [1]), key(2, [1])}) == 3
+
+
+def test_uxarray_is_imported_when_it_is_used(tmp_path, monkeypatch):
+    (tmp_path / "uxarray.py").write_text("open_grid = 'real'")
+    monkeypatch.syspath_prepend(tmp_path)
+    with mock.patch.dict(sys.modules):
+        sys.modules.pop("uxarray", None)
+        with imports._without_uxarray(None):
+            import uxarray
+        assert "uxarray" not in sys.modules
+        assert uxarray.open_grid == "real"
 
 
 def test_a_grid_that_is_moved_is_as_one_read_in_place(data):

@@ -3,6 +3,7 @@
 Only known kinds of values are taken. Nothing is guessed from a `repr` or a pickle.
 """
 
+import builtins
 import dis
 import enum
 import functools
@@ -76,7 +77,7 @@ def references(
             elif names[0] in function.__globals__:
                 value = function.__globals__[names[0]]
             else:
-                value = function.__builtins__[names[0]]
+                value = getattr(builtins, names[0])
             found[names[:1]] = value
             for length, name in enumerate(names[1:], start=2):
                 if not is_namespace(value):

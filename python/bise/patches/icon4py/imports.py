@@ -11,6 +11,7 @@ import contextlib
 import functools
 import importlib.machinery
 import importlib.util
+import logging
 import sys
 import types
 from collections.abc import Iterator
@@ -76,7 +77,13 @@ class _Later(types.ModuleType):
             raise AttributeError(member)
         if sys.modules.get(self.__name__) is self:
             del sys.modules[self.__name__]
-        return getattr(importlib.import_module(self.__name__), member)
+        # By now the driver logs at the level DEBUG, at which Numba describes all that it compiles.
+        disabled = logging.root.manager.disable
+        logging.disable(max(disabled, logging.DEBUG))
+        try:
+            return getattr(importlib.import_module(self.__name__), member)
+        finally:
+            logging.disable(disabled)
 
 
 @contextlib.contextmanager

@@ -22,18 +22,14 @@ from bise.patches.gt4py import definitions
 _COMMON = "icon4py.model.common"
 _LIBRARIES = ("array_api_compat", "builtins", "cupy", "gt4py", "numpy", *sys.stdlib_module_names)
 _PLAIN_BASES = (_COMMON, "abc", "typing")
-_EXCHANGE = f"{_COMMON}.decomposition.mpi_decomposition.GHexMultiNodeExchange"
-_REDUCTIONS = f"{_COMMON}.decomposition.mpi_decomposition.GlobalReductions"
-COMM = "_bise_comm"
-"""Of an exchange between ranks, which does not keep its communicator."""
+RANKS = "_bise_ranks"
+"""Of an exchange or a reduction between ranks: MPI's communicator, and this rank's part."""
 
 
 def comm_of(value: Any) -> Any:
     """MPI's communicator, if this is an exchange or reduction between ranks, or its method."""
-    owner: Any = value.__self__ if isinstance(value, types.MethodType) else value
-    if keys.name_of(type(owner)) == _REDUCTIONS:
-        return owner.process_props.comm
-    return getattr(owner, COMM, None) if keys.name_of(type(owner)) == _EXCHANGE else None
+    owner = value.__self__ if isinstance(value, types.MethodType) else value
+    return getattr(owner, "__dict__", {}).get(RANKS, [None])[0]
 
 
 def surroundings(engine: str) -> tuple[Any, ...]:
@@ -125,11 +121,10 @@ def _simplify(value: Any) -> Any:
             return definition.key
     if (origin := typing.get_origin(value)) is not None:
         return origin, typing.get_args(value)
-    if keys.name_of(kind) == _EXCHANGE and comm_of(value) is not None:
-        return value._decomposition_info
-    if keys.name_of(kind) == _REDUCTIONS:
-        return value._owner_masks
-    if kind.__module__.startswith(_COMMON):
+    if comm_of(value) is not None and kind.__module__.startswith((_COMMON, "bise.")):
+        return vars(value)[RANKS][1]
+    # One that sends messages depends on other ranks, which only `RANKS` tells.
+    if kind.__module__.startswith(_COMMON) and "mpi" not in kind.__module__:
         if dataclasses.is_dataclass(kind):
             return [getattr(value, field.name) for field in dataclasses.fields(kind)]
         is_plain = all(base.__module__.startswith(_PLAIN_BASES) for base in kind.__mro__[:-1])

@@ -19,7 +19,7 @@ from bise.patches.icon4py import hooks
 
 _COMMON = "icon4py.model.common"
 _FACTORY = f"{_COMMON}.states.factory"
-_MPI = f"{_COMMON}.decomposition.mpi_decomposition"
+_DECOMPOSITION = f"{_COMMON}.decomposition.definitions"
 _WAVE = f"{_COMMON}.initial_condition.analytical.jablonowski_williamson"
 
 PATCH = Patch(
@@ -28,7 +28,7 @@ PATCH = Patch(
     expects={
         f"{_FACTORY}:NumpyDataProvider": "_compute",
         f"{_FACTORY}:NumpyDataProvider._compute": "factory backend grid_provider",
-        f"{_MPI}:GHexMultiNodeExchange.__init__": "process_props",
+        _DECOMPOSITION: "create_exchange create_reduction SingleNodeExchange",
     },
     sources={f"{_WAVE}:jablonowski_williamson": "b6c9fe5ed7b86442"},
 )
@@ -42,22 +42,26 @@ def install(engine_of: EngineOf) -> None:
     """Each module is changed when the program has imported it."""
     hooks.after_import(_FACTORY, functools.partial(_cache_providers, engine_of))
     hooks.after_import(_WAVE, functools.partial(_cache_wave, engine_of))
-    hooks.after_import(_MPI, _keep_communicators)
+    hooks.after_import(_DECOMPOSITION, _note_ranks)
 
 
-def _keep_communicators(module: types.ModuleType) -> None:
-    from bise.patches.icon4py import inputs
+def _note_ranks(module: types.ModuleType) -> None:
+    if PATCH.fits(_DECOMPOSITION):
+        for name in ("create_exchange", "create_reduction"):
+            vars(module)[name] = _noting_ranks(getattr(module, name))
 
-    if not PATCH.fits(_MPI):
-        return
-    theirs = module.GHexMultiNodeExchange.__init__
 
+def _noting_ranks(theirs: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(theirs)
-    def build(exchange: Any, process_props: Any, *args: Any, **keywords: Any) -> None:
-        theirs(exchange, process_props, *args, **keywords)
-        setattr(exchange, inputs.COMM, process_props.comm)
+    def create(process_props: Any, *args: Any, **keywords: Any) -> Any:
+        made = theirs(process_props, *args, **keywords)
+        if process_props.comm is not None and process_props.comm_size > 1:
+            from bise.patches.icon4py import inputs
 
-    module.GHexMultiNodeExchange.__init__ = build
+            vars(made)[inputs.RANKS] = process_props.comm, (args, keywords)
+        return made
+
+    return create
 
 
 def _cache_providers(engine_of: EngineOf, module: types.ModuleType) -> None:
