@@ -62,6 +62,9 @@ def wrap_physics(physics: Any) -> Any:
 
 def wrap_time_step(driver: Any) -> Any:
     """All that the driver does in a time step, as one whole step. Its granules declare scratch."""
+    from bise.patches.icon4py import run_ahead
+
+    run_ahead.install(driver)
     if (advection := driver.granules.tracer_advection) is not None:
         advection.run = wrap_tracers(advection)
     if (physics := driver.granules.physics) is not None:
