@@ -50,12 +50,15 @@ def loop(monkeypatch):
     monkeypatch.setattr(module, "device_utils", waits)
     run_ahead._spare_the_wait.cache_clear()
 
-    def run(library="cupy", physics=lambda diagnostics: None):
+    def run(library="cupy", then=lambda diagnostics: None, has_physics=False):
         driver = object.__new__(module.Icon4pyDriver)
         for name in ("config", "backend", "granules", "timer_collection", "model_time_variables"):
             setattr(driver, name, mock.MagicMock())
         driver.io_monitor = driver.tendencies = driver.config.driver.profiling_options = None
         driver.model_time_variables.n_time_steps = 2
+        state = types.SimpleNamespace(gather_from_prognostic=lambda: log.append("physics"))
+        physics = types.SimpleNamespace(_processes=[types.SimpleNamespace(state=state)])
+        driver.granules.physics = physics if has_physics else None
         driver._xp = types.ModuleType(library)
         driver.global_reductions = module.decomposition_defs.SingleNodeReductions()
         driver._diffuse_before_time_loop = driver._compute_mean_at_final_time_step = mock.Mock()
@@ -64,8 +67,8 @@ def loop(monkeypatch):
 
         def step(solve_nonhydro_diagnostic_state, **_):
             driver._do_dyn_substepping(solve_nonhydro_diagnostic_state, None, None)
-            physics(solve_nonhydro_diagnostic_state)
-            log.append("physics")
+            then(solve_nonhydro_diagnostic_state)
+            state.gather_from_prognostic()
 
         driver._integrate_one_time_step = step
         run_ahead.install(driver)
@@ -82,11 +85,20 @@ def test_the_loop_waits_for_the_dycore_alone_and_for_all_at_its_end(loop):
     assert loop() == [*step, *step, "host waits for all"]
 
 
+def test_with_physics_the_number_is_read_once_that_has_its_input(loop):
+    assert loop(has_physics=True)[:4] == [
+        "dycore",
+        "physics",
+        "main records",
+        "side waits for the event",
+    ]
+
+
 def test_a_number_that_was_replaced_later_is_read_after_the_whole_step(loop):
     def replace(diagnostics):
         diagnostics.max_vertical_cfl = np.zeros(())
 
-    assert loop(physics=replace)[:4] == ["dycore", "main records", "physics", "adjust"]
+    assert loop(then=replace)[:4] == ["dycore", "main records", "physics", "adjust"]
 
 
 def test_a_driver_on_the_cpu_is_left_alone(loop):

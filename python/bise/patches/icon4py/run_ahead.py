@@ -6,6 +6,7 @@ Whatever else the driver does with fields is on its own stream, and so comes aft
 """
 
 import contextvars
+import dataclasses
 import functools
 import importlib
 import types
@@ -22,10 +23,21 @@ PATCH = Patch(
     sources={DRIVER: "2e5d81301a1cc42d"},
 )
 
-_number: contextvars.ContextVar[tuple[Any, Any] | None] = contextvars.ContextVar(
-    "number", default=None
-)
-"""From the dycore's end until the driver has used it: the CFL number, and the event after it."""
+
+@dataclasses.dataclass
+class _Pending:
+    """A step whose CFL number the driver has not used yet."""
+
+    diagnostics: Any
+    number: Any = None
+    event: Any = None
+
+    def mark(self) -> None:
+        self.number = self.diagnostics.max_vertical_cfl  # That launches the work for it.
+        self.event = toolchain.cupy().cuda.get_current_stream().record()
+
+
+_pending: contextvars.ContextVar[_Pending | None] = contextvars.ContextVar("pending", default=None)
 
 
 def install(driver: Any) -> None:
@@ -40,12 +52,17 @@ def install(driver: Any) -> None:
     ):
         _spare_the_wait(module)
         beside = toolchain.cupy().cuda.Stream(non_blocking=True)
-        for name, around in {
-            "_do_dyn_substepping": _marking,
-            "_adjust_ndyn_substeps_var": functools.partial(_on_stream, beside),
-            "_compute_mean_at_final_time_step": _after_all,
-        }.items():
-            setattr(driver, name, functools.partial(around, getattr(driver, name)))
+        _surround(driver, "_adjust_ndyn_substeps_var", functools.partial(_on_stream, beside))
+        _surround(driver, "_compute_mean_at_final_time_step", _after_all)
+        # Reading the number ends a launch. The physics ends one anyway, when it takes its input.
+        processes = getattr(driver.granules.physics, "_processes", None)
+        _surround(driver, "_do_dyn_substepping", functools.partial(_dycore, not processes))
+        if processes:
+            _surround(processes[0].state, "gather_from_prognostic", _then_mark)
+
+
+def _surround(owner: Any, name: str, around: Callable[..., None]) -> None:
+    setattr(owner, name, functools.partial(around, getattr(owner, name)))
 
 
 @functools.cache
@@ -53,25 +70,32 @@ def _spare_the_wait(module: Any) -> None:
     wait = module.device_utils.sync
 
     def sync(allocator: Any) -> None:
-        if _number.get() is None:
+        if _pending.get() is None:
             wait(allocator)
 
     module.device_utils = types.SimpleNamespace(**vars(module.device_utils) | {"sync": sync})
 
 
-def _marking(substeps: Callable[..., None], diagnostics: Any, *rest: Any) -> None:
+def _dycore(marks: bool, substeps: Callable[..., None], diagnostics: Any, *rest: Any) -> None:
     substeps(diagnostics, *rest)
-    number = diagnostics.max_vertical_cfl  # Reading it launches the work that it comes from.
-    _number.set((number, toolchain.cupy().cuda.get_current_stream().record()))
+    _pending.set(step := _Pending(diagnostics))
+    if marks:
+        step.mark()
+
+
+def _then_mark(gather: Callable[..., None], *args: Any, **keywords: Any) -> None:
+    gather(*args, **keywords)
+    if (step := _pending.get()) and step.event is None:
+        step.mark()
 
 
 def _on_stream(stream: Any, adjust: Callable[[Any], None], diagnostics: Any) -> None:
-    number, event = _number.get() or (None, None)
-    _number.set(None)
-    if diagnostics.max_vertical_cfl is not number:
+    step = _pending.get()
+    _pending.set(None)
+    if step is None or diagnostics.max_vertical_cfl is not step.number:
         adjust(diagnostics)
         return
-    stream.wait_event(event)
+    stream.wait_event(step.event)
     with stream:
         adjust(diagnostics)
     stream.synchronize()  # The next step reads the zero that it has left.
