@@ -22,7 +22,7 @@ impl Horizons {
         let (mut before, total) = (0, bytes.iter().sum::<u64>());
         let horizon = |(event, own): (usize, &u64)| {
             // The schedule's figure is for the slowest calls.
-            let pace = joint.sequence.call(event).map_or(0, |call| call.schedule.pace() / 2);
+            let pace = joint.sequence.call(event).map_or(0, |call| call.schedule.pace() / 3);
             let is_pressing = machine.is_gpu() && pace > 0 && total - before > 2 * TRIFLE * pace;
             let horizon = if is_pressing { event.max((before / pace) as usize) } else { usize::MAX };
             before += own;
