@@ -45,7 +45,7 @@ def of(roots: Mapping[str, Any]) -> Reach:
     pending = collections.deque(roots.items())
     seen = {id(value): value for value in roots.values()}
     holders: dict[int, list[tuple[int, _Link]]] = collections.defaultdict(list)
-    counters: dict[int, Callable[[], object]] = {}
+    counters: dict[int, Callable[[], None]] = {}
     while pending:
         name, value = pending.popleft()
         if isinstance(value, common.Field):
