@@ -45,7 +45,7 @@ def of(roots: Mapping[str, Any]) -> Reach:
     pending = collections.deque(roots.items())
     seen = {id(value): value for value in roots.values()}
     holders: dict[int, list[tuple[int, _Link]]] = collections.defaultdict(list)
-    counters: dict[int, Callable[[], None]] = {}
+    counters: dict[int, Callable[[], object]] = {}
     while pending:
         name, value = pending.popleft()
         if isinstance(value, common.Field):
@@ -102,7 +102,7 @@ def _links(name: str, value: Any) -> Iterator[_Link]:
             )
 
 
-def _resetter(value: Any) -> Callable[[], None] | None:
+def _resetter(value: Any) -> Callable[[], object] | None:
     """What gives an object's attributes, or a dictionary's entries, their present numbers again."""
     if isinstance(value, dict):
         entries, slots = value, []
