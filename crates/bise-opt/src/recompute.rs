@@ -12,6 +12,7 @@ use bise_ir::footprint::{self, meet};
 use bise_ir::{FieldId, Footprint, Node, Store, bytes, demand};
 use itertools::Itertools;
 use std::collections::{BTreeMap, VecDeque};
+use std::iter::from_fn;
 use std::rc::Rc;
 
 /// Larger values are not tried, since their readers would grow too much.
@@ -41,9 +42,8 @@ pub fn run(
         // Values with the same readers often share their inputs, and pay only together.
         let mut siblings: BTreeMap<Vec<usize>, Vec<FieldId>> = BTreeMap::new();
         while tasks.len() == count
-            && let Some(fields) = groups
-                .pop_front()
-                .or_else(|| siblings.extract_if(.., |_, set| set.len() > 1).next().map(|(_, set)| set))
+            && let Some(fields) =
+                groups.pop_front().or_else(|| from_fn(|| Some(siblings.pop_first()?.1)).find(|set| set.len() > 1))
         {
             let old = tasks[writer].clone();
             let Some(trial) = without_stores(joint, tasks, writer, &fields, horizons) else { continue };
