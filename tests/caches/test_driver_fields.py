@@ -10,6 +10,7 @@ import gt4py.next as gtx
 import netCDF4
 import numpy as np
 import pytest
+from gt4py.eve.utils import FrozenNamespace
 
 import bise
 import children
@@ -131,6 +132,12 @@ def test_an_exchange_between_ranks_is_keyed_by_its_part():
         return keys.of(made, inputs.simplifier())
 
     assert len({key(1, [0, 1]), key(2, [0]), key(2, [1]), key(2, [1])}) == 3
+
+
+@pytest.mark.parametrize("value", [pytest, FrozenNamespace(a=1), start, layout._Allocator])
+def test_code_and_namespaces_of_others_have_no_key(value):
+    with pytest.raises(keys.Unkeyable):
+        keys.of(value, inputs.simplifier())
 
 
 def test_uxarray_is_imported_when_it_is_used(tmp_path, monkeypatch):

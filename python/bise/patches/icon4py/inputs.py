@@ -109,6 +109,8 @@ def _simplify(value: Any) -> Any:
             return None
         case types.ModuleType() if _is_common_module(value) or _is_library(value.__name__):
             return value.__name__
+        case types.ModuleType() | types.SimpleNamespace():  # Which members matter is not known.
+            raise keys.Unkeyable(keys.name_of(kind))
         case type() | types.FunctionType() | types.BuiltinFunctionType() | typing.TypeAliasType():
             module = value.__module__ or ""
             if module.startswith(_COMMON) or _is_library(module):
