@@ -12,9 +12,12 @@ from bise.patches.gt4py import workers
 
 SCRIPT = """
 import multiprocessing
+import os
 import sys
+import time
 import bise
 import gt4py.next as gtx
+from bise.patches.gt4py import tasks
 
 X = gtx.Dimension("X")
 
@@ -29,6 +32,10 @@ double.with_backend(bise.cross_check(bise.cpu, bise.cpu)).compile(offset_provide
 out = gtx.zeros({X: 2})
 double(gtx.ones({X: 2}), out=out)
 print(out.asnumpy())
+busy = tasks._threads(os.getpid(), 1)
+last = []
+busy.submit(lambda: [time.sleep(0.01) for _ in range(6000) if not (last and last[0].done())])
+last.append(busy.submit(print, "what is queued at the end is dropped"))
 """
 
 

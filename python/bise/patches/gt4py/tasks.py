@@ -7,6 +7,7 @@ Bise's compiler runs without the interpreter's lock, so threads do as well.
 import dataclasses
 import functools
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -61,4 +62,8 @@ def install(task_for: Callable[[Any, Any, Any], Task | None]) -> None:
 @functools.cache
 def _threads(_process: int, count: int) -> ThreadPoolExecutor:
     """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(count, "bise-compile")
+    pool = ThreadPoolExecutor(count, "bise-compile")
+    # Python would work through the queue before it ends, even on Ctrl-C. `atexit` is too late.
+    drop_the_queue = functools.partial(pool.shutdown, wait=False, cancel_futures=True)
+    threading._register_atexit(drop_the_queue)  # type: ignore[attr-defined]
+    return pool
