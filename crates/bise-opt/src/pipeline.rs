@@ -6,7 +6,8 @@ use crate::recompute::Values;
 use crate::task::{Kind, Task};
 use crate::{Decision, Planned, Pricer, Schedule, Sequence, stages};
 use crate::{
-    batch_calls, drop_repeats, fuse_calls, fuse_statements, owed, recompute, rename, separate_updates, share_values,
+    batch_calls, drop_repeats, fuse_calls, fuse_statements, owed, recompute, rename, send_ahead, separate_updates,
+    share_values,
 };
 use crate::{cheap_powers, drop_dead, drop_unchanged, drop_unread_state, drop_unused_loads};
 use bise_ir::{Patch, Program, Result, bytes, error, verify};
@@ -81,6 +82,8 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     // After fusion, which does the same for less where it can.
     recompute::run(&mut joint, &mut tasks, Values::All, horizons, pricer, &mut decisions);
     drop_dead::run(&joint, &mut tasks, horizons);
+    // After those, so that it keeps no statements apart, and a fused one runs while the messages travel.
+    send_ahead::run(&mut joint, &mut tasks, pricer);
     let horizons = &Horizons::of(&joint, &tasks, &pricer.machine);
     // Before batches take the memory for temporaries, with which they gain less.
     separate_updates::run(&mut joint, &mut tasks, horizons);

@@ -89,6 +89,8 @@ schedule! {
     batch_calls = 1 in 0..=2,
     /// In a whole step, drops stores that nothing reads.
     drop_dead = 1 in 0..=1,
+    /// In a whole step, computes the columns that an exchange sends before the others: 1 if they are few, 2 wherever it can.
+    send_ahead = 1 in 0..=2,
     /// Launches a whole step's kernels as CUDA graphs.
     graphs = 1 in 0..=1,
     /// The megabytes that a GPU moves while one call of a whole step is recorded. It gets work before it would run dry.

@@ -95,6 +95,19 @@ impl Recording {
         }
     }
 
+    fn send(&self, py: Python, given: Vec<Object>, stream: usize) -> PyResult<bool> {
+        let engine = self.state(py).recording.engine().cloned();
+        let (Some(engine), Ok(views)) = (engine, self.views(&given)) else { return Ok(false) };
+        let found = self.steps.sends.find(&views, &engine, schedule(None, None).map_err(raise)?);
+        let Some(routine) = found else { return Ok(false) };
+        let call = Call { routine: &routine, views: &views, scalars: &[], stream: Stream(stream) };
+        let addresses: Vec<_> = views.iter().map(|view| view.address).collect();
+        // SAFETY: the routine is for these views, and holding their fields keeps them alive.
+        unsafe { self.record(py, &call, given, || routine.compiled()?.run(&addresses, &[], call.stream)) }?;
+        let recording = &mut self.state(py).recording;
+        py.detach(|| recording.look_at(views.iter().skip(1).step_by(2), call.stream)).map(|()| true).map_err(raise)
+    }
+
     fn declare_dead(&self, py: Python, scratch: Vec<Object>) -> PyResult<()> {
         let views = self.views(&scratch)?;
         self.state(py).recording.declare_dead(&views);

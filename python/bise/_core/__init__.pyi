@@ -126,6 +126,11 @@ class Recording:
 
         A maximum keeps the largest of the target and the source, along the dimensions it lacks.
         """
+    def send(self, given: Sequence[Any], stream: int) -> bool:
+        """Records and launches `buffer[...] = field[rows]`, if a program can do just that.
+
+        `given` is the rows, and then each buffer and its field. No buffer shares any memory.
+        """
     def declare_dead(self, scratch: Sequence[Any]) -> None:
         """Nothing needs what these fields hold now."""
     def look(self, field: Any, escapes: bool, stream: int) -> None:

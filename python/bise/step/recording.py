@@ -32,11 +32,20 @@ class Recording:
         # Other threads' steps would have to give way to it.
         return len(active) == 1 and self.core.assign(target, source, is_maximum, self._stream())
 
+    def send(self, given: Sequence[Any]) -> bool:
+        """Packs an exchange's buffers as part of the plan, and says whether it could."""
+        return len(active) == 1 and self.core.send(given, self._stream())
+
     def look_at_all(self) -> None:
         self.core.look_at_all(self._stream())
 
     def end(self, scratch: list[Any] | None) -> None:
         self.core.end(scratch, self._stream())
+
+
+def current() -> Recording | None:
+    """This thread's."""
+    return active.get(threading.get_ident())
 
 
 def _launch_all() -> None:

@@ -7,12 +7,14 @@ mod group;
 mod plans;
 mod recording;
 mod run;
+mod send;
 mod shadow;
 mod stored_plans;
 
 pub use assignment::{Assignment, Assignments};
 pub use plans::Steps;
 pub use recording::{Ending, Recording, Unplanned};
+pub use send::Sends;
 
 use crate::{Routine, Stream, View};
 use bise_ir::Value;

@@ -63,6 +63,7 @@ pub struct Edge {
 #[derive(Default)]
 pub struct Steps {
     pub assignments: super::Assignments,
+    pub sends: super::Sends,
     tree: Mutex<Tree>,
     prices: Mutex<Prices>,
 }

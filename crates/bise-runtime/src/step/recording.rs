@@ -93,6 +93,11 @@ impl Recording {
         self.access(&[(view.span.clone(), true)], stream)
     }
 
+    /// One look at several views, none of which escapes.
+    pub fn look_at<'a>(&mut self, views: impl Iterator<Item = &'a View>, stream: Stream) -> Result<()> {
+        self.access(&Vec::from_iter(views.map(|view| (view.span.clone(), true))), stream)
+    }
+
     /// Nothing needs what these fields hold now: a step inside this one has returned.
     pub fn declare_dead(&mut self, scratch: &[View]) {
         let Some(run) = &mut self.run else { return };
