@@ -17,7 +17,7 @@ import numpy as np
 import snapshot
 
 import bise
-from bise.activation import granules
+from bise.activation import granules, ranks
 from bise.experiments.partition import Partition
 from bise.experiments.static_fields import water
 from bise.parallel import world
@@ -31,8 +31,11 @@ _UPDRAFT_SPACING = 97
 
 
 class MoistCase:
-    def __init__(self, grid: Path, levels: int, backend: Any, steps: int) -> None:
-        self._grid, self._ranks = grid, world.current()
+    def __init__(
+        self, grid: Path, levels: int, backend: Any, steps: int, among: world.World | None = None
+    ) -> None:
+        self._grid, self._ranks = grid, among or world.current()
+        ranks.install()
         self.writes_output = not imports.stand_ins().keys() & {"cftime", "uxarray", "zarr"}
         with tempfile.TemporaryDirectory() as folder, compiling.watched(on_demand=True):
             options = moist_model.experiment(levels, steps, Path(folder) / "unused")
@@ -63,7 +66,7 @@ class MoistCase:
         clock = model.model_time_variables
         return snapshot.Snapshot({"states": self.states, "own": model.granules, "clock": clock})
 
-    def run(self, *, whole: bool) -> tuple[dict[str, Any], int]:
+    def run(self, *, whole: bool, updrafts: bool = True) -> tuple[dict[str, Any], int]:
         """The driver's time loop: its fields, output and CFL numbers, and how many kernels ran."""
         model, numbers = copy.copy(self.model), []
         if whole:  # As `bise run --whole-step` does. Restoring a snapshot undoes it.
@@ -79,7 +82,7 @@ class MoistCase:
             ahead = self.substeps[len(numbers) :]
             if ahead:
                 model.model_time_variables.update_ndyn_substeps(ahead[0])
-            if len(ahead) == 1:  # So late that it cannot blow up.
+            if updrafts and len(ahead) == 1:  # So late that it cannot blow up.
                 self._add_updrafts(model.model_time_variables.substep_timestep)
 
         model._adjust_ndyn_substeps_var = between_steps

@@ -24,7 +24,7 @@ import dataclasses
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ from bise.activation import granules
 from bise.bench import checks, setup
 from bise.bench.progress import stage
 from bise.bench.request import Request
-from bise.parallel import world
+from bise.parallel import transport, world
 
 # More substeps than the experiment's own, in turn for each time step. Fewer might be unstable.
 EXTRA_SUBSTEPS = (0, 0, 1, 2, 2, 2, 0, 3, 1, 1)
@@ -103,6 +103,14 @@ def advance(case: Any, steps: int) -> Outcome:
     return Outcome(fields(case), launches)
 
 
+def with_packing(run: Callable[[], Outcome]) -> Outcome:
+    """Counts a kernel for each exchange too. Whole steps launch one where plain ones use NumPy."""
+    exchanges = []
+    with transport.watched(lambda name, _size: lambda: exchanges.append(name)):
+        outcome = run()
+    return Outcome(outcome.fields, outcome.launches + len(exchanges))
+
+
 def advance_whole(case: Any, steps: int, *, declared: bool) -> Outcome:
     dycore, diffusion = case.granules.solve_nonhydro, case.granules.diffusion
     plain = dycore.time_step, diffusion.run
@@ -121,7 +129,7 @@ def compare(case: Any, steps: int, sides: Sequence[str] = tuple(SIDES)) -> list[
     """This rank's verdict on each side. The case ends where it began."""
     start, first = Start(case), case.prognostics()
     substeps = steps * case.substeps  # At the least.
-    plain = advance(case, steps)
+    plain = with_packing(lambda: advance(case, steps))
     require_progress(first, case.prognostics())
     verdicts = []
     for side in sides:
@@ -139,7 +147,7 @@ def compare_moist(case: Any) -> list[dict[str, Any]]:
     """The same for a `MoistCase`."""
     start, first = case.save(), case.prognostics()
     with stage("Running plain"):
-        plain = Outcome(*case.run(whole=False))
+        plain = with_packing(lambda: Outcome(*case.run(whole=False)))
     require_progress(first, case.prognostics())
     start.restore()
     with stage("Running as whole steps"):

@@ -71,6 +71,9 @@ def main(experiment, output):
         if ranks.rank == 0:
             np.savez(output / f"{name}.npz", **state)
 
+    import ring
+
+    ring.check(four, bise.cpu)
     share_programs()
     # The other ranks then find the static fields and the kernels in the cache.
     with four.first_rank_first():

@@ -20,7 +20,7 @@ PATIENCE = 900
 BENCH = ["-m", "bise", "bench", "--backend", "cpu", "--no-history", "--sampling-time", "0.1"]
 
 
-def mpirun(ranks, *arguments):
+def mpirun(ranks, *arguments, **variables):
     settings = {
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -32,7 +32,7 @@ def mpirun(ranks, *arguments):
     return subprocess.run(
         list(map(str, [*launcher, sys.executable, *arguments])),
         # Without the variables that an MPI in this process may have set.
-        env=dict(os.environ) | settings,
+        env=dict(os.environ) | settings | variables,
         capture_output=True,
         text=True,
     )
@@ -41,7 +41,8 @@ def mpirun(ranks, *arguments):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    done = mpirun(4, HERE / "ranks.py", EXPERIMENT, folder)
+    # The parts are so small that their sends would not go ahead by themselves.
+    done = mpirun(4, HERE / "ranks.py", EXPERIMENT, folder, BISE_SCHEDULE="send_ahead=2")
     assert done.returncode == 0, done.stderr
     return folder
 
@@ -110,6 +111,52 @@ ranks.align()
     done = mpirun(2, "-c", code)
     assert done.returncode == 1
     assert "rank 1 of 2: its disk is full" in done.stderr
+
+
+def test_a_rank_that_fails_ends_a_job_that_started_mpi_itself():
+    code = """
+from mpi4py import MPI
+from bise.parallel import world
+world.abort_on_failure()
+if MPI.COMM_WORLD.rank == 1:
+    raise OSError("its disk is full")
+MPI.COMM_WORLD.Barrier()
+"""
+    done = mpirun(2, "-c", code)
+    assert done.returncode == 1
+    assert "rank 1 of 2: its disk is full" in done.stderr
+
+
+def test_a_rank_that_is_killed_ends_the_job():
+    code = """
+import os
+from bise.parallel import world
+if (ranks := world.join()).rank == 1:
+    os.kill(os.getpid(), 9)
+ranks.align()
+"""
+    done = mpirun(2, "-c", code)
+    assert done.returncode == 128 + 9
+    assert "rank 1 with PID" in done.stdout + done.stderr
+
+
+@pytest.mark.usefixtures("on_gpu")
+def test_exchanges_on_a_gpu_keep_the_order_of_streams():
+    done = mpirun(2, HERE / "ring.py")
+    assert done.returncode == 0, done.stderr
+
+
+def test_doctor_has_a_row_for_mpi_and_for_each_rank():
+    code = """
+from bise.parallel import survey, world
+with world.as_one():
+    print(survey.mpi(), *survey.ranks(), sep="\\n")
+"""
+    done = mpirun(2, "-c", code, BISE_STAGE_HALOS="1")
+    assert done.returncode == 0, done.stderr
+    mpi, *ranks = done.stdout.splitlines()
+    assert mpi.endswith("pointers; GPU halos go through the host, because BISE_STAGE_HALOS is 1")
+    assert [" core" in line for line in ranks] == [True, True]
 
 
 def test_limited_area_is_refused(data):

@@ -12,6 +12,7 @@ import typer
 import bise
 from bise import _core, errors, patches, releases, toolchain
 from bise.cli import cache
+from bise.parallel import survey, world
 from bise.patches.gt4py import nesting
 from bise.patches.icon4py import RELEASE
 from bise.patches.icon4py.imports import icon4py_extra
@@ -19,10 +20,17 @@ from bise.patches.icon4py.imports import icon4py_extra
 HELP = """Print what Bise finds on this machine.
 
 Compiles and runs a small program on each backend, and checks each of Bise's patches of GT4Py and
-ICON4Py. Fails if neither backend works."""
+ICON4Py. Fails if neither backend works. After srun or mpirun, it also says whether MPI takes device
+pointers, and which GPU each rank has."""
 
 
 def command() -> None:
+    with world.as_one():
+        works = _report_all()
+    raise typer.Exit(0 if works else 1)
+
+
+def _report_all() -> bool:
     _report("Bise", lambda: bise.__version__)
     _report("Python", _python)
     _report("GT4Py", releases.gt4py_version)
@@ -33,8 +41,11 @@ def command() -> None:
     _report("NVRTC", _nvrtc)
     _report("GPU", _gpu)
     working = [_report(f"bise.{name}", functools.partial(_try, name)) for name in ("cpu", "gpu")]
+    _report("MPI", survey.mpi)
+    for rank, line in enumerate(survey.ranks() if world.current().size > 1 else ()):
+        print(f"{f'rank {rank}':<12}{line}", flush=True)
     _report_patches()
-    raise typer.Exit(0 if any(working) else 1)
+    return any(working)
 
 
 def _report(subject: str, find: Callable[[], str]) -> bool:

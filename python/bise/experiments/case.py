@@ -154,7 +154,11 @@ class Case:
 
     def microphysics(self) -> None:
         """What ends the time step of a moist experiment."""
-        self._moist().precipitate(self.entry_point("microphysics"), self.states.current)
+        moist, state = self._moist(), self.states.current
+        moist.precipitate(self.entry_point("microphysics"), state)
+        # The physics changes owned cells only, and makes no exchange.
+        tracers = (tracer.field for tracer in moist.tracers.current.active_fields())
+        self.exchange.exchange(dimension.CellDim, state.exner, state.theta_v, *tracers)
 
     def _moist(self) -> "Moisture":
         if self.moisture is None:

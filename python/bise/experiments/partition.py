@@ -63,7 +63,7 @@ class Partition:
         return np.asarray(self.layout.owner_mask(dimension.CellDim))
 
     def exchange(self) -> Any:
-        """A new one for each user, since it holds on to every field that it has seen."""
+        """A new one for each user, since only one of its exchanges can be under way."""
         if self.ranks.size == 1:
             return definitions.single_node_exchange
         from bise.parallel import halos
@@ -73,7 +73,9 @@ class Partition:
     def reductions(self) -> Any:
         if self.ranks.size == 1:
             return definitions.single_node_reductions
-        return definitions.create_reduction(self.properties, self.layout)
+        from bise.parallel import halos
+
+        return halos.Reductions(self.properties, self.layout)
 
     def whole(self, field: Any) -> Values:
         """A host copy of a field over the whole grid, from its owners, on every rank."""

@@ -1,42 +1,72 @@
-"""ICON4Py's GHEX exchange, ordered with the kernels around it, and timed on request."""
+"""ICON4Py's GHEX exchange, ordered with the kernels around it.
+
+A start packs the rows that others need, and a finish unpacks the halo, both on the stream of Bise's
+kernels. GHEX moves only the buffers in between, and the host waits for it. So the order of the work
+does not depend on how GHEX and MPI treat streams, or on whether they take device memory.
+"""
 
 import dataclasses
-import sys
+import functools
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from gt4py.next import common
 
-import bise
+from bise import toolchain
+from bise._core import BiseError
+from bise.parallel import streams, transport
+from bise.parallel.buffers import Buffer, Rows
 from bise.patches.icon4py.imports import icon4py_extra
+from bise.step import recording
 
 with icon4py_extra():
-    import ghex
+    from icon4py.model.common import dimension
     from icon4py.model.common.decomposition import definitions, mpi_decomposition
+    from icon4py.model.common.utils.data_allocation import as_numpy
+
+_DELAY = "BISE_EXCHANGE_DELAY_US"
 
 
 class Exchange(mpi_decomposition.GHexMultiNodeExchange):  # type: ignore[misc]
-    """Calls on the CPU have finished when they return. On a GPU, Bise launches on CuPy's current
-    stream, so that is where the exchange waits and is waited for."""
+    """ICON4Py's default stream stands for CuPy's current one. Any other is ordered with that."""
 
     #: While a `Device` is set here, `spans` gets its marks around each start and each finish.
     clock: Any = None
 
     def __init__(self, properties: Any, layout: Any) -> None:
-        super().__init__(properties, layout)
+        self.delay = _delay()
+        """The seconds that messages take at least."""
         self.spans: list[tuple[Any, Any]] = []
+        self._rows: dict[Any, Rows] = {}
+        self._buffers: dict[Any, Buffer] = {}
+        self._pending: _Pending | None = None
+        self._unpacked: Any = None
+        packed = definitions.DecompositionInfo()
+        for dim in dimension.horizontal_dims():
+            numbers, is_owned = as_numpy(layout.global_index(dim)), as_numpy(layout.owner_mask(dim))
+            rows = self._rows[dim] = Rows(properties.comm, numbers, is_owned)
+            is_sent = np.arange(len(rows.numbers)) < rows.sent_count
+            packed.set_dimension(dim, rows.numbers, is_sent, None)
+        super().__init__(properties, packed)
 
     def start(self, dim: Any, *fields: Any, stream: Any = definitions.DEFAULT_STREAM) -> Any:
-        # In a whole step this launches the work that the fields wait for, ahead of the clock.
-        # Their `ndarray` would also make every later call on them launch at once.
-        for field in fields:
-            getattr(field, "__gt_buffer_info__", None)
-        on_gpu = not isinstance(fields[0], np.ndarray)
-        on_gpu &= getattr(fields[0], "array_ns", None) is not np
-        if on_gpu and not ghex.__config__["gpu"]:
-            raise bise.BiseError("this GHEX is built without GPU support; see docs/deployment.md")
-        own = sys.modules["cupy"].cuda.get_current_stream() if on_gpu else None
-        stream = stream if own is None else own
-        return _Pending(self, self.timed(super().start, dim, *fields, stream=stream), own)
+        if self._pending:
+            raise BiseError("a halo exchange was started before the last one was finished")
+        buffers = [self._buffer(dim, number, field) for number, field in enumerate(fields)]
+        is_on_gpu = any(buffer.is_on_gpu for buffer in buffers)
+        if is_on_gpu and (other := streams.address(stream)):
+            streams.follow(other)
+        _pack(fields, buffers)
+        # Messages must not arrive in a buffer that is still being unpacked, on whichever stream.
+        events = [event for event in (self._unpacked, is_on_gpu and streams.mark()) if event]
+        pending = self._pending = _Pending(self, dim, fields, buffers, events)
+        if not is_on_gpu:  # For a GPU, the host would wait here with more work left to launch.
+            self.timed(pending.post)
+        return pending
 
     def timed(self, call: Any, *args: Any, **keywords: Any) -> Any:
         if self.clock is None:
@@ -45,17 +75,143 @@ class Exchange(mpi_decomposition.GHexMultiNodeExchange):  # type: ignore[misc]
         self.spans.append((begin, self.clock.mark()))
         return result
 
+    def _post(self, dim: Any, buffers: Sequence[Buffer]) -> Any:
+        """The buffers are packed, so GHEX gets a stream on which it has nothing to wait for."""
+        is_direct = any(buffer.is_on_gpu for buffer in buffers) and not self._is_staged
+        stream = self._idle_stream if is_direct else definitions.DEFAULT_STREAM
+        return super().start(dim, *(buffer.travelling for buffer in buffers), stream=stream)
+
+    @functools.cached_property
+    def _idle_stream(self) -> Any:
+        return toolchain.cupy().cuda.Stream(non_blocking=True)
+
+    @functools.cached_property
+    def _is_staged(self) -> bool:
+        return transport.obstacle() is not None
+
+    def _buffer(self, dim: Any, number: int, field: Any) -> Buffer:
+        array = _array(field)
+        if dim not in self._rows:
+            raise BiseError(f"halos lie along cells, edges or vertices, not along {dim}")
+        if len(array) < self._rows[dim].size:
+            raise BiseError(
+                f"a field of {len(array)} rows cannot take part in an exchange along {dim.value}, "
+                f"of which this rank has {self._rows[dim].size}"
+            )
+        domain = field.domain if isinstance(field, common.Field) else None
+        key = (dim, number, type(array), array.dtype, domain or array.shape)
+        if (buffer := self._buffers.get(key)) is None:
+            if domain and domain.dims[0] != dim:
+                raise BiseError(f"a field along {domain.dims[0].value} has no {dim.value} halo")
+            levels = list(domain)[1:] if domain else _unnamed(array.shape[1:])
+            is_staged = not isinstance(array, np.ndarray) and self._is_staged
+            buffer = Buffer(self._rows[dim], dim, array, levels, is_staged=is_staged)
+            self._buffers[key] = buffer
+        return buffer
+
 
 @dataclasses.dataclass
 class _Pending:
     exchange: Exchange
-    result: Any
-    stream: Any
+    dim: Any
+    fields: Sequence[Any]
+    buffers: Sequence[Buffer]
+    events: list[Any]
+    """After these, the buffers are GHEX's."""
+    messages: Any = None
+    due: float = math.inf
+    arrive: Callable[[], None] = lambda: None
+
+    def post(self) -> None:
+        if self.messages is None:
+            for event in self.events:
+                event.synchronize()
+            self.arrive = transport.depart(self.dim.value, self.buffers)
+            self.due = time.perf_counter() + self.exchange.delay
+            self.messages = self.exchange._post(self.dim, self.buffers)
 
     def finish(self, stream: Any = definitions.DEFAULT_STREAM) -> None:
-        # Fields on the host are read at once, whatever GHEX is built for.
-        blocking = self.stream is None or stream is definitions.BLOCK
-        self.exchange.timed(self.result.finish, definitions.BLOCK if blocking else self.stream)
+        if self.exchange._pending is self:
+            # In a whole step this launches the work that runs while the messages travel.
+            arrays = [_borrow(field) for field in self.fields]
+            self.exchange.timed(self._receive, arrays)
+        if not any(buffer.is_on_gpu for buffer in self.buffers):
+            return
+        if stream is definitions.BLOCK:
+            self.exchange._unpacked.synchronize()
+        elif other := streams.address(stream):
+            streams.precede(other)
 
     def is_ready(self) -> bool:
-        return bool(self.result.is_ready())
+        """If it is, the exchange has been finished."""
+        if self.exchange._pending is self:
+            if not all(event.done for event in self.events):
+                return False
+            self.post()
+            if time.perf_counter() < self.due or not self.messages.is_ready():
+                return False
+        self.finish(definitions.BLOCK)
+        return True
+
+    def _receive(self, arrays: Sequence[Any]) -> None:
+        self.post()
+        self.messages.finish(definitions.BLOCK)
+        while time.perf_counter() < self.due:  # A sleep would overshoot.
+            os.sched_yield()
+        self.arrive()
+        self.exchange._pending = None
+        for buffer, array in zip(self.buffers, arrays, strict=True):
+            buffer.unpack(array)
+        if any(buffer.is_on_gpu for buffer in self.buffers):
+            self.exchange._unpacked = streams.mark()
+
+
+class Reductions(mpi_decomposition.GlobalReductions):  # type: ignore[misc]
+    """Each rank's result goes through the host. ICON4Py's own hands MPI a device pointer."""
+
+    def _reduce(self, buffer: Any, local_reduction: Any, global_reduction: Any) -> Any:
+        own = np.array([local_reduction(buffer).item()], buffer.dtype)
+        result = np.empty_like(own)
+        self.process_props.comm.Allreduce(own, result, global_reduction)
+        return result.item()
+
+
+def _pack(fields: Sequence[Any], buffers: Sequence[Buffer]) -> None:
+    if (step := recording.current()) and buffers:
+        pairs = [
+            each
+            for buffer, field in zip(buffers, fields, strict=True)
+            for each in (buffer.sent, field)
+        ]
+        if step.send([buffers[0].table, *pairs]):
+            return
+    for buffer, field in zip(buffers, fields, strict=True):
+        _borrow(buffer.sent)
+        buffer.pack(_borrow(field))
+
+
+def _array(field: Any) -> Any:
+    """To be described. A whole step may have work left on it."""
+    return vars(field)["_ndarray"] if isinstance(field, common.Field) else field
+
+
+def _borrow(field: Any) -> Any:
+    """To be used at once. `ndarray` would make a whole step launch each later call on it alone."""
+    if isinstance(field, common.Field):
+        for step in list(recording.active.values()):
+            step.look(field, False)
+    return _array(field)
+
+
+def _unnamed(shape: Sequence[int]) -> list[Any]:
+    dims = (common.Dimension(f"Axis{number}") for number in range(len(shape)))
+    return [
+        common.NamedRange(dim, common.UnitRange(0, n)) for dim, n in zip(dims, shape, strict=True)
+    ]
+
+
+def _delay() -> float:
+    text = os.environ.get(_DELAY, "").strip() or "0"
+    if not (text.isascii() and text.isdecimal() and len(text) < 8):
+        raise BiseError(f"{_DELAY} must be whole microseconds below ten million, not {text!r}")
+    return int(text) / 1e6

@@ -1,7 +1,9 @@
 """The ranks that run together. Until `join` finds a launcher there is one, and no MPI."""
 
+import atexit
 import contextlib
 import dataclasses
+import functools
 import importlib.util
 import os
 import sys
@@ -10,7 +12,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-import bise
+from bise._core import BiseError
 from bise.parallel import placement
 
 # Open MPI's, MPICH's and srun's. A batch script's SLURM_NTASKS says nothing of this process.
@@ -39,22 +41,20 @@ class World:
     def first_rank_first(self) -> Iterator[None]:
         """For work without messages that fills a cache: the other ranks then find it full."""
         if self.rank:
-            self._rest()
+            self.rest()
         yield
         if not self.rank:
-            self._rest()
+            self.rest()
 
     def end_if_shared(self, error: BaseException) -> None:
         """End the job, since other ranks would wait for this one for ever. Alone, return."""
         if not self.comm:
             return
-        if not isinstance(error, bise.BiseError):
+        if not isinstance(error, BiseError):
             traceback.print_exception(error, file=sys.__stderr__)
-        message = f"bise: error: rank {self.rank} of {self.size}: {error or type(error).__name__}"
-        print(f"\n{message}", file=sys.__stderr__, flush=True)
-        self.comm.Abort(1)
+        _abort(self.comm, error)
 
-    def _rest(self) -> None:
+    def rest(self) -> None:
         """A barrier that leaves the cores to the rank that works. MPI's own spins."""
         request = self.comm and self.comm.Ibarrier()
         while request and not request.Test():
@@ -73,6 +73,30 @@ def launched() -> int:
     return placement.first_number(_SIZES) or 1
 
 
+@functools.cache
+def abort_on_failure() -> None:
+    """For a program that starts MPI itself: an exception that ends a rank then ends the job.
+
+    Otherwise that rank would wait in MPI_Finalize, and the others for its messages.
+    """
+
+    def at_exit() -> None:
+        mpi, error = sys.modules.get("mpi4py.MPI"), getattr(sys, "last_exc", None)
+        # The prompt and pytest keep exceptions that ended nothing.
+        if not mpi or error is None or hasattr(sys, "ps1") or "pytest" in sys.modules:
+            return
+        if mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.size > 1:
+            _abort(mpi.COMM_WORLD, error)
+
+    atexit.register(at_exit)
+
+
+def _abort(comm: Any, error: BaseException) -> None:
+    message = f"bise: error: rank {comm.rank} of {comm.size}: {str(error) or type(error).__name__}"
+    print(f"\n{message}", file=sys.__stderr__, flush=True)
+    comm.Abort(1)
+
+
 def join() -> World:
     """Under a launcher, start MPI and take this rank's GPU and cores. Call it before CuPy's first.
 
@@ -82,7 +106,7 @@ def join() -> World:
     if _current.comm or launched() == 1:
         return _current
     if missing := [name for name in ("mpi4py", "ghex") if importlib.util.find_spec(name) is None]:
-        raise bise.BiseError(
+        raise BiseError(
             f"{launched()} ranks need {' and '.join(missing)}; install Bise with its 'mpi' extra"
         )
     placement.take_gpu()
@@ -95,7 +119,7 @@ def join() -> World:
         MPI.Init()
     comm = MPI.COMM_WORLD
     if comm.size != launched():
-        raise bise.BiseError(
+        raise BiseError(
             f"the launcher has started {launched()} ranks, but MPI sees {comm.size}; use the "
             "mpirun of the MPI that mpi4py loads, or srun's --mpi option"
         )
