@@ -12,7 +12,7 @@ from typing import Any
 
 from bise import releases, toolchain
 from bise._core import BiseError
-from bise.activation import environment, granules
+from bise.activation import environment, fortran, granules, ranks
 from bise.patches.icon4py import (
     DIFFUSION,
     DRIVER,
@@ -62,6 +62,8 @@ def activate_on_import() -> None:
     imports.defer_plotting()
     set_up.install(_engine_of)
     grid_reading.install(_is_ours_on_gpu)
+    ranks.install()
+    fortran.install()
     if _wants_whole_steps():
         for module in (DYCORE, DIFFUSION, DRIVER):
             hooks.after_import(module, _wrap_granules)

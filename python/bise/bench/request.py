@@ -100,7 +100,7 @@ class Agenda:
     whole_step: options.WholeStepFlag = False
     via: Annotated[
         Literal["fortran"] | None,
-        typer.Option(help="Also call the granules from a Fortran program, on the CPU."),
+        typer.Option(help="Also call the granules from a Fortran program; with OpenACC for 'gpu'."),
     ] = None
     check_against: Annotated[
         str | None,
@@ -146,5 +146,10 @@ class Agenda:
             raise bise.BiseError(
                 "--whole-step times the granules, so with --stencil it needs --granules"
             )
-        if self.via and ("cpu" not in self.backends or not self.granules):
-            raise bise.BiseError("--via fortran sets the granules beside those of --backend cpu")
+        if self.via and not (self.fortran_devices() and self.granules):
+            raise bise.BiseError(
+                "--via fortran sets the granules beside those of --backend cpu or gpu"
+            )
+
+    def fortran_devices(self) -> list[str]:
+        return [name for name in self.backends if name in ("cpu", "gpu")]

@@ -39,17 +39,18 @@ def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
     record = shared.record()
     if agenda.via:
         modes = (False, True) if agenda.whole_step else (False,)
-        record["cases"] += [_from_fortran(site, whole_step=mode) for mode in modes]
+        for device in agenda.fortran_devices():
+            record["cases"] += [_from_fortran(site, device, whole_step=mode) for mode in modes]
     return record
 
 
-def _from_fortran(site: setup.Site, *, whole_step: bool = False) -> dict[str, Any]:
+def _from_fortran(site: setup.Site, device: str, *, whole_step: bool = False) -> dict[str, Any]:
     from bise.bench import via_fortran
 
     case = provenance.case_facts(site.facts)
     with failures.noted_in(case):
-        case |= via_fortran.measure(site.start, whole_step=whole_step)
-    case.update(backend="cpu", mode=f"fortran-{backends.WHOLE_STEP}" if whole_step else "fortran")
+        case |= via_fortran.measure(site.start, whole_step=whole_step, device=device)
+    case.update(backend=device, mode=f"fortran-{backends.WHOLE_STEP}" if whole_step else "fortran")
     if report := case.get("extra", {}).get("timer_report"):
         print(f"\n{report}")
     return case

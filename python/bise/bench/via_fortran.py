@@ -17,9 +17,12 @@ from bise.experiments.case import Case
 from bise.experiments.wave import BaroclinicWave
 from bise.fortran import build, files, probe
 from bise.fortran.arguments import Arguments
+from bise.parallel import openacc
 
 # Few enough for a case with mountains to stay finite.
 _TIMED_STEPS = 10
+# A race with the host's loops may not show in every step. With the checked ones, these are 20.
+_TIMED_STEPS_ON_GPU = 17
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,9 +43,14 @@ class Run:
     nh_solve: Timer
     nh_hdiff: Timer
     report: str
+    device: str = "cpu"
+    final: checks.Fields | None = None
+    """On a GPU, after all its time steps."""
 
 
-def measure(start: BaroclinicWave, *, whole_step: bool = False) -> dict[str, Any]:
+def measure(
+    start: BaroclinicWave, *, whole_step: bool = False, device: str = "cpu"
+) -> dict[str, Any]:
     """A record's case, less the facts of its experiment. `extra` holds the host's timer report.
 
     With `whole_step` the host runs whole steps. The standalone run that checks it is plain.
@@ -50,43 +58,65 @@ def measure(start: BaroclinicWave, *, whole_step: bool = False) -> dict[str, Any
     build.require_tools()
     if os.environ.get("FLOAT_PRECISION", "double").lower() != "double":
         raise bise.BiseError("ICON4Py's Fortran bindings take double precision only")
-    standalone = Case(start, bise.cpu)
-    embedded = run_host(start, standalone, whole_step=whole_step)
+    standalone = Case(start, bise.gpu if device == "gpu" else bise.cpu)
+    embedded = run_host(start, standalone, whole_step=whole_step, device=device)
     for _ in range(checks.STEPS):
         standalone.step()
-    return as_case(embedded, standalone.prognostics())
+    expected = standalone.prognostics()
+    if embedded.final is not None:
+        for _ in range(_TIMED_STEPS_ON_GPU):
+            standalone.step()
+        _require_same_bits(embedded.final, standalone.prognostics())
+    return as_case(embedded, expected)
+
+
+def _require_same_bits(found: checks.Fields, expected: checks.Fields) -> None:
+    if differing := [
+        name for name in expected if found[name].tobytes() != expected[name].tobytes()
+    ]:
+        raise bise.BiseError(
+            f"after {checks.STEPS + _TIMED_STEPS_ON_GPU} steps the Fortran host's "
+            f"{', '.join(differing)} and the standalone run's have other bits"
+        )
 
 
 def as_case(embedded: Run, expected: checks.Fields) -> dict[str, Any]:
-    standalone = checks.Witness.of("cpu, standalone", expected, checks.TOLERANCES)
+    standalone = checks.Witness.of(f"{embedded.device}, standalone", expected, checks.TOLERANCES)
     (check,) = checks.judge({"fortran": embedded.state}, [standalone], checks.TOLERANCES).values()
     extra: dict[str, Any] = {"nproma": embedded.nproma}
     if check["status"] == "passed":
         extra["timer_report"] = embedded.report
     return {
-        "backend": "cpu",
+        "backend": embedded.device,
         "mode": "fortran",
-        "device": "cpu",
+        "device": embedded.device,
         "results": [result | {"check": check} for result in _results(embedded)],
         "extra": extra,
     }
 
 
-def run_host(start: BaroclinicWave, case: Case, *, whole_step: bool = False) -> Run:
+def run_host(
+    start: BaroclinicWave, case: Case, *, whole_step: bool = False, device: str = "cpu"
+) -> Run:
     """Steps a copy of `case`, which must still be at `start`, in the host program."""
     sizes = {name: len(values) for name, values in case.prognostics().items()}
-    arguments = Arguments(start, case)
+    on_gpu = device == "gpu"
+    aligned = (sizes["vn"] // openacc.ALIGNED_ROWS + 1) * openacc.ALIGNED_ROWS
+    arguments = Arguments(start, case, aligned if on_gpu else None)
     failure, advice = "cannot pass the case to the Fortran host", "TMPDIR names another folder"
     with errors.reworded(failure, advice=advice), tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         progress.say("building the Fortran host")
-        program = build.host_program(folder)
+        program = build.host_program(folder, for_gpu=on_gpu)
         for name, value in arguments:
             files.write(folder, name, value)
         files.write(folder, "checked_steps", checks.STEPS)
-        files.write(folder, "timed_steps", _TIMED_STEPS)
+        files.write(folder, "timed_steps", _TIMED_STEPS_ON_GPU if on_gpu else _TIMED_STEPS)
         progress.say("running the Fortran host")
         variables = _variables(folder) | {environment.WHOLE_STEP: str(int(whole_step))}
+        if on_gpu:  # That of `host/device.f90`. Without a device, OpenACC would take the host.
+            variables |= {openacc.QUEUE: "1", "ACC_DEVICE_TYPE": "nvidia"}
+            variables["PY2FGEN_EXTRA_CALLABLES"] += f",{probe.OWN_STREAM}"
         report = build.run([str(program)], "the Fortran host", folder, **variables)
 
         def state(prefix: str) -> checks.Fields:
@@ -95,9 +125,9 @@ def run_host(start: BaroclinicWave, case: Case, *, whole_step: bool = False) -> 
             return fields
 
         checked = state("checked_")
-        state("final_")
+        final = state("final_")
         timers = _timer(folder, "nh_solve"), _timer(folder, "nh_hdiff")
-        return Run(arguments.nproma, checked, *timers, report)
+        return Run(arguments.nproma, checked, *timers, report, device, final if on_gpu else None)
 
 
 def _variables(folder: Path) -> dict[str, str]:
@@ -139,6 +169,10 @@ def _results(run: Run) -> list[dict[str, Any]]:
         "last": slice(-1, None),
         "step": slice(None),
     }
+    # A GPU runs behind, and the host waits for it only in each granule's last call.
+    on_gpu = run.device == "gpu"
+    if on_gpu:
+        parts = {"step": parts["step"]}
 
     def granule(timer: Timer, calls: slice) -> dict[str, Any]:
         return {
@@ -148,15 +182,18 @@ def _results(run: Run) -> list[dict[str, Any]]:
         }
 
     def crossing(timer: Timer) -> dict[str, Any]:
-        samples = timer.crossing.ravel(order="F").tolist()
+        samples = timer.crossing[: -1 if on_gpu else None].ravel(order="F").tolist()
         return {"kind": "timer", "name": "crossing", "calls": len(samples), "wall": samples}
 
+    crossings = [
+        crossing(run.nh_solve) | {"variant": "solve_nh_run"},
+        crossing(run.nh_hdiff) | {"variant": "diffusion_run"},
+    ]
     return [
         *(
             granule(run.nh_solve, calls) | {"name": "dycore", "variant": variant}
             for variant, calls in parts.items()
         ),
         granule(run.nh_hdiff, slice(None)) | {"name": "diffusion"},
-        crossing(run.nh_solve) | {"variant": "solve_nh_run"},
-        crossing(run.nh_hdiff) | {"variant": "diffusion_run"},
+        *(each for each in crossings if each["calls"]),
     ]

@@ -25,13 +25,13 @@ type Named = Iterator[tuple[str, Any]]
 class Arguments:
     """Iterates over names and values. It makes one array at a time, to spare memory."""
 
-    def __init__(self, start: BaroclinicWave, case: Case) -> None:
+    def __init__(self, start: BaroclinicWave, case: Case, nproma: int | None = None) -> None:
         self._start, self._case = start, case
         self._dycore, self._diffusion = case.granules.solve_nonhydro, case.granules.diffusion
         self._grid = self._dycore._grid
         # One block holds all the edges, as when ICON uses the granules. The odd row more keeps the
         # columns from starting on round addresses.
-        self.nproma: int = self._grid.num_edges + 1
+        self.nproma: int = nproma or self._grid.num_edges + 1
 
     def __iter__(self) -> Named:
         yield from self._horizontal_grid()

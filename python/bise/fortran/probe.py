@@ -14,15 +14,25 @@ import numpy as np
 import numpy.typing as npt
 
 import bise
+from bise import toolchain
 from bise.patches.icon4py import DIFFUSION, DYCORE, entry_points
 
 CALLABLE = f"{__name__}:install"
+OWN_STREAM = f"{__name__}:take_own_stream"
 
 
 def install() -> None:
     """Around each granule's own method, since a whole step launches only when that returns."""
     entry_points.wrap_when_built(DYCORE, functools.partial(_timed, "nh_solve"))
     entry_points.wrap_when_built(DIFFUSION, functools.partial(_timed, "nh_hdiff"))
+
+
+@functools.cache  # The stream must stay alive.
+def take_own_stream() -> Any:
+    """The legacy stream waits for GCC's queues by itself, which would hide a missing event."""
+    stream = toolchain.cupy().cuda.Stream(non_blocking=True)
+    stream.use()
+    return stream
 
 
 def read(folder: Path, timer: str) -> npt.NDArray[np.float64]:

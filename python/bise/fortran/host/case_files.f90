@@ -1,8 +1,10 @@
 ! Reads and writes the files in the current folder, one for each argument of the bindings.
 ! A file holds the rank and the extents as 32-bit integers, then the elements in Fortran's order.
 ! Every array is allocated here and never freed: the granules keep pointers to it.
+! With OpenACC it has a copy on the device.
 module case_files
   use, intrinsic :: iso_c_binding, only: c_bool, c_double, c_int
+  use device
   implicit none
   private
   public :: real0, real1, real2, real3, int0, int1, int2, int3, flag0, flag1, exists, write_real2
@@ -50,6 +52,7 @@ contains
     call open_file(name, 1)
     allocate (a(n(1)))
     read (unit) a
+    call place_reals(a, size(a))
   end function
 
   function real2(name) result(a)
@@ -58,6 +61,7 @@ contains
     call open_file(name, 2)
     allocate (a(n(1), n(2)))
     read (unit) a
+    call place_reals(a, size(a))
   end function
 
   function real3(name) result(a)
@@ -66,6 +70,7 @@ contains
     call open_file(name, 3)
     allocate (a(n(1), n(2), n(3)))
     read (unit) a
+    call place_reals(a, size(a))
   end function
 
   integer(c_int) function int0(name) result(a)
@@ -80,6 +85,7 @@ contains
     call open_file(name, 1)
     allocate (a(n(1)))
     read (unit) a
+    call place_integers(a, size(a))
   end function
 
   function int2(name) result(a)
@@ -88,6 +94,7 @@ contains
     call open_file(name, 2)
     allocate (a(n(1), n(2)))
     read (unit) a
+    call place_integers(a, size(a))
   end function
 
   function int3(name) result(a)
@@ -96,6 +103,7 @@ contains
     call open_file(name, 3)
     allocate (a(n(1), n(2), n(3)))
     read (unit) a
+    call place_integers(a, size(a))
   end function
 
   logical(c_bool) function flag0(name) result(a)
@@ -110,6 +118,7 @@ contains
     call open_file(name, 1)
     allocate (a(n(1)))
     read (unit) a
+    call place_flags(a, size(a))
   end function
 
 end module

@@ -3,12 +3,15 @@
 program host
   use mpi
   use case_files, only: int0, write_real2
+  use device, only: wait_for_device
   use granules, only: initialise
   use stepping
   use timers
   implicit none
 
   type(timer) :: total, model_init, first_steps, integrate_nh, nh_solve, nh_hdiff
+  ! So many pairs of the host's loops keep a GPU busy until the next call has launched its first kernel.
+  integer, parameter :: pairs = 8
   integer :: step, number, status
 
   total = timer('total', 0)
@@ -31,21 +34,27 @@ program host
     call first_steps%start()
     do number = 1, ndyn_substeps
       call substep(number)
+      call own_loops(pairs)
     end do
     call diffuse()
+    call own_loops(pairs)
     call first_steps%finish()
   end do
   call write_state('checked_')
 
   do step = 1, int0('timed_steps')
+    call own_loops(1)
+    call wait_for_device()
     call integrate_nh%start()
     do number = 1, ndyn_substeps
       call nh_solve%start()
       call substep(number)
+      if (number == ndyn_substeps) call wait_for_device()
       call nh_solve%finish()
     end do
     call nh_hdiff%start()
     call diffuse()
+    call wait_for_device()
     call nh_hdiff%finish()
     call integrate_nh%finish()
   end do

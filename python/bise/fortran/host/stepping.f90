@@ -2,11 +2,12 @@
 module stepping
   use, intrinsic :: iso_c_binding, only: c_bool, c_double, c_int
   use case_files
+  use device
   use granules, only: require
   use icon4py_bindings, only: diffusion_run, solve_nh_run
   implicit none
   private
-  public :: read_state, write_state, substep, diffuse, ndyn_substeps
+  public :: read_state, write_state, substep, diffuse, own_loops, ndyn_substeps
 
   type :: prognostic
     real(c_double), pointer, contiguous, dimension(:, :) :: vn, w, rho, exner, theta_v
@@ -69,15 +70,28 @@ contains
     integer, intent(in) :: extents(2)
     real(c_double), pointer, contiguous :: a(:, :)
     allocate (a(extents(1), extents(2)), source=0.0_c_double)
+    call place_reals(a, size(a))
   end function
 
   subroutine write_state(prefix)
     character(*), intent(in) :: prefix
-    call write_real2(prefix//'vn', prog(nnow)%vn)
-    call write_real2(prefix//'w', prog(nnow)%w)
-    call write_real2(prefix//'rho', prog(nnow)%rho)
-    call write_real2(prefix//'exner', prog(nnow)%exner)
-    call write_real2(prefix//'theta_v', prog(nnow)%theta_v)
+    call write_field(prefix//'vn', prog(nnow)%vn)
+    call write_field(prefix//'w', prog(nnow)%w)
+    call write_field(prefix//'rho', prog(nnow)%rho)
+    call write_field(prefix//'exner', prog(nnow)%exner)
+    call write_field(prefix//'theta_v', prog(nnow)%theta_v)
+  end subroutine
+
+  subroutine write_field(name, a)
+    character(*), intent(in) :: name
+    real(c_double), contiguous, intent(inout) :: a(:, :)
+    call fetch(a, size(a))
+    call write_real2(name, a)
+  end subroutine
+
+  subroutine own_loops(pairs)
+    integer, intent(in) :: pairs
+    call keep_busy(prog(nnow)%vn, size(prog(nnow)%vn), pairs)
   end subroutine
 
   subroutine substep(number)

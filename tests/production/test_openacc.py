@@ -1,0 +1,78 @@
+"""How a call from Fortran is ordered with OpenACC's queues, with stand-ins for both runtimes."""
+
+import types
+
+import numpy as np
+import pytest
+
+import bise
+from bise.parallel import openacc, streams
+from bise.patches.icon4py import bindings
+
+
+@pytest.fixture
+def log(monkeypatch):
+    """Queue n has the stream 100 + n. As with GCC, it exists from its first use."""
+    log, used = [], set()
+
+    def find(number):
+        return 100 + number.value if number.value in used else None
+
+    def gather(number):
+        used.add(number)
+        log.append(f"queue {number} follows all")
+
+    runtime = types.SimpleNamespace(acc_get_cuda_stream=find, acc_wait_all_async=gather)
+    event = types.SimpleNamespace(synchronize=lambda: log.append("wait"))
+    monkeypatch.setattr(openacc, "_runtime", lambda: runtime)
+    monkeypatch.setattr(openacc, "_require_primary_context", lambda _stream: None)
+    monkeypatch.setattr(openacc, "queue", openacc.queue.__wrapped__)
+    monkeypatch.setattr(streams, "mark", lambda: event)
+    for name in ("follow", "precede"):
+        monkeypatch.setattr(streams, name, lambda stream, name=name: log.append(f"{name} {stream}"))
+    return log
+
+
+@pytest.mark.parametrize(
+    ("queue", "expected"),
+    [
+        ("", ["queue 1 follows all", "follow 101", "call", "wait"]),
+        ("3", ["follow 103", "call", "precede 103"]),
+    ],
+)
+def test_a_call_joins_one_queue_or_waits(log, monkeypatch, queue, expected):
+    monkeypatch.setenv(openacc.QUEUE, queue)
+    for _ in range(2):
+        log.clear()
+        with openacc.ordered():
+            log.append("call")
+    assert log == expected
+
+
+@pytest.mark.usefixtures("log")
+@pytest.mark.parametrize(("queue", "cause"), [("one", "must be the number"), ("1", "no OpenACC")])
+def test_a_queue_that_cannot_be_had_is_refused(monkeypatch, queue, cause):
+    monkeypatch.setenv(openacc.QUEUE, queue)
+    monkeypatch.setattr(openacc, "_runtime", object)
+    with pytest.raises(bise.BiseError, match=cause), openacc.ordered():
+        pass
+
+
+def test_the_cfl_number_of_all_substeps_comes_back_with_the_last():
+    cfl = bindings._Cfl()
+
+    def time_step(diagnostic_state_nh, own, **_):
+        diagnostic_state_nh.max_vertical_cfl = np.maximum(diagnostic_state_nh.max_vertical_cfl, own)
+
+    def substep(given, own, is_last):
+        cfl.given, state = given, types.SimpleNamespace(max_vertical_cfl=np.array(given))
+        cfl.time_step(time_step, diagnostic_state_nh=state, own=own, at_last_substep=is_last)
+        return state.max_vertical_cfl[()]
+
+    assert [substep(0.2, own, own == 0.3) for own in (0.9, 0.1, 0.3)] == [0.2, 0.2, 0.9]
+    assert substep(0.0, 0.4, True) == 0.4
+
+
+def test_an_unaligned_nproma_gets_advice():
+    with pytest.warns(UserWarning, match="nproma=66160 than with 66145"):
+        openacc.advise(66_145)
