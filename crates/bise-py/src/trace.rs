@@ -127,6 +127,16 @@ pub mod trace {
         signal.and(summary.map(Summary).map_err(raise))
     }
 
+    #[pyfunction]
+    fn join_ranks(timelines: Vec<String>, output: PathBuf) -> PyResult<()> {
+        bise_trace::ranks::join(&timelines, &output).map_err(raise)
+    }
+
+    #[pyfunction]
+    fn report_ranks(summaries: Vec<String>) -> PyResult<String> {
+        bise_trace::ranks::report(&summaries).map_err(raise)
+    }
+
     type Number = Option<u64>;
 
     #[pyfunction]

@@ -20,6 +20,8 @@ pub enum Kind {
     Synchronization,
     /// Any other call of CUDA.
     Api,
+    /// A halo exchange, from the posting of its messages until the last has arrived. The host may do other things.
+    Exchange,
     /// The tracer's own work.
     Overhead,
     /// The instant at which memory is taken or given back.

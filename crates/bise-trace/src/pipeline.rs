@@ -1,9 +1,10 @@
 //! The one pass over a trace's events.
 
 use crate::attribute::{Attribution, Placed};
+use crate::exchanges::Exchanges;
 use crate::sweep::{Results, Sweep};
 use crate::timeline::Writer;
-use crate::{About, Event, Result, Summary};
+use crate::{About, Event, Kind, Result, Summary};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::path::Path;
@@ -24,6 +25,7 @@ pub struct Pipeline {
     ends: [BinaryHeap<Reverse<i64>>; 2],
     attribution: Attribution,
     sweep: Sweep,
+    exchanges: Exchanges,
     results: Results,
 }
 
@@ -73,8 +75,12 @@ impl Pipeline {
     }
 
     fn take(&mut self, placed: &Placed) {
-        self.results.tally.count(placed);
-        self.sweep.push(placed, &mut self.results);
+        self.exchanges.see(placed);
+        // An exchange is no call, and uses no time of its own.
+        if placed.event.kind != Kind::Exchange {
+            self.results.tally.count(placed);
+            self.sweep.push(placed, &mut self.results);
+        }
         if let Some(writer) = &mut self.results.writer {
             writer.event(placed);
         }
@@ -85,7 +91,8 @@ impl Pipeline {
             self.take(&placed);
         }
         self.sweep.finish(&mut self.results);
-        let summary = self.results.tally.finish(self.about).ok_or("the trace holds no step")?;
+        let mut summary = self.results.tally.finish(self.about).ok_or("the trace holds no step")?;
+        summary.exchanges = self.exchanges.finish(summary.steps);
         self.results.writer.map(Writer::finish).transpose()?;
         Ok(summary)
     }

@@ -76,12 +76,15 @@ struct Entry {
     dur: Option<f64>,
     #[serde(default)]
     args: Detail,
+    /// Of several ranks' timeline, the first one's events are read.
+    #[serde(default)]
+    rank: u64,
 }
 
 impl Entry {
     /// None for an entry that is derived.
     fn event<E: de::Error>(self) -> std::result::Result<Option<Event>, E> {
-        if self.ph != "X" || matches!(self.cat.as_deref(), Some("idle" | "program_on_device")) {
+        if self.ph != "X" || self.rank > 0 || matches!(self.cat.as_deref(), Some("idle" | "program_on_device")) {
             return Ok(None);
         }
         let kind = Kind::deserialize(self.cat.ok_or_else(|| E::missing_field("cat"))?.into_deserializer())?;

@@ -1,7 +1,7 @@
 //! Summaries and comparisons in words and tables.
 
 use crate::compare::{Comparison, Group};
-use crate::summary::{Program, Summary};
+use crate::summary::{Exchange, Program, Summary};
 use bise_perf::stats::{Verdict, quantile};
 use bise_report::units::{bytes, counted, mean, seconds};
 use bise_report::words::{clipped, or_blank};
@@ -21,7 +21,7 @@ fn cell(name: &str) -> String {
     clipped(name, LONGEST_NAME)
 }
 
-fn microseconds(seconds: f64) -> String {
+pub fn microseconds(seconds: f64) -> String {
     // Adding zero turns an empty sum, which is -0, into 0.
     format!("{:.1}", seconds * 1e6 + 0.0)
 }
@@ -96,6 +96,22 @@ impl Summary {
         table
     }
 
+    fn exchange_table(&self) -> Table {
+        let mut table = Table::new(["halo exchange", ">count", ">received", ">under way µs", ">hidden %"]);
+        let all = (self.exchanges.len() > 1).then(|| Exchange::sum(&self.exchanges));
+        for one in self.exchanges.iter().chain(&all) {
+            row!(
+                table,
+                cell(&one.name),
+                mean(one.count),
+                bytes(one.bytes),
+                microseconds(one.seconds),
+                one.hidden_percent()
+            );
+        }
+        table
+    }
+
     /// The longest kernels of some programs.
     fn kernel_table<'a>(&self, title: &str, programs: impl IntoIterator<Item = &'a Program>) -> Table {
         let programs = programs.into_iter().filter(|_| self.about.method.sees_kernels());
@@ -132,6 +148,7 @@ impl Display for Summary {
         page.table(&table);
         page.table(&self.program_table());
         page.table(&self.kernel_table("longest kernels", &self.programs));
+        page.table(&self.exchange_table());
         self.add_findings(&mut page, "");
         page.fmt(out)
     }

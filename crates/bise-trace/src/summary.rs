@@ -2,7 +2,7 @@
 
 use crate::About;
 use crate::event::{Name, Shape};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
@@ -20,6 +20,9 @@ pub struct Summary {
     pub idle: Vec<Waiting>,
     pub allocations: f64,
     pub synchronizations: f64,
+    /// In the order of their first start.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exchanges: Vec<Exchange>,
     pub anomalies: Vec<Anomaly>,
 }
 
@@ -76,6 +79,34 @@ pub struct Copies {
     pub count: f64,
     pub bytes: f64,
     pub seconds: f64,
+}
+
+/// The halo exchanges of one name.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Exchange {
+    pub name: Name,
+    pub count: f64,
+    /// Those that the rank receives.
+    pub bytes: f64,
+    pub seconds: f64,
+    pub hidden_seconds: f64,
+}
+
+impl Exchange {
+    pub fn sum(all: &[Self]) -> Self {
+        let sum = |figure: fn(&Self) -> f64| all.iter().map(figure).sum();
+        Self {
+            name: "all".into(),
+            count: sum(|one| one.count),
+            bytes: sum(|one| one.bytes),
+            seconds: sum(|one| one.seconds),
+            hidden_seconds: sum(|one| one.hidden_seconds),
+        }
+    }
+
+    pub fn hidden_percent(&self) -> String {
+        if self.seconds > 0.0 { format!("{:.0}", 100.0 * self.hidden_seconds / self.seconds) } else { "-".into() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

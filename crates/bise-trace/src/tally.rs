@@ -158,6 +158,7 @@ impl Tally {
             idle: self.idle.into_iter().map(|(cause, all)| Waiting { cause, seconds: seconds(all as f64) }).collect(),
             allocations: self.allocations / steps,
             synchronizations: self.synchronizations / steps,
+            exchanges: vec![],
             anomalies: vec![],
         };
         anomalies::find(self.calls, &mut summary);

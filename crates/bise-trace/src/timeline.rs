@@ -6,7 +6,7 @@
 
 use crate::attribute::Placed;
 use crate::summary::{Cause, Gap};
-use crate::{About, Detail, Method, Name, Result};
+use crate::{About, Detail, Kind, Method, Name, Result};
 use bise_perf::draft::{Draft, unwritable};
 use serde::Serialize;
 use serde_json::json;
@@ -145,6 +145,7 @@ impl Writer {
         let position = tracks.iter_mut().position(fits).unwrap_or_else(|| {
             self.track_count += 1;
             let name = match (process, self.method) {
+                (HOST, _) if event.kind == Kind::Exchange => "exchanges".into(),
                 (HOST, _) if lane == 0 => "process".into(),
                 (HOST, _) => format!("thread {lane}"),
                 (_, Method::Host) => format!("compiled code of thread {lane}"),

@@ -175,3 +175,41 @@ fn a_trace_longer_than_every_table_loses_no_time() {
     assert_eq!((summary.programs.len(), &*summary.programs[1].name), (2001, "(others)"));
     assert_eq!(rounded(summary.programs.iter().map(|program| program.kernel_seconds).sum()), 6.0);
 }
+
+/// Kernels cover 10..30 of the first exchange, twice in part, and 50..55 of the second. A copy hides nothing.
+fn with_exchanges() -> Timeline {
+    let mut timeline = Timeline::default();
+    timeline.add(Step, "step", (0, 100));
+    timeline.work(Kernel, "a", (0, 1), (5, 25));
+    timeline.work(Kernel, "b", (1, 2), (20, 30));
+    timeline.work(Copy, "copy", (2, 3), (30, 40));
+    timeline.work(Kernel, "c", (3, 4), (50, 70));
+    timeline.add(Exchange, "Cell", (10, 40)).lane = 9;
+    timeline.add(Exchange, "Edge", (45, 55)).lane = 9;
+    timeline
+}
+
+#[test]
+fn an_exchange_is_hidden_while_a_kernel_runs_and_takes_no_time_of_its_own() {
+    let mut timeline = with_exchanges();
+    let summary = timeline.summary("one");
+    let rows = summary.exchanges.iter().map(|row| (&*row.name, rounded(row.seconds), rounded(row.hidden_seconds)));
+    assert_eq!(Vec::from_iter(rows), [("Cell", 30.0, 20.0), ("Edge", 10.0, 5.0)]);
+    timeline.0.retain(|event| event.kind != Exchange);
+    assert_eq!(parts(&summary), parts(&timeline.summary("one")));
+}
+
+#[test]
+fn ranks_get_lanes_of_their_own_and_the_first_one_is_read_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("trace.json");
+    let own = Pipeline::new(about("one"), Some(&path)).unwrap().run(with_exchanges().0).unwrap();
+    let text = std::fs::read_to_string(&path).unwrap();
+    bise_trace::ranks::join(&[text.clone(), text], &path).unwrap();
+    let joined = std::fs::read_to_string(&path).unwrap();
+    assert!(joined.contains("Rank 0, Device: a GPU") && joined.contains("Rank 1, Host: one"));
+    assert_eq!(joined.matches("\"exchange\"").count(), 4);
+    assert_eq!(read_timeline(&path, None, &mut || Ok(())).unwrap().to_string(), own.to_string());
+    let report = bise_trace::ranks::report(&[serde_json::to_string(&own).unwrap()]).unwrap();
+    assert_eq!(Vec::from_iter(report.lines().last().unwrap().split_whitespace()), ["0", "100.0", "45.0", "40.0", "62"]);
+}

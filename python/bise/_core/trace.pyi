@@ -32,6 +32,12 @@ def from_spans(
     """The spans are those of `bise.tracing.spans`. `output` gets the timeline."""
 
 def from_timeline(path: Path, output: Path | None) -> Summary: ...
+def join_ranks(timelines: Sequence[str], output: Path) -> None:
+    """Writes one timeline from the text of each rank's."""
+
+def report_ranks(summaries: Sequence[str]) -> str:
+    """A table with a row for each rank's summary."""
+
 def from_nsys(
     about: str, rows: Iterable[tuple[Any, ...]], string: Callable[[int], str], output: Path | None
 ) -> Summary:

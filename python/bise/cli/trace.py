@@ -3,15 +3,17 @@
 import itertools
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+import bise
 from bise import tracing
 from bise.bench import bounds as bound_kinds
 from bise.bench import options, relaunch
 from bise.bench.request import Request
 from bise.files import require_writable
+from bise.parallel import world
 
 HELP = """Say where a time step's time goes, and why one backend is slower than another.
 
@@ -89,9 +91,14 @@ def command(
         require_writable(output or Path("trace.json"))
         if whole_step:
             backends.require_bise(names)
-        site = setup.prepare(request, names, stencil, only_carrier=bool(stencil))
-        how = {"steps": steps or 5, "method": method}
-        traces = list(benchmark.traces(site, stencil, kind, output, whole_step=whole_step, **how))
+        how: dict[str, Any] = {"steps": steps or 5, "method": method, "whole_step": whole_step}
+        with world.as_one() as ranks:
+            if ranks.size > 1 and stencil:
+                raise bise.BiseError("several ranks trace the granules, without --stencil")
+            site = setup.prepare(request, names, stencil, only_carrier=bool(stencil))
+            traces = list(benchmark.traces(site, stencil, kind, output, **how))
+        if ranks.rank:
+            return
 
     comparisons = [tracing.compare(traces[0], other) for other in traces[1:]]
     if whole_step:  # Also against its own plain run, where that is not the first.
@@ -105,4 +112,6 @@ def command(
         }
         print(json.dumps({"format": "bise-trace-report", "version": 1} | found, indent=1))
     else:
-        print(f"\n{'─' * 80}\n\n".join(map(str, comparisons or traces)), end="")
+        # A comparison leaves out the ranks and their exchanges.
+        shown = [*comparisons, *(t for t in traces if "ranks" in t.data or not comparisons)]
+        print(f"\n{'─' * 80}\n\n".join(map(str, shown)), end="")

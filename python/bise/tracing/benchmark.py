@@ -9,7 +9,7 @@ from typing import Any
 from bise.bench import backends, setup
 from bise.bench.backends import Choice
 from bise.bench.progress import stage
-from bise.tracing.recording import record
+from bise.tracing.ranks import record
 from bise.tracing.results import Trace
 
 

@@ -2,18 +2,22 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gt4py.next.instrumentation import hooks
 
 from bise.bench import measure
 from bise.bench.calls import hooked, is_put_off
+from bise.parallel import transport
 from bise.tracing.clocks import Clock, Span
 from bise.tracing.nsys import STEP
 
 type FloorBytes = Mapping[str, Sequence[int | None]]
 """For each program, the bytes that its calls in one step must move."""
+
+# No thread has this number.
+_EXCHANGES_LANE = 2**32
 
 
 class Spans:
@@ -29,6 +33,7 @@ class Spans:
         with (
             hooked(hooks.program_call_context, self._around_program),
             hooked(hooks.compiled_program_call_context, self._around_compiled),
+            transport.watched(self._depart),
             contextlib.nullcontext()
             if self._clock.cupti
             else measure.launches(self._around_launch),
@@ -68,6 +73,12 @@ class Spans:
         finally:
             span.end = self._clock.now()
             self._open.pop(thread, None)
+
+    def _depart(self, name: str, size: int) -> Callable[[], None]:
+        start = self._clock.now()
+        return lambda: self.all.append(
+            Span("exchange", name, start, self._clock.now(), _EXCHANGES_LANE, bytes=size)
+        )
 
     def _around_program(
         self, program: Any, args: Any, offset_provider: Any, enable_jit: Any, kwargs: Any
