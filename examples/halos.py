@@ -8,6 +8,8 @@ runs no limited-area grid on several ranks, but ICON does, and this counts them 
 
 import argparse
 import types
+from collections.abc import Iterator
+from typing import Any
 
 import netCDF4
 import numpy as np
@@ -30,18 +32,22 @@ POINTS = {"cells": dimension.CellDim, "edges": dimension.EdgeDim, "vertices": di
 FIELDS = {"cells": (5 * 3 + 2, 5 * 2 + 1), "edges": (5 * 3 + 2, 0), "vertices": (4, 0)}
 
 
-def count(grid: str, ranks: int, levels: int) -> None:
+def divide(grid: str, ranks: int) -> Iterator[Any]:
+    """ICON4Py's `DecompositionInfo` of each rank."""
     with netCDF4.Dataset(grid) as file:
         file.set_auto_mask(False)
         tables = {name: np.maximum(file[stored][:].T - 1, -1) for name, stored in TABLES.items()}
     exists = tables["C2E2C"] >= 0
     starts = np.concatenate([[0], np.cumsum(exists.sum(axis=1))])
     _, parts = pymetis.part_graph(ranks, pymetis.CSRAdjacency(starts, tables["C2E2C"][exists]))
-
-    print(f"rank {'own cells':>10}", *(f"{'halo ' + name:>14}" for name in POINTS), " MB received")
     for rank in range(ranks):
         process = types.SimpleNamespace(rank=rank, comm_size=ranks)
-        part = halo.IconLikeHaloConstructor(process, tables)(np.array(parts))
+        yield halo.IconLikeHaloConstructor(process, tables)(np.array(parts))
+
+
+def count(grid: str, ranks: int, levels: int) -> None:
+    print(f"rank {'own cells':>10}", *(f"{'halo ' + name:>14}" for name in POINTS), " MB received")
+    for rank, part in enumerate(divide(grid, ranks)):
         halos = {name: np.count_nonzero(~part.owner_mask(dim)) for name, dim in POINTS.items()}
         values = sum(
             halos[name] * (full * levels + half * (levels + 1))

@@ -1,0 +1,58 @@
+"""A model, not a measurement: the dycore's time step on many GPUs, with and without overlap.
+
+    python scaling.py GRID.nc --ranks 4 16 64
+
+The halos are real, from `halos.py`. Kernel times are an H100's, scaled by the number of cells. An
+exchange takes a latency and its bytes at the link's rate. The host waits for that, so a step takes
+at least the host's own time and that of all exchanges. The model knows nothing of congestion, of
+GHEX's own work, or of ranks out of step.
+"""
+
+import argparse
+import itertools
+from typing import Any
+
+import numpy as np
+from halos import POINTS, divide
+
+# From docs/performance.md: milliseconds for five substeps on so many cells and levels.
+CELLS, LEVELS, SUBSTEPS = 43_912, 80, 5
+DEVICE_MS = 9.29
+# A substep's exchanges: their points, their fields, and the time of the program that writes those.
+EXCHANGES = (("edges", 2, 1.22), ("cells", 2, 1.63), ("edges", 1, 0.61), ("cells", 3, 1.58))
+# From docs/cluster.md: the step of a rank whose kernels are short and whose link takes no time, and
+# how much dearer a column is in `halo_send` than in its writer.
+HOST_MS, SCATTERED = 7.0, 8
+# The ranks whose halos are built. Each takes about a second.
+SAMPLE = 4
+
+
+def predict(part: Any, options: argparse.Namespace) -> tuple[float, ...]:
+    """Milliseconds of kernels, of messages, and of the step without overlap and with it."""
+    scale = len(part.owner_mask(POINTS["cells"])) / CELLS
+    serial = overlapped = 0.0
+    for points, fields, writer_ms in EXCHANGES:
+        is_halo = ~part.owner_mask(POINTS[points])
+        size = np.count_nonzero(is_halo) * fields * LEVELS * 8
+        travel = SUBSTEPS * (options.latency / 1e3 + size / options.rate / 1e6)
+        writer = writer_ms * scale
+        serial += travel
+        # A rank sends about as much as it receives.
+        overlapped += SCATTERED * is_halo.mean() * writer + max(0.0, travel - writer)
+    kernels, least = DEVICE_MS * scale, HOST_MS + serial
+    return kernels, serial, max(kernels + serial, least), max(kernels + overlapped, least)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Models the dycore's step on several GPUs.")
+    parser.add_argument("grid", help="an ICON grid file")
+    parser.add_argument("--ranks", type=int, nargs="+", default=[4, 16, 64])
+    # CSCS's results of OSU's benchmarks between the GPUs of two nodes of Alps.
+    parser.add_argument("--latency", type=float, default=22, help="microseconds")
+    parser.add_argument("--rate", type=float, default=24, help="GB/s")
+    options = parser.parse_args()
+    print("A model, in ms for each time step:\nGPUs  kernels  messages  no overlap  overlap")
+    for ranks in options.ranks:
+        parts = itertools.islice(divide(options.grid, ranks), SAMPLE)
+        times = np.max([predict(part, options) for part in parts], axis=0)
+        print("{:4} {:8.2f} {:9.2f} {:11.2f} {:8.2f}".format(ranks, *times))
