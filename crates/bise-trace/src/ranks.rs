@@ -59,13 +59,15 @@ struct Kernels {
 
 /// A row for each rank's summary, which comes as JSON.
 pub fn report(summaries: &[String]) -> Result<String> {
-    let mut table = Table::new(["rank", ">step µs", ">kernels µs", ">exchanges under way µs", ">hidden %"]);
+    let mut table =
+        Table::new(["rank", ">step µs", ">kernels µs", ">exchanges under way µs", ">exposed µs", ">hidden %"]);
     for (number, text) in summaries.iter().enumerate() {
         let rank: Rank = serde_json::from_str(text).map_err(|fault| format!("rank {number}'s summary: {fault}"))?;
         let all = Exchange::sum(&rank.exchanges);
         let kernels = rank.programs.iter().map(|program| program.kernel_seconds).sum();
-        let [wall, kernels, travel] = [rank.wall_seconds, kernels, all.seconds].map(microseconds);
-        row!(table, number.to_string(), wall, kernels, travel, all.hidden_percent());
+        let [wall, kernels, travel, exposed] =
+            [rank.wall_seconds, kernels, all.seconds, all.seconds - all.hidden_seconds].map(microseconds);
+        row!(table, number.to_string(), wall, kernels, travel, exposed, all.hidden_percent());
     }
     let mut page = Page::default();
     page.table(&table);

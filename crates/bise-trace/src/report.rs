@@ -97,7 +97,8 @@ impl Summary {
     }
 
     fn exchange_table(&self) -> Table {
-        let mut table = Table::new(["halo exchange", ">count", ">received", ">under way µs", ">hidden %"]);
+        let mut table =
+            Table::new(["halo exchange", ">count", ">received", ">under way µs", ">exposed µs", ">hidden %"]);
         let all = (self.exchanges.len() > 1).then(|| Exchange::sum(&self.exchanges));
         for one in self.exchanges.iter().chain(&all) {
             row!(
@@ -106,6 +107,7 @@ impl Summary {
                 mean(one.count),
                 bytes(one.bytes),
                 microseconds(one.seconds),
+                microseconds(one.seconds - one.hidden_seconds),
                 one.hidden_percent()
             );
         }

@@ -211,5 +211,8 @@ fn ranks_get_lanes_of_their_own_and_the_first_one_is_read_back() {
     assert_eq!(joined.matches("\"exchange\"").count(), 4);
     assert_eq!(read_timeline(&path, None, &mut || Ok(())).unwrap().to_string(), own.to_string());
     let report = bise_trace::ranks::report(&[serde_json::to_string(&own).unwrap()]).unwrap();
-    assert_eq!(Vec::from_iter(report.lines().last().unwrap().split_whitespace()), ["0", "100.0", "45.0", "40.0", "62"]);
+    assert_eq!(
+        Vec::from_iter(report.lines().last().unwrap().split_whitespace()),
+        ["0", "100.0", "45.0", "40.0", "15.0", "62"]
+    );
 }
