@@ -115,6 +115,7 @@ ranks.align()
 
 def test_a_rank_that_fails_ends_a_job_that_started_mpi_itself():
     code = """
+import pytest  # As ICON4Py's helpers for tests do.
 from mpi4py import MPI
 from bise.parallel import world
 world.abort_on_failure()

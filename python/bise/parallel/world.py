@@ -82,8 +82,10 @@ def abort_on_failure() -> None:
 
     def at_exit() -> None:
         mpi, error = sys.modules.get("mpi4py.MPI"), getattr(sys, "last_exc", None)
-        # The prompt and pytest keep exceptions that ended nothing.
-        if not mpi or error is None or hasattr(sys, "ps1") or "pytest" in sys.modules:
+        if not mpi or error is None or error.__traceback__ is None:
+            return
+        # The prompt keeps exceptions that ended nothing, and pytest those that it has caught.
+        if hasattr(sys, "ps1") or error.__traceback__.tb_frame.f_back is not None:
             return
         if mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.size > 1:
             _abort(mpi.COMM_WORLD, error)
