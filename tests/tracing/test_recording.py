@@ -102,7 +102,7 @@ def test_each_backend_gets_a_timeline_of_its_step_or_of_its_programs(tmp_path, m
     site = SimpleNamespace(
         choices=[SimpleNamespace(name=name, device=devices.host()) for name in names],
         facts={"experiment": "line", "cells": POINTS, "levels": 1, "stand_in": True},
-        case=lambda choice, on_demand: SimpleNamespace(step=step),
+        case=lambda choice, on_demand: SimpleNamespace(step=step, moisture=None),
     )
     found = list(benchmark.traces(site, [], "static-domain", tmp_path / "t.json", steps=1))
     assert [trace.data["label"] for trace in found] == names
