@@ -10,8 +10,9 @@ use bise_ir::{Axis, BinaryOp};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-/// The gathers now wait for the condition, which so many fewer of them make up for.
+/// The gathers now wait for the condition. So many fewer make up for that, if they are also this part of all loads.
 const FEWEST_SPARED: usize = 4;
+const SMALLEST_PART: usize = 7;
 /// Each condition that is tried copies the body.
 const MOST_CONDITIONS: usize = 8;
 
@@ -45,7 +46,7 @@ fn merged(body: &Body, level: Option<Axis>) -> Option<Body> {
         body.values().for_each(|id| merger.copy(id));
         let writes = body.writes.iter().map(|write| Write { value: merger.ids[write.value.index()], ..*write });
         let shorter = Body { writes: writes.collect(), ..merger.new.body }.pruned();
-        (shorter.loads() + FEWEST_SPARED <= body.loads()).then_some(shorter)
+        (shorter.loads() + FEWEST_SPARED.max(body.loads().div_ceil(SMALLEST_PART)) <= body.loads()).then_some(shorter)
     })
 }
 
