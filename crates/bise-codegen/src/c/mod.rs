@@ -171,7 +171,8 @@ fn sweep(w: &mut Writer, sweep: &Sweep) {
     let columns = w.kernel.shape.columns;
     for (component, &init) in sweep.inits.iter().enumerate() {
         let (ty, start) = (stored_type(w.plan.program.graph.ty(init)), w.uniform(init));
-        w.line(format!("{ty} carry{component}[{columns}];"));
+        // Left to itself, GCC 12 takes a small array for aligned without aligning the stack.
+        w.line(format!("{ty} carry{component}[{columns}] __attribute__((aligned(64)));"));
         w.line(format!("for (int column = 0; column < {columns}; ++column) carry{component}[column] = {start};"));
     }
     sweep.in_order().into_iter().for_each(|piece| across_columns(w, piece, sweep.forward));
