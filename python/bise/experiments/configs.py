@@ -55,7 +55,9 @@ def require_precision(precision: str) -> None:
 
     for granule in ("dycore", "diffusion"):
         try:
-            class_of(granule)
+            module = class_of(granule).__module__
+            if precision != "double":
+                _check_programs(module.rpartition(".")[0])
         except DSLError as error:
             lines = [line.strip(" -") for line in error.message.splitlines()]
             causes = [line for line in lines[1:] if line.startswith("Expected")]
@@ -64,6 +66,16 @@ def require_precision(precision: str) -> None:
                 f"this ICON4Py cannot run its {granule} in {precision} precision, on any backend: "
                 f"GT4Py refuses {place}. {' '.join([lines[0], *causes[:1]])}"
             ) from error
+
+
+def _check_programs(package: str) -> None:
+    """They are otherwise checked only when first used, which is after the static fields."""
+    from gt4py.next.ffront.decorator import Program
+
+    for name, module in list(sys.modules.items()):
+        for value in vars(module).values() if name.startswith(package) else ():
+            if isinstance(value, Program):
+                value.__gt_type__()
 
 
 def class_of(section: str) -> Any:
