@@ -17,9 +17,9 @@ from halos import POINTS, divide
 
 # From docs/performance.md: milliseconds for five substeps on so many cells and levels.
 CELLS, LEVELS, SUBSTEPS = 43_912, 80, 5
-DEVICE_MS = 9.29
+DEVICE_MS = 8.93
 # A substep's exchanges: their points, their fields, and the time of the program that writes those.
-EXCHANGES = (("edges", 2, 1.22), ("cells", 2, 1.63), ("edges", 1, 0.61), ("cells", 3, 1.58))
+EXCHANGES = (("edges", 2, 1.24), ("cells", 2, 1.61), ("edges", 1, 0.61), ("cells", 3, 1.57))
 # From docs/cluster.md: the step of a rank whose kernels are short and whose link takes no time, and
 # how much dearer a column is in `halo_send` than in its writer.
 HOST_MS, SCATTERED = 7.0, 8

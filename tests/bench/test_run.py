@@ -231,7 +231,7 @@ def test_whole_steps_have_no_vote_and_need_bise(bench):
 
 
 def test_the_fortran_program_runs_in_both_modes(bench, monkeypatch):
-    def measured(start, whole_step):
+    def measured(start, whole_step, device):
         return {"mode": "fortran", "extra": {"whole_step": whole_step}}
 
     monkeypatch.setattr("bise.bench.via_fortran.measure", measured)

@@ -120,5 +120,6 @@ def test_a_step_is_profiled_only_during_the_first_call_of_each_program(recorder)
             events.append("copy")
 
     case = types.SimpleNamespace(dycore=lambda: run(first, first), diffusion=lambda: run(second))
+    case.parts = ("dycore", "diffusion")
     profiled.step(case, recorded)
     assert events == ["start first", "stop", "copy", "copy", "start second", "stop", "copy"]
