@@ -51,8 +51,10 @@ class _Memory:
 
 
 class Rewind:
-    def __init__(self, work: Callable[[], object]) -> None:
-        self.work, self.watcher = work, watching.Watcher()
+    """`before` resets any other state, ahead of each call of `work`."""
+
+    def __init__(self, work: Callable[[], object], before: Callable[[], object]) -> None:
+        self.work, self.watcher, self._before = work, watching.Watcher(), before
         self._reach = reach.of({"": work})
         self._reached = set(filter(None, map(_Memory.of, self._reach.fields.values())))
         self._copies = {memory: memory.on_host() for memory in self._reached}
@@ -72,6 +74,7 @@ class Rewind:
             if census.add(call) and visitor:
                 visitor(call)
 
+        self._before()
         with self.watcher.showing(note):
             self.work()
         return census
@@ -94,8 +97,13 @@ class Rewind:
         for memory, copy in reversed(self._copies.items()):
             memory.array[...] = _beside(memory, copy)
 
+    def prepare(self) -> None:
+        """For another call of the work."""
+        self.restore()
+        self._before()
+
     def run_again(self) -> "Outcome":
-        """Calls the work, after `settle` and `restore`."""
+        """Calls the work, after `settle` and `prepare`."""
         census, written = watching.Census(), {}
 
         def note(call: watching.Call) -> None:
@@ -137,7 +145,12 @@ def _beside(memory: _Memory, copy: Any) -> Any:
 
 
 @contextlib.contextmanager
-def rewinding(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[Rewind]:
+def rewinding(
+    function: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    before: Callable[[], object] = lambda: None,
+) -> Iterator[Rewind]:
     """However the block ends, the fields are afterwards as they were."""
     if not callable(function):
         raise BiseError(f"expected a program or a function, not {type(function).__name__}")
@@ -147,7 +160,7 @@ def rewinding(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         contextlib.suppress(ValueError),
     ):
         inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
-    rewind = Rewind(functools.partial(function, *args, **kwargs))
+    rewind = Rewind(functools.partial(function, *args, **kwargs), before)
     try:
         yield rewind
     finally:

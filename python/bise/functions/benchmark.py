@@ -93,24 +93,18 @@ def benchmark(
     answers = Answers(name, next(paths), next(paths), tolerance, checked)
     load = provenance.Load()
 
-    with rewinding.rewinding(function, args, kwargs) as rewind:
-
-        def restore() -> None:
-            rewind.restore()
-            before()
-
-        before()
+    with rewinding.rewinding(function, args, kwargs, before) as rewind:
         rewinding.require_calls(census := rewind.run_first(), name)
         device, backend = devices.of_kind(census.device), records.backend_of(census)
         rewind.settle(device.free_bytes())
         # The calls are those of a second run, since a first one may have more to do.
-        restore()
+        rewind.prepare()
         outcome = rewind.run_again()
         rewinding.require_calls(census := outcome.census, f"the second time, {name}")
         check = answers.check(outcome, backend)
         del outcome
 
-        subject = _Subject(device, restore, rewind.work)
+        subject = _Subject(device, rewind.prepare, rewind.work)
         if census.is_whole_step:
             subject.watch = measure.launches
         if check["status"] != "wrong":
@@ -118,14 +112,14 @@ def benchmark(
                 sampling.interleave([subject], interval / 100, sampling_time)
             if subject.failure is not None:
                 raise BiseError(f"{name} failed while it was timed: {subject.failure}")
-            restore()
+            rewind.prepare()
             check = answers.check(rewind.run_again(), backend)
         facts = program_results.facts(census)
         result = {"kind": "function", "name": name, "check": check} | subject.times("")
         result |= program_results.totals(facts)
         result["programs"] = program_results.timed(facts, subject.programs)
         if census.is_whole_step:
-            restore()
+            rewind.prepare()
             result["launches"] = measure.kernels_launched(rewind.work)
 
     source = rewinding.file_of(function)

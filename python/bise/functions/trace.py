@@ -31,18 +31,12 @@ def trace(
     """
     name = name or rewinding.name_of(function)
     keeping = records.keeping(label, history, None) if label else None
-    with rewinding.rewinding(function, args, kwargs) as rewind:
-
-        def restore() -> None:
-            rewind.restore()
-            before()
-
-        before()
+    with rewinding.rewinding(function, args, kwargs, before) as rewind:
         rewinding.require_calls(census := rewind.run_first(), name)
         rewind.settle(devices.of_kind(census.device).free_bytes())
         path = Path(output) if output else None
         how: dict[str, Any] = {"steps": steps, "method": method, "device": census.device}
-        found = tracing.record(rewind.work, path, before=restore, label=label or name, **how)
+        found = tracing.record(rewind.work, path, before=rewind.prepare, label=label or name, **how)
     if keeping:
         facts = program_results.facts(census)
         means = {each["name"]: [each["kernel_seconds"]] for each in found.data["programs"]}
