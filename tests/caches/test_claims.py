@@ -18,7 +18,7 @@ FORK = multiprocessing.get_context("fork")
 
 
 def program(make):
-    return caches.get_or_make(caches.PROGRAMS, "key", "making it", lambda: bytes(make()))
+    return caches.PROGRAMS.get_or_make("key", "making it", lambda: bytes(make()))
 
 
 def static(make):
@@ -101,9 +101,10 @@ def test_the_entries_used_longest_ago_go(folder, monkeypatch):
     assert [key for key in "abcd" if caches.PROGRAMS.get(key)] == ["c", "d"]
 
 
-def test_only_the_first_rank_shows_progress(capfd, monkeypatch):
+@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_RANK", "PMIX_RANK"])
+def test_only_the_first_rank_shows_progress(variable, capfd, monkeypatch):
     def wait(rank):
-        monkeypatch.setenv("OMPI_COMM_WORLD_RANK", rank)
+        monkeypatch.setenv(variable, rank)
         with _core.Cache("plans").claim(rank, f"being rank {rank}"):
             has_claim.wait()
             may_end.wait(300)

@@ -1,5 +1,6 @@
 """The cache of GT4Py's front end and lowering. Each load of a script is as a new process's."""
 
+import copy
 import itertools
 import os
 import sys
@@ -8,13 +9,15 @@ import types
 import gt4py.next as gtx
 import numpy as np
 import pytest
+from gt4py.eve import traits
 from gt4py.next.ffront import func_to_foast, func_to_past
 from gt4py.next.ffront.dialect_parser import DialectParser
+from gt4py.next.iterator.ir_utils import ir_makers
 
 import bise
 from bise import _core, backend, releases
 from bise.caches import keys
-from bise.patches.gt4py import definitions, front_end
+from bise.patches.gt4py import definitions, front_end, trees
 from bise.testing import interpreter
 
 SETTINGS = """
@@ -266,3 +269,34 @@ def test_damaged_entries_are_made_again(load, work, folder):
         entry.write_bytes(entry.read_bytes()[1:])
     assert run(load()) == [3, 8, 15]
     assert work() == everything
+
+
+@gtx.field_operator
+def branching(a: float, flag: bool) -> float:
+    first, second = a, 2.0 * a
+    if flag:
+        both = first
+        only_here = second
+        both = both + only_here
+    else:
+        both = second
+    return both
+
+
+def test_the_symbols_of_each_scope_are_those_that_gt4py_finds(load):
+    trees.install()
+    collector, program = traits.SymbolTableTrait.SymbolsCollector, load().program
+    roots = [branching.foast_stage.foast_node, branching.__gt_gtir__()]
+    roots += [program.past_stage.past_node, program.gtir]
+    nodes = [node for root in roots for node in root.pre_walk_values()]
+    scopes = [node for node in nodes if isinstance(node, traits.SymbolTableTrait)]
+    assert len({type(scope) for scope in scopes}) >= 5
+    for scope in scopes:
+        ours, theirs = trees.symbols_in(scope), collector.apply.__wrapped__(scope)
+        assert (list(ours), [*map(id, ours.values())]) == (
+            list(theirs),
+            [*map(id, theirs.values())],
+        )
+    assert copy.deepcopy(roots[0].location) is roots[0].location
+    with pytest.raises(ValueError, match="Multiple definitions of symbol 'a'"):
+        ir_makers.lambda_("a", "a")("a")

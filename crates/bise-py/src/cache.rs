@@ -3,6 +3,7 @@
 use crate::{compile, raise};
 use bise_runtime::cache::{self, Cache, Key};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -11,6 +12,18 @@ pub struct Named(Cache);
 
 #[pyclass(frozen, module = "bise._core")]
 pub struct Claim(Mutex<Option<bise_runtime::Claim>>);
+
+struct Raised(PyErr);
+
+impl From<bise_ir::Error> for Raised {
+    fn from(fault: bise_ir::Error) -> Self {
+        Self(raise(fault))
+    }
+}
+
+fn wait_for_claim(py: Python, cache: Cache, key: Key, work: String) -> PyResult<bise_runtime::Claim> {
+    compile(py, move |cancel| cache.claim(&key, &work, cancel))
+}
 
 fn hashed(key: &str) -> Key {
     cache::key([key.as_bytes()])
@@ -67,10 +80,14 @@ impl Named {
     }
 
     fn claim(&self, py: Python, key: &str, work: String) -> PyResult<Claim> {
-        let cache = self.0;
-        let key = hashed(key);
-        let claim = compile(py, move |cancel| cache.claim(&key, &work, cancel))?;
-        Ok(Claim(Mutex::new(Some(claim))))
+        Ok(Claim(Mutex::new(Some(wait_for_claim(py, self.0, hashed(key), work)?))))
+    }
+
+    fn get_or_make(&self, key: Option<&str>, work: String, make: &Bound<PyAny>) -> PyResult<Vec<u8>> {
+        let (py, make) = (make.py(), || Ok(make.call0()?.cast::<PyBytes>()?.as_bytes().to_vec()));
+        let Some(key) = key.map(hashed) else { return make() };
+        let claim = || wait_for_claim(py, self.0, key, work).map_err(Raised);
+        self.0.get_or_claim_and_make(&key, claim, || make().map_err(Raised)).map_err(|raised| raised.0)
     }
 
     fn usage(&self) -> (usize, u64) {

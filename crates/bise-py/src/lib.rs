@@ -103,6 +103,11 @@ mod _core {
     }
 
     #[pyfunction]
+    fn is_first_rank() -> bool {
+        bise_runtime::is_first_rank()
+    }
+
+    #[pyfunction]
     fn thread_count() -> PyResult<usize> {
         bise_runtime::thread_count().map_err(raise)
     }

@@ -168,10 +168,20 @@ impl Cache {
         cancel: &Cancel,
         make: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
+        self.get_or_claim_and_make(key, || self.claim(key, work, cancel), make)
+    }
+
+    /// The same for a caller that waits for the [`Self::claim`] in its own way, and has errors of its own.
+    pub fn get_or_claim_and_make<Fault: From<bise_ir::Error>>(
+        self,
+        key: &Key,
+        claim: impl FnOnce() -> std::result::Result<Claim, Fault>,
+        make: impl FnOnce() -> std::result::Result<Vec<u8>, Fault>,
+    ) -> std::result::Result<Vec<u8>, Fault> {
         if let Some(content) = self.get(key) {
             return Ok(content);
         }
-        let _claim = self.claim(key, work, cancel)?;
+        let _claim = claim()?;
         if let Some(content) = self.get(key) {
             return Ok(content);
         }

@@ -22,6 +22,7 @@ mod nvrtc;
 pub mod nvtx;
 mod pool;
 mod progress;
+mod rank;
 mod recipe;
 mod routine;
 pub mod statistics;
@@ -41,8 +42,9 @@ pub use engine::Engine;
 pub use executable::{Executable, Variant, specialize};
 pub use nvrtc::Nvrtc;
 pub use pool::thread_count;
+pub use rank::is_first_rank;
 pub use routine::Routine;
-pub use toolchain::{Binary, Toolchain};
+pub use toolchain::{Binary, Toolchain, without_comments};
 
 /// Locks a mutex whose data stays valid even if a thread panics while it holds the lock.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

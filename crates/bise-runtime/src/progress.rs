@@ -3,6 +3,7 @@
 //! A first start is hundreds of short pieces of work. Those that follow each other closely count as one wait.
 
 use crate::fork::ForkSafe;
+use crate::is_first_rank;
 use bise_ir::{Result, error};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,8 +12,6 @@ const DEFAULT_SECONDS: f64 = 10.0;
 const TICK: Duration = Duration::from_millis(100);
 /// So long without work ends a wait.
 const PAUSE: Duration = Duration::from_secs(3);
-/// Open MPI's, MPICH's and Slurm's. Only the first rank speaks.
-const RANK_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
 
 static WAIT: ForkSafe<Option<Wait>> = ForkSafe::new(None);
 
@@ -30,14 +29,13 @@ struct Wait {
 /// Work that goes on until this is dropped.
 pub struct Doing(Arc<str>);
 
-/// Between two lines. `None` for silence.
+/// Between two lines. `None` for silence, as on all ranks but the first.
 fn interval() -> Result<Option<Duration>> {
     let text = std::env::var("BISE_PROGRESS_SECONDS").unwrap_or_default();
     let seconds = if text.is_empty() { Some(DEFAULT_SECONDS) } else { text.trim().parse().ok() };
     let interval = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let interval = interval.ok_or_else(|| error!("BISE_PROGRESS_SECONDS must be a number from 0, not {text:?}"))?;
-    let is_first = RANK_VARIABLES.iter().find_map(std::env::var_os).is_none_or(|rank| rank == "0");
-    Ok((is_first && !interval.is_zero()).then_some(interval))
+    Ok((is_first_rank() && !interval.is_zero()).then_some(interval))
 }
 
 impl Doing {

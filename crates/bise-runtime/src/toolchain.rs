@@ -26,6 +26,14 @@ pub struct Binary {
 
 type Built = (Code, Binary);
 
+/// A kernel's lines, for a hash. The comments have the user's line numbers, which an edit to another operator moves.
+pub fn without_comments(code: &Code) -> impl Iterator<Item = &[u8]> {
+    code.source.lines().map(|line| match line.split_once("  // ") {
+        Some((statement, _)) if !statement.contains('"') => statement.as_bytes(),
+        _ => line.as_bytes(),
+    })
+}
+
 impl Binary {
     /// An entry is the report, a zero byte, and the image.
     pub(crate) fn cached(key: cache::Key) -> Option<Self> {
@@ -75,13 +83,8 @@ impl Toolchain {
         }
     }
 
-    /// Comments are left out. They have the user's line numbers, which an edit to another operator moves.
     fn key(&self, code: &Code) -> cache::Key {
-        let lines = code.source.lines().map(|line| match line.split_once("  // ") {
-            Some((statement, _)) if !statement.contains('"') => statement.as_bytes(),
-            _ => line.as_bytes(),
-        });
-        cache::key([self.identity().as_bytes()].into_iter().chain(lines))
+        cache::key([self.identity().as_bytes()].into_iter().chain(without_comments(code)))
     }
 
     fn compile(&self, code: &Code, cancel: &Cancel) -> Result<Binary> {

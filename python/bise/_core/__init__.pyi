@@ -281,6 +281,9 @@ def cache_directory() -> Path: ...
 def cache_limit() -> int:
     """The most bytes for each cache but that of static fields."""
 
+def is_first_rank() -> bool:
+    """By the launcher's variables. A process that no launcher has started is."""
+
 def build_id() -> str | None:
     """A hash of the extension's file, if that can be read."""
 
@@ -307,6 +310,9 @@ class Cache:
 
         `work` is as in "lowering a program", and is shown if it takes long.
         """
+
+    def get_or_make(self, key: str | None, work: str, make: Callable[[], bytes]) -> bytes:
+        """Of the processes that lack it at one time, one makes it. Without a key none is kept."""
 
     def usage(self) -> tuple[int, int]:
         """The entries and their bytes."""

@@ -5,7 +5,6 @@ cannot describe is not cached.
 """
 
 import os
-from collections.abc import Callable
 
 from bise import _core
 
@@ -21,18 +20,3 @@ def static_limit() -> int:
     if not (text.isascii() and text.isdecimal() and len(text) < 19):
         raise _core.BiseError(f"BISE_STATIC_LIMIT_MB is '{text}', not a whole number of megabytes")
     return int(text) * 10**6
-
-
-def get_or_make(cache: _core.Cache, key: str | None, work: str, make: Callable[[], bytes]) -> bytes:
-    """Of the processes that lack it at one time, one makes it. Without a key nothing is kept.
-
-    `work` is as in "lowering a program".
-    """
-    if key is None:
-        return make()
-    if (content := cache.get(key)) is None:
-        with cache.claim(key, work):
-            if (content := cache.get(key)) is None:
-                content = make()
-                cache.put(key, content)
-    return content

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from bise import files
+from bise import _core, files
 from bise.activation import environment
 from bise.bench import options
 from bise.bench.keeping import Keeping
@@ -31,8 +31,6 @@ CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
 # As in a shell.
 _CANNOT_RUN, _NOT_FOUND = 126, 127
-
-_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,7 +108,7 @@ def _ask_for_a_watch(asked: Watching, keeping: Keeping, words: list[str]) -> Non
         return
     if asked.capture and not options.is_capture(asked.capture.name):
         raise typer.BadParameter("the file's name must end in .npz", param_hint="'--capture'")
-    if world.launched() > 1 and placement.first_number(_RANKS):  # The first rank alone is watched.
+    if world.launched() > 1 and not _core.is_first_rank():  # That one alone is watched.
         return
     timeline = (asked.timeline or Path("trace.json")) if asked.trace else None
     for path in filter(None, (timeline, asked.capture)):

@@ -18,7 +18,7 @@ from gt4py.next.ffront.past_passes import linters
 
 from bise import caches
 from bise.patches import Patch
-from bise.patches.gt4py import definitions
+from bise.patches.gt4py import definitions, trees
 from bise.patches.gt4py.definitions import Definition
 
 PATCH = Patch(
@@ -59,6 +59,7 @@ def type_of(definition: Definition) -> Any:
     """Raises what GT4Py would when it is decorated."""
 
     def check() -> bytes:
+        trees.install()  # Checking that it fits takes time, which a warm start saves.
         if not definition.is_program:
             return pickle.dumps(definition.parsed.foast_node.type)
         with sharing_operators():
@@ -67,7 +68,7 @@ def type_of(definition: Definition) -> Any:
 
     if "type" not in definition.made:
         key = definition.key and f"type {definition.key}"
-        stored = caches.get_or_make(caches.PROGRAMS, key, f"parsing {definition.name}", check)
+        stored = caches.PROGRAMS.get_or_make(key, f"parsing {definition.name}", check)
         definition.made["type"] = pickle.loads(stored)
     return definition.made["type"]
 

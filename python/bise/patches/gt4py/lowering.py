@@ -16,7 +16,7 @@ from gt4py.next.otf import arguments
 from bise import _core, caches
 from bise.caches import keys
 from bise.patches import Patch
-from bise.patches.gt4py import definitions, front_end
+from bise.patches.gt4py import definitions, front_end, trees
 
 PATCH = Patch(
     "GT4Py",
@@ -41,13 +41,14 @@ def source_of(stage: Any, known: Any, lower: Callable[[Any, Any], bytes]) -> byt
         return lower(stage, known)
 
     def make() -> bytes:
+        trees.install()
         with front_end.sharing_operators():
             return lower(definition.parsed, general)
 
     if known_key not in definition.made:
         key = definition.key and f"source {definition.key} {known_key}"
         work = f"lowering {definition.name}"
-        definition.made[known_key] = caches.get_or_make(caches.PROGRAMS, key, work, make)
+        definition.made[known_key] = caches.PROGRAMS.get_or_make(key, work, make)
     source: bytes = definition.made[known_key]
     return _core.with_constants(source, constants) if constants else source
 
