@@ -202,6 +202,23 @@ def test_it_leads_with_the_bound_and_the_dearest_lines(gathering, columns):
     assert (gather.operations, gather.bytes) == (EDGES * LEVELS * 2, 8 * EDGES * (LEVELS + 1))
 
 
+@gtx.field_operator
+def saturated(a: CellColumns) -> CellColumns:
+    pressure = exp(a / (a - 7.0)) / a
+    root = pressure**0.5
+    return root**1.7
+
+
+@pytest.mark.parametrize(
+    ("target", "schedule", "first"),
+    [("cpu", "", "return"), ("H100", "", "pressure"), ("H100", "cheap_powers=0", "root")],
+)
+def test_a_power_is_ranked_by_what_it_costs_on_the_target(columns, target, schedule, first):
+    found = bise.explain(saturated, columns[0], out=columns[1], target=target, schedule=schedule)
+    assert found.lines[0].text.startswith(first)
+    assert "if each mask" not in found.text
+
+
 def test_the_floor_is_the_larger_of_bytes_and_arithmetic(columns):
     @gtx.field_operator
     def light(a: CellColumns) -> CellColumns:

@@ -4,6 +4,7 @@ use crate::ranking::By;
 use crate::{Explanation, Ranking, text};
 use bise_report::Page;
 use bise_report::units::{counted, percent, seconds};
+use bise_runtime::{cache, without_comments};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,7 +30,7 @@ pub struct Costs {
     registers: Option<u32>,
     spilled_bytes: Option<u32>,
     occupancy: Option<f64>,
-    /// Of each kernel's code without its comments, which name lines that any edit may move.
+    /// Of each kernel's code.
     hashes: BTreeSet<[u8; 32]>,
 }
 
@@ -65,13 +66,9 @@ impl Explanation {
     pub fn costs(&self) -> Costs {
         let (machine, operations) = (&self.plan.machine, self.arithmetic.operations);
         let moving = 1e-9 * self.bytes() as f64 / f64::from(machine.bandwidth.max(1));
-        let computing = 1e-9 * operations / f64::from(machine.arithmetic.max(1));
+        let computing = 1e-9 * (operations + self.ranking.beyond_floor()) / f64::from(machine.arithmetic.max(1));
         let launching = 1e-9 * self.kernels.len() as f64 * f64::from(machine.launch_nanoseconds);
         let resources = || self.kernels.iter().filter_map(|kernel| kernel.resources.as_ref());
-        let hash = |source: &str| {
-            let code = source.lines().map(|line| line.split_once("//").map_or(line, |(code, _)| code).trim());
-            *blake3::hash(code.collect::<String>().as_bytes()).as_bytes()
-        };
         Costs {
             calls: 1,
             kernels: self.kernels.len() as u64,
@@ -86,7 +83,7 @@ impl Explanation {
             registers: resources().map(|(usage, _)| usage.registers).max(),
             spilled_bytes: resources().map(|(usage, _)| usage.spilled_bytes).max(),
             occupancy: resources().map(|(_, occupancy)| occupancy.fraction).reduce(f64::min),
-            hashes: self.kernels.iter().map(|kernel| hash(&kernel.code.source)).collect(),
+            hashes: self.kernels.iter().map(|kernel| *cache::key(without_comments(&kernel.code)).as_bytes()).collect(),
         }
     }
 }

@@ -55,7 +55,7 @@ impl Explanation {
         cancel: &Cancel,
     ) -> Result<Self> {
         let (floor, mut stages) = (bytes::floor(&program), vec![("ir", program.to_string())]);
-        let (ranking, arithmetic) = Ranking::of(&program, &lines);
+        let (ranking, arithmetic) = Ranking::of(&program, &lines, machine, &schedule);
         let mut plan =
             bise_plan::plan_watched(program, machine, schedule, |pass, after| stages.push((pass, after.to_string())))?;
         let toolchain = nvrtc.filter(|_| machine.is_gpu()).map(|nvrtc| Toolchain::Cuda(nvrtc, *machine));

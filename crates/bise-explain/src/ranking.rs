@@ -2,11 +2,11 @@
 //!
 //! An operation belongs to the line that first asks for it. A field's reads are shared evenly among the lines that use
 //! it, and its writes among those whose values it gets. The data is unknown, so each mask is taken to skip half of
-//! the arithmetic under it.
+//! the arithmetic under it. A power weighs what it costs on the target, which may be more than its floor.
 
 use crate::SourceLines;
-use bise_ir::{FieldId, Node, Program, bytes};
-use bise_plan::Arithmetic;
+use bise_ir::{BinaryOp, FieldId, Graph, Node, NodeId, Program, Ty, UnaryOp, bytes};
+use bise_plan::{Arithmetic, Machine, Schedule};
 use bise_report::units::percent;
 use bise_report::words::{clipped, first_few};
 use bise_report::{Page, Table, row};
@@ -30,6 +30,10 @@ pub struct Line {
     pub operations: f64,
     pub likely_operations: f64,
     pub bytes: f64,
+    #[serde(skip)]
+    beyond_floor: f64,
+    #[serde(skip)]
+    is_masked: bool,
     /// Its likely operations by their kind.
     #[serde(skip)]
     kinds: BTreeMap<String, f64>,
@@ -57,7 +61,7 @@ impl Line {
 }
 
 impl Ranking {
-    pub fn of(program: &Program, source: &SourceLines) -> (Self, Arithmetic) {
+    pub fn of(program: &Program, source: &SourceLines, machine: &Machine, schedule: &Schedule) -> (Self, Arithmetic) {
         let mut ranking = Self::default();
         let arithmetic = Arithmetic::watched(program, |graph, id, operations, masks| {
             let kind = match graph[id] {
@@ -67,7 +71,10 @@ impl Ranking {
             };
             let line = ranking.line(graph.origin(id).unwrap_or(NO_LINE));
             line.operations += operations;
-            let likely = operations * 0.5f64.powi(masks as i32);
+            let weighed = operations * excess(graph, id, machine, schedule);
+            line.beyond_floor += weighed - operations;
+            let likely = weighed * 0.5f64.powi(masks as i32);
+            line.is_masked |= masks > 0;
             line.likely_operations += likely;
             *line.kinds.entry(kind.into()).or_default() += likely;
         });
@@ -100,6 +107,8 @@ impl Ranking {
             line.operations += times * theirs.operations;
             line.likely_operations += times * theirs.likely_operations;
             line.bytes += times * theirs.bytes;
+            line.beyond_floor += times * theirs.beyond_floor;
+            line.is_masked |= theirs.is_masked;
             for (own, more) in [(&mut line.kinds, &theirs.kinds), (&mut line.fields, &theirs.fields)] {
                 more.iter().for_each(|(name, amount)| *own.entry(name.clone()).or_default() += times * amount);
             }
@@ -109,6 +118,11 @@ impl Ranking {
     /// The most arithmetic first.
     pub fn lines(&self) -> Vec<&Line> {
         self.0.values().sorted_by(|a, b| b.likely_operations.total_cmp(&a.likely_operations)).collect()
+    }
+
+    /// The operations that powers cost on the target, beyond their part of the floor.
+    pub(crate) fn beyond_floor(&self) -> f64 {
+        self.0.values().map(|line| line.beyond_floor).sum()
     }
 
     pub(crate) fn bytes_by_field(&self) -> BTreeMap<String, f64> {
@@ -136,13 +150,24 @@ impl Ranking {
             if !table.is_empty() {
                 page.paragraph(match by {
                     By::Bytes => "Lines by bytes",
-                    _ if self.0.values().all(|line| line.likely_operations == line.operations) => "Lines by arithmetic",
+                    _ if !self.0.values().any(|line| line.is_masked) => "Lines by arithmetic",
                     _ => "Lines by arithmetic, if each mask skips half of what is under it",
                 });
                 page.inset(&table);
             }
         }
     }
+}
+
+/// How many times its part of the floor an operation takes. The floor has each power in its cheap form, which is that
+/// cheap only on a GPU: a CPU's vectors fetch from its table lane by lane.
+fn excess(graph: &Graph, id: NodeId, machine: &Machine, schedule: &Schedule) -> f64 {
+    let Node::Binary(BinaryOp::Pow, _, exponent) = graph[id] else { return 1.0 };
+    let is_root = graph.constant(exponent).is_some_and(|y| [-2.0, -1.0, -0.5, 0.5, 1.5].contains(&y.float()));
+    if schedule.cheap_powers != 0 && (is_root || (machine.is_gpu() && graph.ty(id) == Ty::F64)) {
+        return 1.0;
+    }
+    f64::from(BinaryOp::Pow.operations()) / f64::from(UnaryOp::Log2Low.operations() + BinaryOp::Exp2Sum.operations())
 }
 
 /// For each field, the lines that read it and those whose values it gets.
