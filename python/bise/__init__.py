@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from bise.backend import gpu as gpu
     from bise.checking.cross import Mismatch as Mismatch
     from bise.checking.cross import cross_check as cross_check
-    from bise.explanation import explain as explain
     from bise.step import whole_step as whole_step
     from bise.tuning.search import tune as tune
 
@@ -32,7 +31,7 @@ _LAZY = {
     "cpu": "bise.backend",
     "gpu": "bise.backend",
     "cross_check": "bise.checking.cross",
-    "explain": "bise.explanation",
+    "explain": "bise.functions.explain",
     "trace": "bise.functions.trace",
     "tune": "bise.tuning.search",
     "whole_step": "bise.step",

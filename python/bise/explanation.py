@@ -1,4 +1,4 @@
-"""`bise.explain`: what the compiler does with a call, a function or a whole step."""
+"""What the compiler does with a call, a function or a whole step."""
 
 import contextlib
 import dataclasses
@@ -21,8 +21,19 @@ class Line(NamedTuple):
     operations: float
     """With every branch taken."""
     likely_operations: float
-    """If each mask skips half of what is under it."""
+    """If each mask skips half of what is under it, and with what a power costs on the target."""
     bytes: float
+
+
+class Call(NamedTuple):
+    """One variant of a program, and how often it is called."""
+
+    name: str
+    explained: _core.Explained
+    times: int
+    domains: Sequence[Any]
+    """Of the fields that it writes; for a program that was not run, of all its fields."""
+    device: int | None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -42,6 +53,10 @@ class Explanation:
     """`bytes`, `arithmetic` or `launches`."""
     lines: tuple[Line, ...] = ()
     """The most likely operations first."""
+    seconds: float = 0.0
+    """An estimate, at the target's full rates."""
+    record: dict[str, Any] | None = None
+    """As it is stored, if it was given a label."""
 
     def __repr__(self) -> str:
         return self.text
@@ -62,6 +77,8 @@ class FunctionExplanation:
     floor_operations: float
     bound: str
     lines: tuple[Line, ...]
+    seconds: float = 0.0
+    record: dict[str, Any] | None = None
 
     def __repr__(self) -> str:
         return self.text
@@ -98,53 +115,69 @@ def explain(
     schedule: str | None = None,
     **kwargs: Any,
 ) -> Explanation | FunctionExplanation | StepExplanation:
-    """Explains the call `program(*args, **kwargs)`. It needs no GPU.
-
-    A GT4Py program or operator, with any backend, is not run. Any other callable runs once, and its
-    fields are then restored. `target` is `cpu` or a GPU such as `H100`, `GH200` or `sm_86`; the
-    default is the GPU that holds the fields, or else an H100.
-
-    For a result of `bise.whole_step`, with no arguments, it explains the sequences that it has run.
-    """
+    """`bise.explain`, without a record."""
     step = getattr(program, "__func__", program)  # A method's.
     if isinstance(step, WholeStep):
         if args or kwargs or offset_provider:
             raise BiseError("a whole step is explained without arguments, after it has been called")
         return of_step(step, target, schedule)
+    return with_calls(program, args, kwargs, offset_provider, target, schedule)[0]
+
+
+def with_calls(
+    program: Any,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    offset_provider: Mapping[str, Any] | None,
+    target: str | None,
+    schedule: str | None,
+) -> tuple[Explanation | FunctionExplanation, list[Call]]:
+    """Of a program, an operator or a function."""
     if not inspection.is_program(program):
         named = {} if offset_provider is None else {"offset_provider": offset_provider}
-        return _of_function(program, args, kwargs | named, target, schedule)
+        calls = _calls_of(program, args, kwargs | named, target, schedule)
+        counted = {label: (call.explained, call.times) for label, call in calls.items()}
+        return of_calls(rewinding.name_of(program), counted), list(calls.values())
     tables = offset_provider or {}
-    return of_call(inspection.lower_call(program, args, kwargs, tables), tables, target, schedule)
+    return _of_call(inspection.lower_call(program, args, kwargs, tables), tables, target, schedule)
 
 
 def of_call(
     call: inspection.Lowered, tables: Mapping[str, Any], target: str | None, schedule: str | None
 ) -> Explanation:
+    return _of_call(call, tables, target, schedule)[0]
+
+
+def _of_call(
+    call: inspection.Lowered, tables: Mapping[str, Any], target: str | None, schedule: str | None
+) -> tuple[Explanation, list[Call]]:
     found = _explained(call.source, call.definition, call.arguments, tables, target, schedule)
-    return _explanation(found, gtir=f"{call.gtir}\n")
+    domains = [field.domain for field in _fields(call.arguments)]
+    only = Call(call.definition.__name__, found, 1, domains, _device(call.arguments))
+    return _explanation(found, gtir=f"{call.gtir}\n"), [only]
 
 
-def _of_function(
+def _calls_of(
     function: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     target: str | None,
     schedule: str | None,
-) -> FunctionExplanation:
+) -> dict[str, Call]:
     _core.check_target(target or "cpu")
     _core.normal_schedule(schedule or "")
-    name = rewinding.name_of(function)
     with rewinding.rewinding(function, args, kwargs) as rewind:
         census = rewind.run_first()
-    rewinding.require_calls(census, name)
+    rewinding.require_calls(census, rewinding.name_of(function))
     labels, calls = census.labels(), {}
     for call, count in census:
         if isinstance(call.reading, str):
             raise BiseError(f"cannot explain {call.name}: {call.reading}")
         given = call.reading.program.source, call.definition, call.args, call.offset_provider
-        calls[labels[call.variant]] = _explained(*given, target, schedule), count
-    return of_calls(name, calls)
+        found = _explained(*given, target, schedule)
+        domains = [field.domain for field in call.outputs().values()]
+        calls[labels[call.variant]] = Call(call.name, found, count, domains, _device(call.args))
+    return calls
 
 
 def of_calls(name: str, calls: Mapping[str, tuple[_core.Explained, int]]) -> FunctionExplanation:
@@ -191,9 +224,13 @@ def _explained(
     )
 
 
-def _device(args: Sequence[Any]) -> int | None:
+def _fields(args: Sequence[Any]) -> list[Any]:
     given = utils.flatten_nested_tuple(tuple(args))
-    devices = (fields.describe(each).device for each in given if isinstance(each, common.Field))
+    return [each for each in given if isinstance(each, common.Field)]
+
+
+def _device(args: Sequence[Any]) -> int | None:
+    devices = (fields.describe(each).device for each in _fields(args))
     return next((device for device in devices if device is not None), None)
 
 
@@ -216,10 +253,14 @@ def of_step(
     return StepExplanation(found, inspection.source_lines(definitions))
 
 
+def default_target(device: int | None) -> str:
+    return "H100" if device is None else f"sm_{_core.compute_capability(device)}"
+
+
 def machine(device: int | None, target: str | None) -> tuple[int | None, int | None, str | None]:
     """The compute capabilities of the device and of the target, and NVRTC for the latter."""
     own = None if device is None else _core.compute_capability(device)
-    gpu = _core.check_target(target or ("H100" if own is None else f"sm_{own}"))
+    gpu = _core.check_target(target or default_target(device))
     nvrtc = None
     if gpu is not None:
         with contextlib.suppress(BiseError):  # The text says what is unknown without it.

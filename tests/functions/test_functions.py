@@ -248,6 +248,51 @@ def test_compare_names_what_was_planted():
     assert bise.explain(step, changed("power")).lines[0].text == "planted = a**1.7"
 
 
+def test_a_labelled_explanation_is_a_record_for_compare_report_and_publish():
+    a, more, out = (row(*range(4000)) for _ in range(3))
+
+    def step(operator, name="its own"):
+        operator(a, more, out=out)
+        on(shrink)(out, out=out)
+
+    assert bise.explain(step, changed(None), name="its own").record is None
+    assert not results.history_folder().exists()
+    for label, change in (("before", None), ("same", None), ("after", "power")):
+        found = bise.explain(step, changed(change), label=label, target="cpu")
+    (case,) = found.record["cases"]
+    assert (case["backend"], case["mode"], case["grid"]) == ("cpu", "estimated", {"cells": 4000})
+    assert case["results"][0]["device"] == {"mean": pytest.approx(found.seconds), "estimated": True}
+
+    same, after = (results.compare("before", label, why=True) for label in ("same", "after"))
+    assert (same["failed"], same["inconclusive"], same["rows"][0]["ratio"]) == (False, [], 1)
+    assert (after["failed"], after["rows"][0]["basis"]) == (True, "estimates")
+    assert {each["name"]: [c["headline"] for c in each["changes"]] for each in after["why"]} == {
+        "step": ["added arithmetic"],
+        "grow[in step]": ["added arithmetic"],
+        "shrink[in step]": [],
+    }
+    rules = runs.rules(5, "auto", None)
+    assert "cpu+estimated:step" in runs.find("after").uploads(rules)[0]
+    assert "step on cpu+estimated is slower since after" in runs.find("history").report(
+        rules, "", False
+    )
+
+
+def test_a_program_is_explained_with_a_label_unless_that_is_its_parameter():
+    @gtx.field_operator
+    def scaled(a: Row, label: float) -> Row:
+        return a * label
+
+    assert bise.explain(scaled, row(), label=2.0, out=row()).record is None
+    record = bise.explain(grow, row(), out=row(), label="one", name="mine", history=False).record
+    (case,) = record["cases"]
+    (program,) = case["results"][0]["programs"]
+    assert (case["experiment"], case["backend"], program["floor_bytes"]) == ("mine", "H100", 48)
+    assert not results.history_folder().exists()
+    with pytest.raises(bise.BiseError, match="explain the function inside it"):
+        bise.explain(bise.whole_step(lambda: None), label="whole")
+
+
 def test_a_captured_call_keeps_its_lines_and_is_tuned_as_the_variant_that_ran(tmp_path):
     a, out = row(*range(8)), row(*range(4))
     call = functools.partial(changed("power"), On("cpu").view([X], a.ndarray[::2]), out, out=out)

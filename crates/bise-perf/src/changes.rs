@@ -8,7 +8,7 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// Means over other numbers of calls differ in their last digits.
-const ROUNDING: f64 = 1e-9;
+pub(crate) const ROUNDING: f64 = 1e-9;
 /// Roughly what GPUs and CPUs alike do while one byte moves.
 const OPERATIONS_PER_BYTE: f64 = 4.0;
 

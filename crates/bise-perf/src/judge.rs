@@ -1,5 +1,6 @@
 //! Weighs one result's times against another's, with a timing for each run, and says what the verdict rests on.
 
+use crate::changes::ROUNDING;
 use crate::record::Timing;
 use crate::stats::{self, ASSUMED_NOISE, Interval, Verdict, Z};
 use serde::{Deserialize, Serialize};
@@ -77,6 +78,8 @@ pub enum Basis {
     AssumedNoise,
     /// There is no interval. A difference is shown only if the two ranges lie apart.
     MeanOnly,
+    /// Both sides are estimates, which have no noise. The last of each counts.
+    Estimates,
     /// A time is zero, so that there is no ratio.
     Zero,
 }
@@ -97,7 +100,7 @@ impl Judgement {
     /// Whether a slowdown beyond the threshold is either shown or ruled out.
     pub(crate) fn is_conclusive(&self, rules: &Rules) -> bool {
         let is_within = self.high.is_some_and(|high| high <= 1.0 + rules.threshold);
-        self.regression || is_within || self.verdict == Verdict::Faster
+        self.regression || is_within || self.basis == Basis::Estimates || self.verdict == Verdict::Faster
     }
 }
 
@@ -114,6 +117,9 @@ pub fn judge(a: &[&Timing], b: &[&Timing], rules: &Rules) -> Judgement {
         return unjudged;
     };
 
+    if a.iter().chain(b).all(|timing| timing.is_estimate()) {
+        return between_estimates(x[x.len() - 1].time, y[y.len() - 1].time, rules);
+    }
     let noise = rules.noise.unwrap_or(ASSUMED_NOISE);
     let is_bare = |side: &[&Timing]| side.iter().any(|timing| !timing.has_spread());
     // The other side's runs say nothing about how a bare mean, from another kind of measurement, varies.
@@ -130,6 +136,13 @@ pub fn judge(a: &[&Timing], b: &[&Timing], rules: &Rules) -> Judgement {
     let regression = verdict == Verdict::Slower && ratio > 1.0 + rules.threshold;
     let (low, high) = interval.map(|interval| (interval.low, interval.high)).unzip();
     Judgement { ratio: Some(ratio), low, high, verdict, regression, basis, ..unjudged }
+}
+
+fn between_estimates(a: f64, b: f64, rules: &Rules) -> Judgement {
+    let ratio = b / a;
+    let verdict = Interval { value: ratio, low: ratio - ROUNDING, high: ratio + ROUNDING }.verdict();
+    let regression = ratio > 1.0 + rules.threshold + ROUNDING;
+    Judgement { a, b, ratio: Some(ratio), low: None, high: None, verdict, regression, basis: Basis::Estimates }
 }
 
 /// The geometric mean over the runs.

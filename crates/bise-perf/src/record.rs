@@ -227,6 +227,8 @@ part!(
         count: Option<u64>,
         /// The size of the mean's last printed digit.
         resolution: Option<f64>,
+        /// Worked out from a machine's rates, and not measured.
+        estimated: bool,
     }
 );
 

@@ -76,6 +76,7 @@ pub(crate) fn is_upper_bound(result: &Measurement) -> bool {
 pub(crate) fn uncertainty(timing: &Timing) -> String {
     let centre = timing.centre(false);
     match timing.bounds() {
+        _ if timing.is_estimate() => "estimate".into(),
         Some((low, high)) if timing.has_spread() && centre > 0.0 => {
             format!("±{}", percent((high - centre).max(centre - low) / centre))
         }

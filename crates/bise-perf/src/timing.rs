@@ -20,6 +20,10 @@ impl Timing {
         if by_mean { mean.or_else(|| self.median()) } else { self.median().or(mean) }.unwrap_or_default()
     }
 
+    pub(crate) fn is_estimate(&self) -> bool {
+        matches!(self, Timing::Summary(summary) if summary.estimated)
+    }
+
     /// Whether it is known how the calls scatter, which an interval needs.
     pub(crate) fn has_spread(&self) -> bool {
         match self {
@@ -78,7 +82,7 @@ impl Timing {
     pub(crate) fn divide(&mut self, by: f64) {
         match self {
             Timing::Samples(samples) => samples.iter_mut().for_each(|sample| *sample /= by),
-            Timing::Summary(Summary { mean, median, stddev, iqr, min, max, lower, upper, resolution, count: _ }) => {
+            Timing::Summary(Summary { mean, median, stddev, iqr, min, max, lower, upper, resolution, .. }) => {
                 let times = [mean, median, stddev, iqr, min, max, lower, upper, resolution];
                 times.into_iter().flatten().for_each(|time| *time /= by);
             }

@@ -46,6 +46,7 @@ fn figures(costs: &Costs) -> String {
         "floor_bytes": costs.floor_bytes,
         "floor_operations": costs.operations,
         "bound": costs.bound(),
+        "seconds": costs.seconds(),
         "lines": costs.ranking.lines(),
     });
     figures.to_string()

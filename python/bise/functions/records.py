@@ -4,7 +4,7 @@ import functools
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,15 +44,24 @@ def draft(
         "backend": backend_of(census),
         "mode": "-".join(filter(None, modes)) or None,
         "device": device.kind,
-        "grid": _size(census),
+        "grid": size(field.domain for call, _ in census for field in call.outputs().values()),
         # GT4Py's checks of each call take a millisecond, unless Python is told to optimise.
         "options": {"PYTHONOPTIMIZE": min(sys.flags.optimize, 1)},
         "results": found,
     }
     record = provenance.of_run([device], load or provenance.Load())
+    return _completed(record, case | _rates(device.kind), source)
+
+
+def of_no_machine(case: dict[str, Any], source: str | None) -> results.Record:
+    """For figures that are the same wherever they are worked out."""
+    return _completed(provenance.of_run([], provenance.Load()) | {"machine": {}}, case, source)
+
+
+def _completed(record: results.Record, case: dict[str, Any], source: str | None) -> results.Record:
     if source and (commit := provenance.commit_of(Path(source))):
         record["commits"]["function"] = commit
-    return record | {"source": "function", "cases": [case | _rates(device.kind)]}
+    return record | {"source": "function", "cases": [case]}
 
 
 def backend_of(census: watching.Census) -> str:
@@ -74,13 +83,9 @@ def _rates(kind: str) -> dict[str, float]:
     return {"copy_bandwidth": bandwidth, "arithmetic_rate": rates.arithmetic_rate(device)}
 
 
-def _size(census: watching.Census) -> dict[str, int | None]:
-    """Of the largest field that is written, so that runs of other sizes are kept apart."""
-    sizes = [(0, 0)]
-    for call, _ in census:
-        for field in call.outputs().values():
-            if gtx.Domain.is_finite(field.domain):
-                sizes.append(_cells_and_levels(field.domain))
+def size(domains: Iterable[Any]) -> dict[str, int | None]:
+    """Of the largest, so that runs of other sizes are kept apart."""
+    sizes = [(0, 0), *map(_cells_and_levels, filter(gtx.Domain.is_finite, domains))]
     cells, levels = max(sizes, key=lambda size: (size[0] * max(size[1], 1), size))
     return {"cells": cells or None, "levels": levels or None}
 

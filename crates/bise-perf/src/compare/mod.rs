@@ -46,7 +46,7 @@ pub struct Row {
     pub name: String,
     pub measure: Measure,
     pub runs: (usize, usize),
-    /// Whether both sides' results were checked. A command has no result.
+    /// Whether both sides' results were checked. A command has no result, nor has an estimate.
     pub checked: Option<bool>,
     #[serde(flatten)]
     pub judgement: Judgement,
@@ -156,7 +156,8 @@ fn results(case: &str, a: &Series, b: &Series, rules: &Rules) -> (Vec<Row>, [Vec
             continue;
         }
         let is_checked = |point: &Point| point.result.check.status == Status::Passed;
-        let checked = (x[0].kind() != Kind::Command).then(|| both().all(is_checked));
+        let has_result = x[0].kind() != Kind::Command && !times_a.iter().chain(&times_b).all(|time| time.is_estimate());
+        let checked = has_result.then(|| both().all(is_checked));
         let (runs, judgement) = ((times_a.len(), times_b.len()), judge(&times_a, &times_b, rules));
         rows.push(Row { case: case.to_owned(), name, measure, runs, checked, judgement });
     }

@@ -62,6 +62,7 @@ fn table(rows: &[&Row]) -> Table {
         let interval = match (found.low.zip(found.high), found.basis) {
             (Some((low, high)), _) => format!("{} to {}", number(low), number(high)),
             (None, Basis::Zero) => "none: a time is 0".into(),
+            (None, Basis::Estimates) => "none: estimates".into(),
             (None, _) => "none: only a mean".into(),
         };
         table.add([

@@ -119,8 +119,10 @@ impl Cell<'_> {
 
     pub fn reservations(&self, row: &Row) -> Vec<String> {
         let Point { result, record, .. } = self.newest;
+        let is_estimate = self.timing.is_some_and(Timing::is_estimate);
         applying([
-            (result.check.status != Status::Passed, "unchecked"),
+            (is_estimate, "estimate"),
+            (!is_estimate && result.check.status != Status::Passed, "unchecked"),
             (row.measure == Measure::Device && is_upper_bound(result), "upper bound"),
             (self.is_old, &format!("from {}", record.date())),
         ])
