@@ -17,6 +17,7 @@ MODULES = {
     "bise.cli.options": "bise.bench.options",
     "bise.cli.relaunch": "bise.bench.relaunch",
     "bise.experiments.static_fields.blocks": "bise.patches.icon4py.blocks",
+    "bise.experiments.static_fields.initial_state": "bise.patches.icon4py.fast_wave",
     "bise.experiments.static_fields.shortcuts": "bise.patches.icon4py.fast_fields",
     "bise.experiments.store": "bise.caches.store",
     "bise.fortran.measure": "bise.bench.via_fortran",

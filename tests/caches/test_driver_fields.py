@@ -1,6 +1,7 @@
 """The static fields and the wave of ICON4Py's driver, from its own factories."""
 
 import dataclasses
+import functools
 import shutil
 import sys
 import types
@@ -14,16 +15,16 @@ from gt4py.eve.utils import FrozenNamespace
 
 import bise
 import children
-from bise import activation
+from bise import activation, patches
 from bise.caches import keys, store
 from bise.fortran import layout
-from bise.patches.icon4py import grid_reading, imports, inputs, set_up
+from bise.patches.icon4py import blocks, gpu_wave, grid_reading, imports, inputs, on_host, set_up
 from bise.patches.icon4py.imports import driver_utils, icon4py_extra
 
 with icon4py_extra():
-    from icon4py.model.common import constants, dimension, model_backends
+    from icon4py.model.common import constants, dimension, model_backends, topography
     from icon4py.model.common.decomposition import definitions as decomposition
-    from icon4py.model.common.grid import geometry_config, vertical
+    from icon4py.model.common.grid import geometry, geometry_config, vertical
     from icon4py.model.common.initial_condition.analytical import jablonowski_williamson as wave
     from icon4py.model.common.interpolation import interpolation_factory, interpolation_fields
     from icon4py.model.common.metrics import metrics_attributes, metrics_factory
@@ -36,8 +37,8 @@ ALONE = decomposition.SingleNodeProcessProperties()
 LEVELS = vertical.VerticalGridConfig(4, model_top_height=23500.0, lowest_layer_thickness=2000.0)
 
 
-def start(grid_file, levels=LEVELS, ground=0.0, **wave_options):
-    """The bytes of some static fields and of the initial state."""
+def factories_of(grid_file, levels, ground):
+    """With the rest of the wave's arguments that it only reads."""
     manager = driver_utils().create_grid_manager(grid_file, levels, HOST, ALONE)
     heights = np.full(manager.grid.num_cells, 10.0)
     heights[700] += ground
@@ -57,25 +58,54 @@ def start(grid_file, levels=LEVELS, ground=0.0, **wave_options):
         metrics_config=metrics_factory.MetricsConfig(),
         **shared,
     )
-    state = prognostic_state.initialize_prognostic_state(grid=manager.grid, allocator=HOST)
-    wave.jablonowski_williamson(
-        config=wave.JablonowskiWilliamsonConfig(**wave_options),
-        vertical_config=levels,
-        grid=manager.grid,
-        static_fields=factories,
-        prognostic_state_now=state,
-        tracer_state_now=tracer_states.initialize_tracer_state(
-            grid=manager.grid, allocator=HOST, tracer_config=None
-        ),
-        **shared,
+    return shared | {"vertical_config": levels, "grid": manager.grid, "static_fields": factories}
+
+
+def filled(fill, given, tracers=None, **options):
+    state = prognostic_state.initialize_prognostic_state(grid=given["grid"], allocator=HOST)
+    water = tracer_states.initialize_tracer_state(
+        grid=given["grid"], allocator=HOST, tracer_config=tracers
     )
-    fields = [factories.metrics.get(metrics_attributes.ZDIFF_GRADP), *vars(state).values()]
+    config = wave.JablonowskiWilliamsonConfig(**options)
+    fill(config=config, prognostic_state_now=state, tracer_state_now=water, **given)
+    return vars(state) | dict(water.active_fields())
+
+
+def start(grid_file, levels=LEVELS, ground=0.0, **wave_options):
+    """The bytes of some static fields and of the initial state."""
+    given = factories_of(grid_file, levels, ground)
+    state = filled(wave.jablonowski_williamson, given, **wave_options)
+    fields = [given["static_fields"].metrics.get(metrics_attributes.ZDIFF_GRADP), *state.values()]
     return [field.asnumpy().tobytes() for field in fields]
+
+
+def check_the_gpus_wave(grid, patch):
+    given, exchanged = factories_of(grid, LEVELS, 50.0), []
+    given["exchange"] = types.SimpleNamespace(exchange=lambda _, field: exchanged.append(field))
+    ours = functools.partial(gpu_wave.fill, pytest.fail)
+    patch.setattr(blocks, "_ELEMENTS", 4000)
+    for options in ({}, {"normalize_global_moisture": True, "baroclinic_amplitude": 0.0}):
+        expected, found = (
+            filled(fill, given, tracer_states.TracerConfig.all(), **options)
+            for fill in (wave.jablonowski_williamson, ours)
+        )
+        assert list(map(id, exchanged[-2:])) == [id(found["vn"]), id(found["w"])]
+        for name, field in expected.items():
+            largest = np.abs(field.ndarray).max()
+            assert (largest > 0) == (name[0] != "q" or name == "qv"), name
+            assert np.abs(found[name].ndarray - field.ndarray).max() <= 1e-13 * largest, name
+
+    patch.setattr(gpu_wave.utils, "init_w", lambda **_: 0.0)
+    with pytest.warns(patches.LeftOut, match="init_w"):
+        filled(functools.partial(gpu_wave.fill, theirs := mock.Mock()), given)
+    theirs.assert_called_once()
 
 
 def check_the_cache(data, tmp_path, patch):
     grid, saved, save = data / "regional_small.nc", [], store.save
     upstreams = start(grid)
+    with patch.context() as change:
+        check_the_gpus_wave(grid, change)
     set_up.install(activation._engine_of)
     patch.setattr(store, "save", lambda *entry: saved.append(1) or save(*entry))
 
@@ -175,3 +205,28 @@ def test_a_grid_that_is_moved_is_as_one_read_in_place(data):
     assert arrays(here) != arrays(there)
     grid_reading.move_manager(here, layout.cpu, np)
     assert arrays(here) == arrays(there)
+
+
+def test_the_ground_and_the_orientation_are_the_same_from_host_copies(data, monkeypatch):
+    manager = driver_utils().create_grid_manager(data / "regional_small.nc", LEVELS, HOST, ALONE)
+    mountain = topography.analytical.jablonowski_williamson.JablonowskiWilliamsonConfig()
+    coordinates = {
+        f"{dim.value.lower()}_{name}": manager.coordinates[dim][name]
+        for dim in (dimension.CellDim, dimension.EdgeDim)
+        for name in ("lat", "lon")
+    }
+
+    def arrays():
+        config = topography.TopographyConfig(mountain)
+        ground = topography.create(config=config, grid_manager=manager, backend=HOST, exchange=None)
+        orient = geometry.create_auxiliary_coordinate_arrays_for_orientation
+        fields = orient(grid=manager.grid, allocator=HOST, **coordinates)
+        return [ground.tobytes(), *((each.domain, each.ndarray.tobytes()) for each in fields)]
+
+    upstreams, copy = arrays(), mock.Mock(wraps=on_host.field)
+    monkeypatch.setattr(on_host, "field", copy)
+    for module, name in ((topography, "create"), (geometry, on_host._ORIENTATION)):
+        monkeypatch.setattr(module, name, getattr(module, name))  # So that it is put back.
+    on_host._make_ground(lambda backend: backend is HOST, topography)
+    on_host._orient(lambda allocator: allocator is HOST, geometry)
+    assert (arrays(), copy.call_count) == (upstreams, 1 + 5)

@@ -14,7 +14,7 @@ from bise import _core, experiments, patches
 from bise.experiments import identity, topography
 from bise.experiments import wave as waves
 from bise.experiments.case import Case
-from bise.patches.icon4py import blocks, compiling, fast_fields
+from bise.patches.icon4py import blocks, compiling, fast_fields, fast_wave
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Field View Program")
 
@@ -54,13 +54,13 @@ def case(case_and_bytes):
 
 def test_shortcuts_give_icon4pys_own_fields(prepared, start, monkeypatch):
     fast_fields.PATCH.check()
+    fast_wave.PATCH.check()
     monkeypatch.setattr(patches, "fingerprint", lambda function: "changed upstream")
     monkeypatch.setenv("BISE_STATIC_LIMIT_MB", "0")
     with pytest.warns(patches.LeftOut) as caught:
         own = prepared.start()
-    assert sum(each.category is patches.LeftOut for each in caught) == len(
-        fast_fields.PATCH.sources
-    )
+    left_out = sum(each.category is patches.LeftOut for each in caught)
+    assert left_out == len(fast_fields.PATCH.sources) + 1  # And the wave.
     assert not own.from_cache
     for name, expected in own.arrays.items():
         tolerance = 1e-13 * np.abs(expected.values).max() if name.startswith("state/") else 0

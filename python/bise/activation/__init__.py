@@ -4,6 +4,7 @@ For whole steps, each granule wraps its own method when it is built, since its s
 its plans are its own.
 """
 
+import functools
 import importlib
 import os
 import sys
@@ -11,8 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from bise import releases, toolchain
-from bise._core import BiseError
-from bise.activation import environment, fortran, granules, ranks
+from bise._core import BiseError, is_first_rank
+from bise.activation import bytecode, environment, fortran, granules, ranks
 from bise.patches.icon4py import (
     DIFFUSION,
     DRIVER,
@@ -22,6 +23,7 @@ from bise.patches.icon4py import (
     grid_reading,
     hooks,
     imports,
+    on_host,
     set_up,
 )
 
@@ -57,16 +59,25 @@ def activate(*, whole_step: bool | None = None) -> None:
 
 def activate_on_import() -> None:
     """The same, without importing ICON4Py: each module is changed once the program imports it."""
+    _compile_bytecode()
     _default.install()
     imports.parse_on_demand()
     imports.defer_plotting()
     set_up.install(_engine_of)
     grid_reading.install(_is_ours_on_gpu)
+    on_host.install(_is_ours_on_gpu)
     ranks.install()
     fortran.install()
     if _wants_whole_steps():
         for module in (DYCORE, DIFFUSION, DRIVER):
             hooks.after_import(module, _wrap_granules)
+
+
+@functools.cache
+def _compile_bytecode() -> None:
+    if is_first_rank():
+        modules = ("gt4py.next", "icon4py.model.common.model_options", DRIVER, "bise.backend")
+        bytecode.compile_ahead(modules, without=imports.DEFERRED)
 
 
 def make_backend(device: Any, **_options_of_other_backends: Any) -> Any:

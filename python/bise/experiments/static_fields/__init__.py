@@ -12,9 +12,8 @@ from bise.caches import store
 from bise.experiments import configs
 from bise.experiments.options import Options
 from bise.experiments.partition import Partition
-from bise.experiments.static_fields import initial_state
 from bise.experiments.topography import Heights
-from bise.patches.icon4py import fast_fields
+from bise.patches.icon4py import fast_fields, fast_wave
 from bise.patches.icon4py.imports import driver_utils, icon4py_extra
 
 with icon4py_extra():
@@ -75,9 +74,9 @@ def _initial_state(
 ) -> Any:
     state = prognostic_state.initialize_prognostic_state(grid=grid, allocator=_HOST)
     wave = configs.make("initial_state", options, vertical.num_levels)
-    if fast_fields.PATCH.fits(jw_state.__name__):
+    if fast_wave.fits():
         _, vct_b = vertical_grid.get_vct_a_and_vct_b(vertical, _HOST)
-        initial_state.fill(state, wave, grid, factories, vct_b, exchange)
+        fast_wave.fill(state, wave, grid, factories, vct_b, exchange)
         return state
     jw_state.jablonowski_williamson(
         config=wave,

@@ -16,7 +16,6 @@ from bise.patches.icon4py import blocks
 from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
-    from icon4py.model.common.initial_condition.analytical import jablonowski_williamson as jw_state
     from icon4py.model.common.interpolation import interpolation_fields
     from icon4py.model.common.metrics import compute_zdiff_gradp, metric_fields
 
@@ -25,7 +24,7 @@ type Function = Callable[..., Any]
 
 PATCH = Patch(
     "ICON4Py",
-    "compute the static fields and the initial state in its faster ways",
+    "compute the static fields in its faster ways",
     expects={interpolation_fields.__name__: "_create_inverse_neighbor_index"},
     sources={
         f"{interpolation_fields.__name__}:_force_mass_conservation_to_c_bln_avg": (
@@ -33,8 +32,6 @@ PATCH = Patch(
         ),
         f"{metric_fields.__name__}:compute_flat_max_idx": "21e310e0027132df",
         f"{compute_zdiff_gradp.__name__}:compute_zdiff_gradp": "30bfaabfdfff061e",
-        # `static_fields.initial_state` stands in for this one.
-        f"{jw_state.__name__}:jablonowski_williamson": "b6c9fe5ed7b86442",
     },
 )
 

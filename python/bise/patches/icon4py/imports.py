@@ -25,6 +25,8 @@ from bise.patches.icon4py import hooks
 
 _DRIVER_UTILS = "icon4py.model.driver.driver_utils"
 _UNUSED = ("cftime", "serialbox", "uxarray", "zarr")
+DEFERRED = ("uxarray",)
+"""The packages that `defer_plotting` keeps from being imported."""
 
 
 class Absent(types.ModuleType):

@@ -123,10 +123,17 @@ def _cache_wave(engine_of: EngineOf, module: types.ModuleType) -> None:
             source: types.SimpleNamespace(get=fields[source].__getitem__) for source in fields
         }
         static_fields, backend = types.SimpleNamespace(**sources), given.pop("backend")
-        call = functools.partial(theirs, static_fields=static_fields, backend=backend)
+        fill = functools.partial(_wave_for_gpu, theirs) if engine == "gpu" else theirs
+        call = functools.partial(fill, static_fields=static_fields, backend=backend)
         return _cached(theirs, call, given, engine, fields)
 
     vars(module)["jablonowski_williamson"] = wave
+
+
+def _wave_for_gpu(theirs: Callable[..., None], /, **given: Any) -> None:
+    from bise.patches.icon4py import gpu_wave
+
+    gpu_wave.fill(theirs, **given)
 
 
 def _read_by_wave(factories: Any) -> dict[str, dict[str, Any]]:

@@ -11,16 +11,29 @@ from typing import Any
 import numpy as np
 
 import bise
+from bise.patches import Patch
 from bise.patches.icon4py import blocks
 from bise.patches.icon4py.imports import icon4py_extra
 
 with icon4py_extra():
     from icon4py.model.common import constants, dimension
     from icon4py.model.common.grid import geometry_attributes, horizontal
-    from icon4py.model.common.initial_condition.analytical import utils
+    from icon4py.model.common.initial_condition.analytical import jablonowski_williamson, utils
     from icon4py.model.common.interpolation import interpolation_attributes
     from icon4py.model.common.math import distance_array_ns
     from icon4py.model.common.metrics import metrics_attributes
+
+PATCH = Patch(
+    "ICON4Py",
+    "compute the initial state in its faster way",
+    sources={
+        f"{jablonowski_williamson.__name__}:jablonowski_williamson": "b6c9fe5ed7b86442",
+        f"{utils.__name__}:zonalwind_2_normalwind_ndarray": "d6d520136968ee94",
+        f"{utils.__name__}:apply_hydrostatic_adjustment_ndarray": "ca955db5701084a3",
+        f"{utils.__name__}:init_w": "fc5b0254857e78df",
+        f"{utils.__name__}:init_inwp_tracers": "9b93064e3be465fe",
+    },
+)
 
 _SCALE_HEIGHT = 7500.0
 _MOST_STEPS = 50
@@ -32,6 +45,10 @@ _REFERENCE = {
     "wgtfac_c": metrics_attributes.WGTFAC_C,
     "ddqz_z_half": metrics_attributes.DDQZ_Z_HALF,
 }
+
+
+def fits() -> bool:
+    return all(PATCH.fits(module.__name__) for module in (jablonowski_williamson, utils))
 
 
 def fill(state: Any, wave: Any, grid: Any, factories: Any, vct_b: Any, exchange: Any) -> None:
