@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import bise
+from bise._core import BiseError
 from bise.patches import Patch
 from bise.patches.icon4py import blocks
 from bise.patches.icon4py.imports import icon4py_extra
@@ -140,7 +140,7 @@ def _eta_and_temperature(wave: Any, latitude: Any, heights: Any) -> tuple[Any, A
         log_eta = log_eta + step
         # The error after a step is about the step's square.
         settled = np.abs(step).max() < 1e-8
-    raise bise.BiseError(
+    raise BiseError(
         "the initial state has no pressure at some height; check [initial_state] and the topography"
     )
 
