@@ -23,14 +23,14 @@ def grow(a: Row) -> Row:
     return a + 1.0
 
 
-def watched(work, function=None):
+def watched(work, function=None, **checking):
     """Returns what the watch says. `work` gets a field, and adds 1 to it twelve times."""
     a = On("cpu").field([X], [0.0, 0.0])
     grow(a, out=a)
 
     def run():
         keeping = {"output": "record.json", "history": None, "no_history": True}
-        Wishes("trace.json", "calls.npz", keeping, function, 1, 1, os.getpid()).export()
+        Wishes("trace.json", "calls.npz", keeping, function, 1, 1, os.getpid(), **checking).export()
         sys.modules.pop("icon4py.model.driver.driver", None)
         atexit._clear()
         with Path("said").open("w", encoding="utf-8") as sys.stderr:
@@ -70,6 +70,30 @@ def test_a_whole_step_is_watched_until_it_has_launched():
     assert sum(each["kernel_seconds"] for each in tracing.read("trace.json").data["programs"]) > 0
 
 
+@pytest.mark.parametrize("function", [None, "step"])
+def test_the_answer_is_checked_against_an_earlier_runs(function):
+    def run(error, **checking):
+        own = On("cpu").field([X], [1.0, 1.0 + error])
+
+        def step(a):
+            grow(a, out=a)
+            whole(own)
+
+        whole = bise.whole_step(lambda b: grow(b, out=b))
+        said = watched(lambda a: [step(a) for _ in range(12)], function, **checking)
+        return said, results.read("record.json")[0]["cases"][0]["results"][0]
+
+    assert "error" not in run(0.0, save_reference="r.npz")[0]
+    said, result = run(1e-6, reference="r.npz", tolerance=1e-3)
+    verdicts = {each["name"]: each["identical"] for each in result["check"]["fields"]}
+    assert (result["check"]["status"], "device" in result) == ("passed", True)
+    assert verdicts == {"grow.a": True} | ({"grow.a #2": False} if function else {})
+    if function:
+        said, result = run(1e-6, reference="r.npz")
+        assert "error: the answer of" in said
+        assert ("at X 1" in said, "wall" in result) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [("lop", "no function named 'lop' was called"), ("loop", "first 1 of its 1 calls are skipped")],
@@ -83,6 +107,11 @@ def test_a_watch_that_sees_nothing_says_so_and_harms_no_run(function, message):
     ("line", "message"),
     [
         ("run --label a true", "go with --bench"),
+        ("run --save-reference r.npz true", "go with --bench"),
+        ("run --bench --reference r.npz true", "there is no file r.npz"),
+        ("run --bench --tolerance 0 true", "goes with --reference"),
+        ("run --bench --tolerance nan true", "zero or more"),
+        ("run --bench --checked a true", "goes with --reference or"),
         ("run --function f true", "go with --trace, --bench or --capture"),
         ("run --capture python script.py", "must end in .npz"),
         ("run --trace --timeline . true", "cannot write"),

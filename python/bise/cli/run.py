@@ -1,6 +1,7 @@
 """`bise run`."""
 
 import dataclasses
+import math
 import os
 import signal
 import sys
@@ -66,6 +67,24 @@ class Watching:
     ] = None
 
 
+@dataclasses.dataclass(frozen=True)
+class Checking:
+    reference: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Check what one step writes against a stored reference."),
+    ] = None
+    save_reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add what one step writes to a reference.")
+    ] = None
+    tolerance: options.Tolerance = None
+    checked: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERN", help="The fields to check, such as 'solve.*'. [default: all]"
+        ),
+    ] = None
+
+
 def command(
     words: Annotated[list[str], typer.Argument(metavar="COMMAND...", show_default=False)],
     whole_step: Annotated[
@@ -77,9 +96,10 @@ def command(
     ] = False,
     *,
     watching: Watching,
+    checking: Checking,
     keeping: Keeping,
 ) -> None:
-    _ask_for_a_watch(watching, keeping, words)
+    _ask_for_a_watch(watching, checking, keeping, words)
     if whole_step:
         os.environ[environment.WHOLE_STEP] = "1"
     environment.asks_for_whole_steps()  # Refuses a bad value before the command starts.
@@ -97,9 +117,12 @@ def command(
         raise typer.Exit(_NOT_FOUND if missing else _CANNOT_RUN) from None
 
 
-def _ask_for_a_watch(asked: Watching, keeping: Keeping, words: list[str]) -> None:
-    if keeping != Keeping() and not asked.bench:
-        raise typer.BadParameter("the options for a record go with --bench")
+def _ask_for_a_watch(
+    asked: Watching, checking: Checking, keeping: Keeping, words: list[str]
+) -> None:
+    if (keeping != Keeping() or checking != Checking()) and not asked.bench:
+        raise typer.BadParameter("the options for a record or a check go with --bench")
+    _require_sense(checking)
     if (asked.steps or asked.timeline) and not asked.trace:
         raise typer.BadParameter("--steps and --timeline go with --trace")
     if not (asked.trace or asked.bench or asked.capture):
@@ -111,18 +134,37 @@ def _ask_for_a_watch(asked: Watching, keeping: Keeping, words: list[str]) -> Non
     if world.launched() > 1 and not _core.is_first_rank():  # That one alone is watched.
         return
     timeline = (asked.timeline or Path("trace.json")) if asked.trace else None
-    for path in filter(None, (timeline, asked.capture)):
+    for path in filter(None, (timeline, asked.capture, checking.save_reference)):
         runs.refuse_overwriting(path, words)
         files.require_writable(path)
     Wishes(
         timeline=str(timeline.absolute()) if timeline else None,
         capture=str(asked.capture.absolute()) if asked.capture else None,
-        keeping=vars(keeping.checked(words)) if asked.bench else None,
+        keeping=vars(keeping.checked([*words, checking.reference, checking.save_reference]))
+        if asked.bench
+        else None,
         function=asked.function,
         skip=1 if asked.skip is None else asked.skip,
         steps=asked.steps or 5,
         process=os.getpid(),
+        reference=str(checking.reference.absolute()) if checking.reference else None,
+        save_reference=str(checking.save_reference.absolute()) if checking.save_reference else None,
+        tolerance=checking.tolerance,
+        checked=checking.checked or (),
     ).export()
+
+
+def _require_sense(checking: Checking) -> None:
+    if checking.tolerance is not None and not 0 <= checking.tolerance < math.inf:
+        raise typer.BadParameter("it must be zero or more", param_hint="'--tolerance'")
+    if checking.tolerance is not None and not checking.reference:
+        raise typer.BadParameter("--tolerance goes with --reference")
+    if checking.checked and not (checking.reference or checking.save_reference):
+        raise typer.BadParameter("--checked goes with --reference or --save-reference")
+    if checking.reference and not checking.reference.is_file():
+        raise typer.BadParameter(
+            f"there is no file {checking.reference}", param_hint="'--reference'"
+        )
 
 
 def _take_this_ranks_share() -> None:

@@ -1,7 +1,8 @@
-"""Captures, traces and times a script's steps as they run. It changes and repeats none of them."""
+"""Captures, checks, traces and times a script's steps. It changes and repeats none of them."""
 
 import collections
 import contextlib
+import itertools
 import sys
 import time
 from collections.abc import Iterator
@@ -13,7 +14,9 @@ from bise._core import BiseError
 from bise.bench import devices, measure, program_results, provenance, sampling
 from bise.bench.keeping import Keeping
 from bise.functions import records
+from bise.functions.answers import Answers
 from bise.functions.wishes import Wishes
+from bise.rewinding import Outcome
 from bise.screening.capturing import Collector
 from bise.tracing.recorder import Recorder
 from bise.tracing.survey import Survey
@@ -35,6 +38,8 @@ class Watch:
         self._seconds: dict[Any, list[float]] = collections.defaultdict(list)
         """Samples: by program within a step, or else by variant."""
         self._begun = self._traced = 0
+        self._answers, self._check = _answers(wishes, name), {"status": "unchecked"}
+        self._written: dict[str, Any] = {}
         self._is_whole_script = backend is not None
         self._steps = iter([self._whole_script(backend)]) if backend else self._schedule()
 
@@ -48,7 +53,7 @@ class Watch:
         for _ in range(self._wishes.skip):
             yield contextlib.nullcontext()
         while not self._census:
-            yield watching.Watcher().showing(self._note)
+            yield self._counting()
         self._save_capture()
         device = devices.of_kind(self._census.device)
         if self._wishes.timeline:
@@ -69,7 +74,32 @@ class Watch:
             self._survey.note(call)
         if (is_first := self._census.add(call)) and self._collector:
             self._collector.take(call)
+        # A whole script may make fields without end.
+        if self._answers and (is_first or not self._is_whole_script):
+            self._note_outputs(call)
         return is_first
+
+    def _note_outputs(self, call: watching.Call) -> None:
+        """Each is named after the first program that writes it, as in `solve.out #2`."""
+        for parameter, field in call.outputs().items():
+            if not any(field is known for known in self._written.values()):
+                stem = f"{call.name}.{parameter}"
+                names = (f"{stem} #{n}" if n > 1 else stem for n in itertools.count(1))
+                self._written[next(each for each in names if each not in self._written)] = field
+
+    @contextlib.contextmanager
+    def _counting(self) -> Iterator[None]:
+        with watching.Watcher().showing(self._note):
+            yield
+        self._check_answer()
+
+    def _check_answer(self) -> None:
+        written, self._written = self._written, {}
+        if self._answers and written:
+            outcome = Outcome(self._census, written, list(written))
+            self._check = self._answers.check(outcome, records.backend_of(self._census))
+            if self._check["status"] != "wrong":
+                self._answers.save()
 
     @contextlib.contextmanager
     def _tracing(self, recorder: Recorder) -> Iterator[None]:
@@ -124,6 +154,7 @@ class Watch:
                 stack.enter_context(self._tracing(self._recorder))
             yield
         self._seconds = stopwatch.seconds()
+        self._check_answer()
 
     def finish(self) -> None:
         """Saves and prints whatever is not yet."""
@@ -172,9 +203,14 @@ class Watch:
         }
         keeping = Keeping(**places | paths)
         about: dict[str, Any] = {"source": self._source, "load": self._load, "mode": "in-place"}
+        found = [result | {"check": self._check} for result in found]
         record = keeping.save(records.draft(self._name, self._census, found, **about))
-        _say(f"\n{records.table(record)}")
+        _say(
+            "\n".join(["", records.table(record), *(self._answers.notes if self._answers else ())])
+        )
         keeping.announce(record)
+        if self._check["status"] == "wrong":
+            raise BiseError(f"the answer of {self._name} has changed")
 
     def _function(self) -> dict[str, Any]:
         facts, series = program_results.facts(self._census), self._series
@@ -197,6 +233,13 @@ class Watch:
                 "--function names a step to time"
             )
         return [{"kind": "stencil", "name": n, "device": timed[n]} | facts[n] for n in timed]
+
+
+def _answers(wishes: Wishes, name: str) -> Answers | None:
+    known, new = (
+        Path(each) if each else None for each in (wishes.reference, wishes.save_reference)
+    )
+    return Answers(name, known, new, wishes.tolerance, wishes.checked) if known or new else None
 
 
 def _say(text: str) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,10 @@ class Wishes:
     steps: int
     process: int
     """The command's own."""
+    reference: str | None = None
+    save_reference: str | None = None
+    tolerance: float | None = None
+    checked: Sequence[str] = ()
 
     def export(self) -> None:
         os.environ[VARIABLE] = json.dumps(
