@@ -24,7 +24,7 @@ from bise.patches.icon4py.imports import driver_utils, icon4py_extra
 with icon4py_extra():
     from icon4py.model.common import constants, dimension, model_backends, topography
     from icon4py.model.common.decomposition import definitions as decomposition
-    from icon4py.model.common.grid import geometry, geometry_config, vertical
+    from icon4py.model.common.grid import geometry_config, vertical
     from icon4py.model.common.initial_condition.analytical import jablonowski_williamson as wave
     from icon4py.model.common.interpolation import interpolation_factory, interpolation_fields
     from icon4py.model.common.metrics import metrics_attributes, metrics_factory
@@ -207,26 +207,17 @@ def test_a_grid_that_is_moved_is_as_one_read_in_place(data):
     assert arrays(here) == arrays(there)
 
 
-def test_the_ground_and_the_orientation_are_the_same_from_host_copies(data, monkeypatch):
+def test_the_ground_is_the_same_from_a_host_copy(data, monkeypatch):
     manager = driver_utils().create_grid_manager(data / "regional_small.nc", LEVELS, HOST, ALONE)
     mountain = topography.analytical.jablonowski_williamson.JablonowskiWilliamsonConfig()
-    coordinates = {
-        f"{dim.value.lower()}_{name}": manager.coordinates[dim][name]
-        for dim in (dimension.CellDim, dimension.EdgeDim)
-        for name in ("lat", "lon")
-    }
 
-    def arrays():
-        config = topography.TopographyConfig(mountain)
-        ground = topography.create(config=config, grid_manager=manager, backend=HOST, exchange=None)
-        orient = geometry.create_auxiliary_coordinate_arrays_for_orientation
-        fields = orient(grid=manager.grid, allocator=HOST, **coordinates)
-        return [ground.tobytes(), *((each.domain, each.ndarray.tobytes()) for each in fields)]
+    def ground(backend):
+        given = {"grid_manager": manager, "backend": backend, "exchange": None}
+        return topography.create(config=topography.TopographyConfig(mountain), **given).tobytes()
 
-    upstreams, copy = arrays(), mock.Mock(wraps=on_host.field)
+    upstreams, copy = ground(HOST), mock.Mock(wraps=on_host.field)
     monkeypatch.setattr(on_host, "field", copy)
-    for module, name in ((topography, "create"), (geometry, on_host._ORIENTATION)):
-        monkeypatch.setattr(module, name, getattr(module, name))  # So that it is put back.
+    monkeypatch.setattr(topography, "create", topography.create)  # So that it is put back.
     on_host._make_ground(lambda backend: backend is HOST, topography)
-    on_host._orient(lambda allocator: allocator is HOST, geometry)
-    assert (arrays(), copy.call_count) == (upstreams, 1 + 5)
+    assert (ground(None), copy.call_count) == (upstreams, 0)
+    assert (ground(HOST), copy.call_count) == (upstreams, 1)

@@ -12,16 +12,13 @@ from typing import Any
 from bise.patches import Patch
 from bise.patches.icon4py import hooks
 
-_GEOMETRY = "icon4py.model.common.grid.geometry"
 _TOPOGRAPHY = "icon4py.model.common.topography"
 _MOUNTAIN = f"{_TOPOGRAPHY}.analytical.jablonowski_williamson"
-_ORIENTATION = "create_auxiliary_coordinate_arrays_for_orientation"
 
 PATCH = Patch(
     "ICON4Py",
-    "compute the wave's ground and the edges' orientation on the host",
+    "compute the wave's ground on the host",
     sources={
-        f"{_GEOMETRY}:{_ORIENTATION}": "2417f0b18ec13c78",
         f"{_TOPOGRAPHY}:create": "ec4f444556183c00",
         f"{_MOUNTAIN}:jablonowski_williamson": "187e0aa79a2ee57e",
     },
@@ -51,25 +48,7 @@ class Grid:
 
 @functools.cache
 def install(is_ours: IsOurs) -> None:
-    hooks.after_import(_GEOMETRY, functools.partial(_orient, is_ours))
     hooks.after_import(_TOPOGRAPHY, functools.partial(_make_ground, is_ours))
-
-
-def _orient(is_ours: IsOurs, module: types.ModuleType) -> None:
-    """It only copies values, so the result is the same."""
-    if not PATCH.fits(_GEOMETRY):
-        return
-    theirs = getattr(module, _ORIENTATION)
-
-    @functools.wraps(theirs)
-    def orient(*, grid: Any, allocator: Any, **coordinates: Any) -> Any:
-        if not is_ours(allocator):
-            return theirs(grid=grid, allocator=allocator, **coordinates)
-        copies = {name: field(each) for name, each in coordinates.items()}
-        found = theirs(grid=Grid(grid), allocator=None, **copies)
-        return tuple(module.data_alloc.as_field(each, allocator) for each in found)
-
-    vars(module)[_ORIENTATION] = orient
 
 
 def _make_ground(is_ours: IsOurs, module: types.ModuleType) -> None:
