@@ -91,7 +91,7 @@ def command(
         bool,
         typer.Option(
             "--whole-step",
-            help="Plan each substep of the dycore, and each diffusion, as one program.",
+            help="Plan the driver's time step, or else each call of a granule, as one program.",
         ),
     ] = False,
     *,
