@@ -10,19 +10,41 @@ GHEX's own work, or of ranks out of step.
 
 import argparse
 import itertools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from halos import POINTS, divide
 
-# From docs/performance.md: milliseconds for five substeps on so many cells and levels.
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def figure(page: str, row: str, column: int) -> float:
+    """From the first row with that heading in the manual's tables."""
+    for line in (DOCS / page).read_text("utf-8").splitlines():
+        cells = [cell.strip(" `") for cell in line.split("|")[1:]]
+        if cells and cells[0] == row:
+            return float(cells[column])
+    raise SystemExit(f"docs/{page} has no row '{row}'")
+
+
+# The regional grid and its time step, for which the manual has milliseconds.
 CELLS, LEVELS, SUBSTEPS = 43_912, 80, 5
-DEVICE_MS = 8.93
+DEVICE_MS = figure("performance.md", "[whole steps](whole-step.md)", 2)
 # A substep's exchanges: their points, their fields, and the time of the program that writes those.
-EXCHANGES = (("edges", 2, 1.24), ("cells", 2, 1.61), ("edges", 1, 0.61), ("cells", 3, 1.57))
-# From docs/cluster.md: the step of a rank whose kernels are short and whose link takes no time, and
-# how much dearer a column is in `halo_send` than in its writer.
-HOST_MS, SCATTERED = 7.0, 8
+EXCHANGES = [
+    (points, fields, figure("performance.md", writer, 2))
+    for points, fields, writer in (
+        ("edges", 2, "compute_rho_theta_pgrad_and_update_vn"),
+        ("cells", 2, "vertically_implicit_solver_at_predictor_step"),
+        ("edges", 1, "apply_divergence_damping_and_update_vn"),
+        ("cells", 3, "vertically_implicit_solver_at_corrector_step"),
+    )
+]
+# The step of a rank whose kernels are short and whose link takes no time.
+HOST_MS = figure("cluster.md", "0", 3)
+# How much dearer a column is in `halo_send` than in its writer.
+SCATTERED = 8
 # The ranks whose halos are built. Each takes about a second.
 SAMPLE = 4
 

@@ -2,7 +2,10 @@
 
 import inspect
 import re
+import runpy
+import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -35,6 +38,14 @@ def test_code_names_only_pages_that_exist():
     named = set(re.findall(r"docs/[\w-]+\.md", text))
     assert named
     assert not [page for page in named if not (ROOT / page).exists()]
+
+
+def test_the_scaling_model_finds_its_figures(monkeypatch):
+    monkeypatch.setitem(sys.modules, "halos", mock.Mock())  # It takes seconds to import.
+    model = runpy.run_path(str(ROOT / "examples/scaling.py"))
+    writers = [time for _, _, time in model["EXCHANGES"]]
+    assert 0 < min(writers) < sum(writers) < model["DEVICE_MS"]
+    assert model["HOST_MS"] > 0
 
 
 def test_signatures_of_results():

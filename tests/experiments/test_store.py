@@ -62,7 +62,7 @@ def test_the_longest_unused_go_first(own_cache, monkeypatch):
     assert [key for key in "abc" if store.load(key)] == ["a", "c"]
     assert "BISE_STATIC_LIMIT_MB" in store.save("d", {"x": store.Array(np.arange(200_000.0))})
     monkeypatch.setenv("BISE_STATIC_LIMIT_MB", "1 GB")
-    with pytest.raises(bise.BiseError, match="not a whole number of megabytes"):
+    with pytest.raises(bise.BiseError, match="must be a whole number of megabytes"):
         store.load("a")
 
 

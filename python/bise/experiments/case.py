@@ -17,6 +17,7 @@ import bise
 from bise.activation import granules
 from bise.experiments import configs
 from bise.experiments.wave import BaroclinicWave
+from bise.patches.icon4py import exchanges
 from bise.patches.icon4py.imports import icon4py_extra
 from bise.patches.icon4py.time_loop import TimeLoop
 
@@ -156,9 +157,7 @@ class Case:
         """What ends the time step of a moist experiment."""
         moist, state = self._moist(), self.states.current
         moist.precipitate(self.entry_point("microphysics"), state)
-        # The physics changes owned cells only, and makes no exchange.
-        tracers = (tracer.field for tracer in moist.tracers.current.active_fields())
-        self.exchange.exchange(dimension.CellDim, state.exner, state.theta_v, *tracers)
+        exchanges.after_physics(self.exchange, state, moist.tracers.current)
 
     def _moist(self) -> "Moisture":
         if self.moisture is None:

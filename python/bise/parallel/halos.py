@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from gt4py.next import common
 
-from bise import toolchain
+from bise import toolchain, variables
 from bise._core import BiseError
 from bise.parallel import streams, transport
 from bise.parallel.buffers import Buffer, Rows
@@ -38,7 +38,8 @@ class Exchange(mpi_decomposition.GHexMultiNodeExchange):  # type: ignore[misc]
     clock: Any = None
 
     def __init__(self, properties: Any, layout: Any) -> None:
-        self.delay = _delay()
+        delay = variables.whole_number(_DELAY, "whole microseconds below ten million", digits=7)
+        self.delay = (delay or 0) / 1e6
         """The seconds that messages take at least."""
         self.spans: list[tuple[Any, Any]] = []
         self._rows: dict[Any, Rows] = {}
@@ -208,10 +209,3 @@ def _unnamed(shape: Sequence[int]) -> list[Any]:
     return [
         common.NamedRange(dim, common.UnitRange(0, n)) for dim, n in zip(dims, shape, strict=True)
     ]
-
-
-def _delay() -> float:
-    text = os.environ.get(_DELAY, "").strip() or "0"
-    if not (text.isascii() and text.isdecimal() and len(text) < 8):
-        raise BiseError(f"{_DELAY} must be whole microseconds below ten million, not {text!r}")
-    return int(text) / 1e6

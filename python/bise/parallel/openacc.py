@@ -7,12 +7,11 @@ is one more piece of work in that queue.
 import contextlib
 import ctypes
 import functools
-import os
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from bise import toolchain
+from bise import toolchain, variables
 from bise._core import BiseError
 from bise.parallel import streams
 
@@ -26,10 +25,7 @@ _GATHERING_QUEUE = 1
 
 @functools.cache
 def queue() -> int | None:
-    text = os.environ.get(QUEUE, "").strip()
-    if text and not (text.isascii() and text.isdecimal() and len(text) < 10):
-        raise BiseError(f"{QUEUE} must be the number of an OpenACC queue, not {text!r}")
-    return int(text) if text else None
+    return variables.whole_number(QUEUE, "the number of an OpenACC queue", digits=9)
 
 
 @contextlib.contextmanager

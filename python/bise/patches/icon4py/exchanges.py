@@ -49,16 +49,26 @@ def follow_physics(driver: Any, time_step: Any, _backend: Any) -> Any:
     if (physics := driver.granules.physics) is None or driver.exchange.get_size() == 1:
         return time_step
     PATCH.check(PHYSICS)
-    theirs, cells = physics.run, importlib.import_module("icon4py.model.common.dimension").CellDim
+    theirs = physics.run
 
     @functools.wraps(theirs)
     def run(prognostic: Any, tracers: Any, *args: Any, **keywords: Any) -> None:
         theirs(prognostic, tracers, *args, **keywords)
-        changed = [tracer.field for tracer in tracers.active_fields()]
-        driver.exchange.exchange(cells, prognostic.exner, prognostic.theta_v, *changed)
+        after_physics(driver.exchange, prognostic, tracers)
 
     physics.run = run
     return time_step
+
+
+def after_physics(exchange: Any, prognostic: Any, tracers: Any) -> None:
+    """Fills the halos of the fields that the physics has changed."""
+    changed = [tracer.field for tracer in tracers.active_fields()]
+    exchange.exchange(_cells(), prognostic.exner, prognostic.theta_v, *changed)
+
+
+@functools.cache
+def _cells() -> Any:
+    return importlib.import_module("icon4py.model.common.dimension").CellDim
 
 
 def _either(ours: Factory, theirs: Factory) -> Factory:
