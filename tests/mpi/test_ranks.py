@@ -128,6 +128,47 @@ MPI.COMM_WORLD.Barrier()
     assert "rank 1 of 2: its disk is full" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("start", "leave", "status", "said"),
+    [
+        ("world.join()", "sys.exit(3)", 3, "exit status 3"),
+        ("world.abort_on_failure()", "raise SystemExit('no input')", 1, "no input"),
+    ],
+)
+def test_a_rank_that_exits_ends_the_job(start, leave, status, said):
+    code = f"""
+import sys
+from mpi4py import MPI
+from bise.parallel import ending, world
+ending.GRACE_SECONDS = 0.1
+{start}
+if MPI.COMM_WORLD.rank == 1:
+    {leave}
+MPI.COMM_WORLD.Barrier()
+"""
+    done = mpirun(2, "-c", code)
+    assert done.returncode == status
+    assert f"rank 1 of 2: {said}" in done.stderr
+
+
+@pytest.mark.parametrize("status", [0, 4])
+def test_exits_that_leave_nobody_waiting_end_as_usual(status):
+    code = f"""
+import contextlib, sys, threading
+from bise.parallel import ending, world
+ending.GRACE_SECONDS = {PATIENCE}
+world.join()
+with contextlib.suppress(SystemExit):
+    (lambda: sys.exit(5))()
+threading.Thread(target=lambda: sys.exit(6)).start()
+if {status}:
+    sys.exit({status})
+"""
+    done = mpirun(2, "-c", code)
+    assert done.returncode == status
+    assert "bise: error" not in done.stderr
+
+
 def test_a_rank_that_is_killed_ends_the_job():
     code = """
 import os

@@ -1,9 +1,7 @@
 """The ranks that run together. Until `join` finds a launcher there is one, and no MPI."""
 
-import atexit
 import contextlib
 import dataclasses
-import functools
 import importlib.util
 import os
 import sys
@@ -13,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bise._core import BiseError
-from bise.parallel import placement
+from bise.parallel import ending, placement
 
 # Open MPI's, MPICH's and srun's. A batch script's SLURM_NTASKS says nothing of this process.
 _SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -52,7 +50,7 @@ class World:
             return
         if not isinstance(error, BiseError):
             traceback.print_exception(error, file=sys.__stderr__)
-        _abort(self.comm, error)
+        ending.abort(self.comm, str(error) or type(error).__name__)
 
     def rest(self) -> None:
         """A barrier that leaves the cores to the rank that works. MPI's own spins."""
@@ -73,36 +71,15 @@ def launched() -> int:
     return placement.first_number(_SIZES) or 1
 
 
-@functools.cache
 def abort_on_failure() -> None:
-    """For a program that starts MPI itself: an exception that ends a rank then ends the job.
-
-    Otherwise that rank would wait in MPI_Finalize, and the others for its messages.
-    """
-
-    def at_exit() -> None:
-        mpi, error = sys.modules.get("mpi4py.MPI"), getattr(sys, "last_exc", None)
-        if not mpi or error is None or error.__traceback__ is None:
-            return
-        # The prompt keeps exceptions that ended nothing, and pytest those that it has caught.
-        if hasattr(sys, "ps1") or error.__traceback__.tb_frame.f_back is not None:
-            return
-        if mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.size > 1:
-            _abort(mpi.COMM_WORLD, error)
-
-    atexit.register(at_exit)
-
-
-def _abort(comm: Any, error: BaseException) -> None:
-    message = f"bise: error: rank {comm.rank} of {comm.size}: {str(error) or type(error).__name__}"
-    print(f"\n{message}", file=sys.__stderr__, flush=True)
-    comm.Abort(1)
+    """For a program that starts MPI itself: a failure that ends a rank then ends the job."""
+    ending.watch()
 
 
 def join() -> World:
     """Under a launcher, start MPI and take this rank's GPU and cores. Call it before CuPy's first.
 
-    From then on, an exception that nothing catches ends the whole job.
+    From then on, an exception that nothing catches or a failing `sys.exit` ends the whole job.
     """
     global _current
     if _current.comm or launched() == 1:
@@ -131,6 +108,7 @@ def join() -> World:
     os.environ.setdefault("GT4PY_BUILD_JOBS", str(len(cores)))
     _current = World(comm, comm.rank, comm.size, node.size)
     sys.excepthook = lambda _kind, error, _trace: _current.end_if_shared(error)
+    ending.watch(comm)
     return _current
 
 
