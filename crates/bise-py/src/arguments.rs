@@ -10,7 +10,8 @@ use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::{PyTuple, PyWeakrefMethods, PyWeakrefReference};
 use rustc_hash::FxHashMap;
-use std::sync::{LazyLock, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -29,12 +30,71 @@ struct Description<'py> {
 
 #[derive(Default)]
 struct Known {
-    views: FxHashMap<usize, (Py<PyWeakrefReference>, Fingerprint, View)>,
+    views: FxHashMap<usize, Entry>,
     /// At this size the entries of dead fields are dropped.
     purge_at: usize,
 }
 
+struct Entry {
+    reference: Py<PyWeakrefReference>,
+    fingerprint: Fingerprint,
+    view: View,
+    /// No other description has it.
+    serial: u64,
+    /// The serial of the last [`Trust`] that has checked it.
+    trusted_by: u64,
+}
+
+/// The fields that a whole step has found unchanged, and does not check again. Only a look gives access to their arrays.
+pub struct Trust {
+    serial: u64,
+    /// So that no other object gets their identities.
+    fields: Vec<Py<PyAny>>,
+}
+
 static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+
+fn known(py: Python) -> MutexGuard<'static, Known> {
+    KNOWN.lock_py_attached(py).unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// It is never zero.
+fn new_serial() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+impl Default for Trust {
+    fn default() -> Self {
+        Self { serial: new_serial(), fields: Vec::new() }
+    }
+}
+
+impl Entry {
+    fn describes(&self, field: &Object, fingerprint: Option<Fingerprint>) -> bool {
+        fingerprint == Some(self.fingerprint)
+            && self.reference.bind(field.py()).upgrade().is_some_and(|alive| alive.is(field))
+    }
+}
+
+/// Stands for the field's view, if [`view_of`] has one that still holds.
+pub fn serial_of(field: &Object, trust: Option<&mut Trust>) -> Option<u64> {
+    let (py, identity) = (field.py(), field.as_ptr() as usize);
+    if let Some(trust) = &trust
+        && let Some(entry) = known(py).views.get(&identity)
+        && entry.trusted_by == trust.serial
+    {
+        return Some(entry.serial);
+    }
+    let fingerprint = Fingerprint::of(field);
+    let mut known = known(py);
+    let entry = known.views.get_mut(&identity).filter(|entry| entry.describes(field, fingerprint))?;
+    if let Some(trust) = trust {
+        entry.trusted_by = trust.serial;
+        trust.fields.push(field.clone().unbind());
+    }
+    Some(entry.serial)
+}
 
 pub struct Reader<'a, 'py> {
     pub source: &'a Source,
@@ -45,25 +105,23 @@ pub struct Reader<'a, 'py> {
 /// An error's text continues the argument's name.
 pub fn view_of(field: &Object, describe: &Object) -> Result<View, String> {
     let (py, identity) = (field.py(), field.as_ptr() as usize);
-    let known = || KNOWN.lock_py_attached(py).unwrap_or_else(std::sync::PoisonError::into_inner);
     let fingerprint = Fingerprint::of(field);
-    if let Some((reference, earlier, view)) = known().views.get(&identity)
-        && fingerprint == Some(*earlier)
-        && reference.bind(py).upgrade().is_some_and(|alive| alive.is(field))
-    {
-        return Ok(view.clone());
+    if let Some(entry) = known(py).views.get(&identity).filter(|entry| entry.describes(field, fingerprint)) {
+        return Ok(entry.view.clone());
     }
     let description = describe.call1((field,)).and_then(|description| description.extract());
     let view = new_view(description.map_err(|fault| fault.value(py).to_string())?)?;
     if let Some(fingerprint) = fingerprint
         && let Ok(reference) = PyWeakrefReference::new(field)
     {
-        let mut known = known();
+        let mut known = known(py);
         if known.views.len() >= known.purge_at {
-            known.views.retain(|_, (reference, ..)| reference.bind(py).upgrade().is_some());
+            known.views.retain(|_, entry| entry.reference.bind(py).upgrade().is_some());
             known.purge_at = 2 * known.views.len() + 256;
         }
-        known.views.insert(identity, (reference.unbind(), fingerprint, view.clone()));
+        let reference = reference.unbind();
+        let entry = Entry { reference, fingerprint, view: view.clone(), serial: new_serial(), trusted_by: 0 };
+        known.views.insert(identity, entry);
     }
     Ok(view)
 }
@@ -88,7 +146,10 @@ pub fn scalar(object: &Object, ty: Ty) -> Option<Value> {
     if ty.is_float() {
         return object.extract().ok().map(|number| Value::from_float(ty, number));
     }
-    let number = object.extract::<i128>().ok().or_else(|| object.extract::<bool>().ok().map(i128::from))?;
+    // Reading 128 bits takes several calls of Python's.
+    let number = (object.extract::<i64>().map(i128::from).or_else(|_| object.extract::<i128>()))
+        .or_else(|_| object.extract::<bool>().map(i128::from))
+        .ok()?;
     let (lowest, highest) = if ty == Ty::Bool { (0, 1) } else { ty.limits() };
     (lowest..=highest).contains(&number).then(|| Value::from_int(ty, number))
 }

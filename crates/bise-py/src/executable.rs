@@ -1,13 +1,14 @@
 //! The callable that GT4Py gets for a compiled program.
 
 use crate::arguments::{Reader, view_of};
+use crate::repeats::{Given, Key, Prepared, Repeats};
 use crate::report::{Inspection, schedule, variant_name};
 use crate::{compile, raise};
 use bise_gtir::{Extent, Source};
 use bise_ir::{Program, error};
-use bise_runtime::{Arguments, Device, Engine, Nvrtc, Stream, Variant, nvtx};
+use bise_runtime::{Arguments, Device, Engine, Mode, Nvrtc, Stream, Variant, nvtx};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PySequence, PyString};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub struct Executable {
     pub tuned: HashMap<String, String>,
     describe: Py<PyAny>,
     offset_names: Vec<Py<PyString>>,
+    pub repeats: Repeats,
 }
 
 /// Gives the engine for the device that is current at a call.
@@ -60,18 +62,22 @@ impl Executable {
         let engine = self::engine(engine, nvrtc)?;
         let source = decode(source)?;
         let offset_names = source.offsets.iter().map(|name| PyString::intern(describe.py(), name).unbind()).collect();
+        let repeats = Repeats::new(&source);
         let program = Arc::new(bise_runtime::Executable::new(source));
-        Ok(Self { program, engine, schedule, tuned, describe: describe.unbind(), offset_names })
+        Ok(Self { program, engine, schedule, tuned, describe: describe.unbind(), offset_names, repeats })
     }
 
     #[pyo3(signature = (given, offset_provider, device=0, stream=0))]
-    fn run(&self, given: Vec<Object>, offset_provider: &Object, device: i32, stream: usize) -> PyResult<()> {
+    fn run(&self, given: &Bound<PySequence>, offset_provider: &Object, device: i32, stream: usize) -> PyResult<()> {
         let py = offset_provider.py();
+        let values = given.to_tuple()?;
         // Another thread may take a table out of the provider while this one is without the interpreter's lock.
-        let (arguments, _tables) = self.arguments_and_tables(&given, offset_provider)?;
-        let variant = self.variant(py, &arguments, device)?;
-        // SAFETY: `given` and `_tables` keep the arrays alive, and CuPy frees memory in stream order.
-        let run = || nvtx::within(&self.program.source.name, || unsafe { variant.run(&arguments, Stream(stream)) });
+        let entries = self.entries(offset_provider);
+        let given = Given { values: &values, entries: &entries, device, mode: Mode::current().map_err(raise)? };
+        let prepared = self.prepared(&given, self.repeats.key(&given, None))?;
+        let Prepared { arguments, variant } = &*prepared;
+        // SAFETY: `values` and `entries` keep the arrays alive, and CuPy frees memory in stream order.
+        let run = || nvtx::within(&self.program.source.name, || unsafe { variant.run(arguments, Stream(stream)) });
         // A launch is quicker than handing the interpreter's lock over.
         let outcome = if variant.routine.engine.ordinal().is_some() { run() } else { py.detach(run) };
         outcome.map_err(|fault| raise(format!("{}: {fault}", self.program.source.name)))
@@ -108,18 +114,38 @@ impl Executable {
 
 impl Executable {
     pub fn arguments<'py>(&self, given: &[Object<'py>], provider: &Object<'py>) -> PyResult<Arguments> {
-        Ok(self.arguments_and_tables(given, provider)?.0)
+        self.read(provider.py(), given, &self.entries(provider))
     }
 
-    /// With the very entries of the offset provider that the arguments describe.
-    pub fn arguments_and_tables<'py>(
+    /// The offset provider's, one for each of the program's offsets.
+    pub fn entries<'py>(&self, provider: &Object<'py>) -> Vec<Option<Object<'py>>> {
+        self.offset_names.iter().map(|name| provider.get_item(name).ok()).collect()
+    }
+
+    fn read<'py>(
         &self,
+        py: Python<'py>,
         given: &[Object<'py>],
-        provider: &Object<'py>,
-    ) -> PyResult<(Arguments, Vec<Object<'py>>)> {
-        let reader = Reader { source: &self.program.source, describe: self.describe.bind(provider.py()) };
-        let entries: Vec<_> = self.offset_names.iter().map(|name| provider.get_item(name).ok()).collect();
-        Ok((reader.read(given, &entries)?, entries.into_iter().flatten().collect()))
+        entries: &[Option<Object<'py>>],
+    ) -> PyResult<Arguments> {
+        Reader { source: &self.program.source, describe: self.describe.bind(py) }.read(given, entries)
+    }
+
+    /// `key` is the call's, if it has one.
+    pub fn prepared(&self, given: &Given, key: Option<Key>) -> PyResult<Arc<Prepared>> {
+        let py = given.values.py();
+        if let Some(prepared) = key.as_ref().and_then(|key| self.repeats.find(py, key)) {
+            return Ok(prepared);
+        }
+        let arguments = self.read(py, &Vec::from_iter(given.values), given.entries)?;
+        // Reading may have described a field anew.
+        let key = key.filter(|key| self.repeats.key(given, None).as_ref() == Some(key));
+        let variant = self.variant(py, &arguments, given.device)?;
+        let prepared = Arc::new(Prepared { arguments, variant });
+        if let Some(key) = key.filter(|_| prepared.variant.mode() == given.mode) {
+            self.repeats.keep(py, key, prepared.clone());
+        }
+        Ok(prepared)
     }
 
     pub fn variant(&self, py: Python, arguments: &Arguments, device: i32) -> PyResult<Arc<Variant>> {

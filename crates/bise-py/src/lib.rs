@@ -9,6 +9,7 @@ mod fingerprint;
 mod perf;
 mod raw;
 mod read_gtir;
+mod repeats;
 mod report;
 mod shortcut;
 mod step;
@@ -63,7 +64,7 @@ mod _core {
         raw::{RawField, RawProgram, RawRoutine},
         read_gtir::{check_source, read_program, with_constants},
         report::{Inspection, KernelReport, PlanReport, normal_schedule, report_plan, schedule_alternatives},
-        shortcut::Shortcut,
+        shortcut::{Dispatch, Shortcut},
         step::{Recording, Steps},
         trace::trace,
     };

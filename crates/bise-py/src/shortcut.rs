@@ -35,16 +35,73 @@ pub struct BoundShortcut {
     program: Py<PyAny>,
 }
 
+/// Stands for `Program.__call__`, and is that method wherever GT4Py has more to do.
+#[pyclass(frozen, module = "bise._core")]
+pub struct Dispatch {
+    standard: Py<PyAny>,
+    /// Owners with an attribute each. No shortcut is taken while one of those is true.
+    obstacles: Vec<(Py<PyAny>, Py<PyString>)>,
+    /// The key of a program's pool of variants in its `__dict__`.
+    pool: Py<PyString>,
+    /// By the address of a pool.
+    shortcuts: Py<PyDict>,
+    learn: Py<PyAny>,
+}
+
+#[pymethods]
+impl Dispatch {
+    #[new]
+    fn new(
+        standard: Py<PyAny>,
+        obstacles: Vec<(Py<PyAny>, String)>,
+        pool: &str,
+        shortcuts: Bound<PyDict>,
+        learn: Py<PyAny>,
+    ) -> Self {
+        let interned = |name: &str| PyString::intern(shortcuts.py(), name).unbind();
+        let obstacles = obstacles.into_iter().map(|(owner, name)| (owner, interned(&name))).collect();
+        Self { standard, obstacles, pool: interned(pool), shortcuts: shortcuts.unbind(), learn }
+    }
+
+    fn __get__<'py>(&self, program: &Object<'py>, owner: &Object<'py>) -> PyResult<Object<'py>> {
+        let py = program.py();
+        match self.shortcut(program)? {
+            Some(shortcut) => {
+                Ok(Bound::new(py, BoundShortcut { shortcut, program: program.clone().unbind() })?.into_any())
+            }
+            None => self.standard.bind(py).call_method1(intern!(py, "__get__"), (program, owner)),
+        }
+    }
+}
+
+impl Dispatch {
+    fn shortcut(&self, program: &Object) -> PyResult<Option<Py<Shortcut>>> {
+        let py = program.py();
+        if program.is_none() {
+            return Ok(None);
+        }
+        for (owner, name) in &self.obstacles {
+            if owner.bind(py).getattr(name)?.is_truthy()? {
+                return Ok(None);
+            }
+        }
+        let attributes = program.getattr(intern!(py, "__dict__"))?.cast_into::<PyDict>()?;
+        let Some(pool) = attributes.get_item(&self.pool)? else { return Ok(None) };
+        let address = pool.as_ptr() as usize;
+        let found = match self.shortcuts.bind(py).get_item(address)? {
+            Some(known) => known,
+            None => self.learn.bind(py).call1((pool, address))?,
+        };
+        Ok(found.cast_into().ok().map(Bound::unbind))
+    }
+}
+
 #[pymethods]
 impl Shortcut {
     #[new]
     fn new(py: Python, names: Vec<String>, statics: Vec<usize>, choose: Py<PyAny>, standard: Py<PyAny>) -> Self {
         let names = names.iter().map(|name| PyString::intern(py, name).unbind()).collect();
         Self { names, statics, choose, standard, choices: Mutex::default() }
-    }
-
-    fn bind(this: Py<Self>, program: Py<PyAny>) -> BoundShortcut {
-        BoundShortcut { shortcut: this, program }
     }
 }
 

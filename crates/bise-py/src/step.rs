@@ -1,11 +1,12 @@
 //! Whole steps: a function's plans, and the recording of one of its calls.
 
-use crate::arguments::{scalar, view_of};
+use crate::arguments::{Trust, scalar, view_of};
 use crate::executable::Executable;
+use crate::repeats::{Given, Prepared};
 use crate::report::schedule;
 use crate::{compile, raise};
 use bise_runtime::step::{self, Assignment, Call, Ending};
-use bise_runtime::{Arguments, Stream, Variant, View};
+use bise_runtime::{Arguments, Mode, Stream, Variant, View};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::{PyFloat, PyInt, PyTuple};
@@ -28,6 +29,9 @@ struct State {
     recording: step::Recording,
     /// What keeps the recorded calls' memory alive.
     held: Vec<Py<PyAny>>,
+    trust: Option<Trust>,
+    /// Until a NumPy array is handed out, whose holder may change it in place.
+    is_trusting: bool,
 }
 
 #[pymethods]
@@ -51,7 +55,8 @@ impl Recording {
     #[new]
     fn new(steps: &Steps, describe: Py<PyAny>) -> PyResult<Self> {
         let recording = step::Recording::new(steps.0.clone()).map_err(raise)?;
-        Ok(Self { state: Mutex::new(State { recording, held: Vec::new() }), steps: steps.0.clone(), describe })
+        let state = Mutex::new(State { recording, held: Vec::new(), trust: None, is_trusting: true });
+        Ok(Self { state, steps: steps.0.clone(), describe })
     }
 
     #[pyo3(signature = (executable, given, offset_provider, device=0, stream=0))]
@@ -64,12 +69,19 @@ impl Recording {
         stream: usize,
     ) -> PyResult<()> {
         let py = given.py();
-        let (arguments, tables) = executable.arguments_and_tables(&Vec::from_iter(&given), offset_provider)?;
-        let variant = executable.variant(py, &arguments, device)?;
-        let call = call(&variant, &arguments, stream);
-        let held = tables.into_iter().chain([given.into_any()]);
+        let entries = executable.entries(offset_provider);
+        // Reading a scalar may run Python code, so the state is unlocked meanwhile.
+        let (mode, mut trust) = self.lend_trust(py);
+        let whole = Given { values: &given, entries: &entries, device, mode };
+        let key = executable.repeats.key(&whole, trust.as_mut());
+        let earlier = std::mem::replace(&mut self.state(py).trust, trust);
+        drop(earlier);
+        let prepared = executable.prepared(&whole, key)?;
+        let Prepared { arguments, variant } = &*prepared;
+        let call = call(variant, arguments, stream);
+        let held = entries.into_iter().flatten().chain([given.into_any()]);
         // SAFETY: the variant is for these arguments, which `held` keeps alive.
-        unsafe { self.record(py, &call, held, || variant.run(&arguments, call.stream)) }
+        unsafe { self.record(py, &call, held, || variant.run(arguments, call.stream)) }
     }
 
     fn assign(&self, target: &Object, source: &Object, is_maximum: bool, stream: usize) -> PyResult<bool> {
@@ -133,7 +145,9 @@ impl Recording {
         let py = field.py();
         // No program can have been given a field that cannot be described.
         let Ok(view) = view_of(field, self.describe.bind(py)) else { return Ok(()) };
-        let recording = &mut self.state(py).recording;
+        let mut state = self.state(py);
+        state.is_trusting &= !escapes || view.layout.device.is_some();
+        let recording = &mut state.recording;
         py.detach(|| recording.look(&view, escapes, Stream(stream))).map_err(raise)
     }
 
@@ -157,6 +171,11 @@ impl Recording {
 impl Recording {
     fn state(&self, py: Python) -> MutexGuard<'_, State> {
         self.state.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lend_trust(&self, py: Python) -> (Mode, Option<Trust>) {
+        let mut state = self.state(py);
+        (state.recording.mode(), state.is_trusting.then(|| state.trust.take().unwrap_or_default()))
     }
 
     fn views(&self, scratch: &[Object]) -> PyResult<Vec<View>> {
@@ -207,7 +226,7 @@ impl Recording {
         let mut state = self.state(py);
         let recording = &mut state.recording;
         let outcome = py.detach(|| close(recording));
-        let freed = if state.recording.stream().is_none() { std::mem::take(&mut state.held) } else { Vec::new() };
+        let freed = state.recording.stream().is_none().then(|| (std::mem::take(&mut state.held), state.trust.take()));
         // Freeing a field may run code that looks at another.
         drop((state, freed));
         outcome.map_err(raise)

@@ -38,6 +38,7 @@ impl View {
         Ok(Self { layout: Arc::new(layout), address, span })
     }
 
+    #[inline]
     pub(crate) fn is_twin(&self, other: &Self) -> bool {
         self.address == other.address
             && (Arc::ptr_eq(&self.layout, &other.layout) || self.layout.array == other.layout.array)
@@ -60,6 +61,7 @@ impl View {
     }
 }
 
+#[inline]
 pub fn spans_meet(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }

@@ -128,7 +128,7 @@ impl Executable {
 }
 
 impl Variant {
-    fn mode(&self) -> Mode {
+    pub fn mode(&self) -> Mode {
         self.checked.as_ref().map_or(Mode::Off, |(checked, _)| checked.mode)
     }
 

@@ -34,6 +34,7 @@ pub use arguments::{Arguments, Layout, View, spans_meet};
 pub use background::{Cancel, in_background};
 pub use bandwidth::host_copy_bandwidth;
 pub use build_id::build_id;
+pub use checked::Mode;
 pub use claim::Claim;
 pub use compiled::Compiled;
 pub use cuda::Device;

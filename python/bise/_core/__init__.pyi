@@ -152,7 +152,24 @@ class Shortcut:
         standard: Callable[..., None],
     ) -> None:
         """`choose` gives what takes a call's arguments and provider, or None for `standard`."""
-    def bind(self, program: Any) -> Callable[..., None]: ...
+
+@final
+class Dispatch:
+    """Stands for the method `standard` of programs, and takes calls to their shortcuts."""
+
+    def __init__(
+        self,
+        standard: Callable[..., None],
+        obstacles: list[tuple[Any, str]],
+        pool: str,
+        shortcuts: dict[int, Shortcut | None],
+        learn: Callable[[Any, int], Shortcut | None],
+    ) -> None:
+        """It takes none while one of the attributes in `obstacles` is true.
+
+        `shortcuts` go by the address of a program's attribute `pool`, and `learn` gives the others.
+        """
+    def __get__(self, program: Any, owner: Any = None, /) -> Callable[..., None]: ...
 
 @final
 class Inspection:

@@ -1,5 +1,6 @@
 """The whole steps that are under way, and what tells them about calls and looks."""
 
+import functools
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +8,6 @@ from typing import Any
 
 from bise import _core, fields, toolchain
 from bise.patches.gt4py import looks
-from bise.patches.gt4py.shortcut import identity
 
 active: dict[int, "Recording"] = looks.active
 """By thread."""
@@ -18,6 +18,7 @@ class Recording:
         self.core = _core.Recording(steps, fields.describe)
         # They must live until the work is launched.
         self.streams: dict[int, Any] = {}
+        self.last_stream: Any = None
         self.afterwards: dict[int, Callable[[], None]] = {}
         """What runs when the step has ended and its work is launched, by its owner's identity."""
 
@@ -65,18 +66,24 @@ def record(
     is_gpu: bool,
 ) -> bool:
     """Records a call in its thread's whole step, if there is one. Other threads' give way to it."""
-    own, place = active.get(threading.get_ident()), (0, 0)
+    own, device, address = active.get(threading.get_ident()), 0, 0
     if is_gpu:
-        cuda = toolchain.cupy().cuda
-        device = cuda.runtime.getDevice()
-        stream = cuda.get_current_stream(device)
-        place = (device, stream.ptr)
-        if own is not None:
-            own.streams[identity(stream)] = stream
+        current_device, current_stream = _cuda()
+        stream = current_stream(device := current_device())
+        address = stream.ptr
+        if own is not None and stream is not own.last_stream:
+            own.streams[id(stream)] = own.last_stream = stream
     if own is None or len(active) > 1:
         for other in list(active.values()):
             if other is not own:
-                other.core.give_way(executable, args, offset_provider, *place)
-    if own is not None:
-        own.core.call(executable, tuple(args), offset_provider, *place)
-    return own is not None
+                other.core.give_way(executable, args, offset_provider, device, address)
+    if own is None:
+        return False
+    own.core.call(executable, tuple(args), offset_provider, device, address)
+    return True
+
+
+@functools.cache
+def _cuda() -> tuple[Callable[[], int], Callable[[int], Any]]:
+    cuda = toolchain.cupy().cuda
+    return cuda.runtime.getDevice, cuda.get_current_stream

@@ -107,6 +107,11 @@ impl Recording {
         }
     }
 
+    /// What `BISE_CHECK` was when the step began.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
     /// What runs the open sequence.
     pub fn engine(&self) -> Option<&Engine> {
         self.run.as_ref().map(|run| &run.engine)

@@ -66,7 +66,8 @@ def _look(field: Any, escapes: bool) -> None:
 
 def _is_compiled_in(field: Any) -> bool:
     """GT4Py reads the neighbour tables when it compiles a program at its first call."""
-    frames = traceback.walk_stack(None) if isinstance(field, common.Connectivity) else ()
+    # `Connectivity` is a protocol, so `isinstance` would take as long as ten calls.
+    frames = traceback.walk_stack(None) if hasattr(field, "skip_value") else ()
     return any(frame.f_code.co_name == "_compile_variant" for frame, _ in frames)
 
 

@@ -6,7 +6,7 @@ variant: without `PYTHONOPTIMIZE`, with metrics or hooks in use, and for any cal
 """
 
 import functools
-import types
+import sys
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -39,15 +39,11 @@ PATCH.check()
 checks_arguments = __debug__
 """Whether GT4Py does, at each call."""
 
-identity = object.__hash__
-"""Tells live objects apart. `id` would call Python's audit hooks, and filelock installs one."""
-
 _OWNER = next(kind for kind in decorator.Program.__mro__ if "__call__" in vars(kind))
 _STANDARD = vars(_OWNER)["__call__"]
-_OUTER_HOOK, _INNER_HOOK = hooks.program_call_context, hooks.compiled_program_call_context
 
 _shortcuts: dict[int, _core.Shortcut | None] = {}
-"""By the identity of GT4Py's pool of a program's variants."""
+"""By the address of GT4Py's pool of a program's variants."""
 
 
 def _choose(program: Any, given: Sequence[Any], offset_provider: Mapping[str, Any]) -> Any:
@@ -58,9 +54,9 @@ def _choose(program: Any, given: Sequence[Any], offset_provider: Mapping[str, An
     return getattr(pool.compiled_programs.get(key), "take_bise_call", None)
 
 
-def _learn(pool: Any) -> _core.Shortcut | None:
+def _learn(pool: Any, address: int) -> _core.Shortcut | None:
     signature, descriptors = pool.program_type.definition, pool.argument_descriptor_mapping
-    if descriptors is None or identity(pool) in _shortcuts:
+    if descriptors is None:
         return None
     names, statics = list(signature.pos_or_kw_args), descriptors.get(arguments.StaticArg, ())
     is_usual = (
@@ -71,27 +67,18 @@ def _learn(pool: Any) -> _core.Shortcut | None:
     )
     positions = [number for number, name in enumerate(names) if name in statics]
     shortcut = _core.Shortcut(names, positions, _choose, _STANDARD) if is_usual else None
-    _shortcuts[identity(pool)] = shortcut
-    weakref.finalize(pool, _shortcuts.pop, identity(pool), None)
+    _shortcuts[address] = shortcut
+    weakref.finalize(pool, _shortcuts.pop, address, None)
     return shortcut
-
-
-class _Choice:
-    """Stands for `Program.__call__`, and is that method wherever GT4Py has more to do."""
-
-    def __get__(self, program: Any, owner: Any = None) -> Any:
-        if program is None:
-            return _STANDARD
-        if (
-            not (checks_arguments or config.COLLECT_METRICS_LEVEL)
-            and not (_OUTER_HOOK.registry or _INNER_HOOK.registry)
-            and (pool := program.__dict__.get("_compiled_programs")) is not None
-            and (shortcut := _shortcuts.get(identity(pool)) or _learn(pool))
-        ):
-            return shortcut.bind(program)
-        return types.MethodType(_STANDARD, program)
 
 
 @functools.cache
 def install() -> None:
-    setattr(_OWNER, "__call__", _Choice())  # noqa: B010
+    obstacles = [
+        (sys.modules[__name__], "checks_arguments"),
+        (config, "COLLECT_METRICS_LEVEL"),
+        (hooks.program_call_context, "registry"),
+        (hooks.compiled_program_call_context, "registry"),
+    ]
+    dispatch = _core.Dispatch(_STANDARD, obstacles, "_compiled_programs", _shortcuts, _learn)
+    setattr(_OWNER, "__call__", dispatch)  # noqa: B010
