@@ -16,7 +16,7 @@ from icon4py.model.atmosphere.dycore.velocity_advection import VelocityAdvection
 from icon4py.model.common.states.nonhydro_states import DiagnosticStateNonHydro
 
 import bise
-from bise.patches.icon4py import cfl
+from bise.patches.icon4py import bindings, cfl
 from toy import Cell, CellColumns, K, On
 
 # The first and the last cell do not count.
@@ -180,6 +180,46 @@ def test_the_earlier_value_may_change_afterwards(on_device):
     earlier = state.max_vertical_cfl
     bise.whole_step(lambda: (velocity.run(state, 1.0), earlier.fill(100)))()
     assert state.max_vertical_cfl == 7
+
+
+def test_so_may_a_result_that_has_been_read(on_device):
+    velocity, state = Velocity(on_device), state_on(on_device)
+    step = bise.whole_step(lambda factor, then: (velocity.run(state, factor), then()))
+    with mock.patch.object(cfl.copy, "copy", side_effect=copy.copy) as copied:
+        step(3.0, list)
+        step(1.0, list)
+        assert copied.call_count == 1
+        earlier = state.max_vertical_cfl
+        step(2.0, lambda: earlier.fill(100))
+        assert (copied.call_count, state.max_vertical_cfl) == (2, 6)
+
+
+@pytest.mark.parametrize("is_whole", [False, True])
+def test_fortran_gets_the_number_of_all_substeps_with_the_last(on_device, is_whole):
+    velocity, kept, host = Velocity(on_device), bindings._Cfl(), On("cpu")
+
+    def time_step(diagnostic_state_nh, factor, **_):
+        velocity.run(diagnostic_state_nh, factor)
+
+    theirs = bise.whole_step(time_step) if is_whole else time_step
+
+    def substep(given, factor, is_last):
+        state = state_on(host, given)
+        kept.time_step(theirs, diagnostic_state_nh=state, factor=factor, at_last_substep=is_last)
+        return state.max_vertical_cfl[()]
+
+    def step(givens, factors):
+        return list(map(substep, givens, factors, (False, False, True)))
+
+    with mock.patch.object(
+        cfl._Maximum, "value", autospec=True, side_effect=cfl._Maximum.value
+    ) as finished:
+        assert step([0.5] * 3, [4.0, 1.0, 2.0]) == [0.5, 0.5, 8]
+    assert finished.call_count == is_whole
+    assert step([0.0] * 3, [1.0, 1.5, 0.5]) == [0, 0, 3]
+    assert step([7.0, 9.0, 0.0], [1.0] * 3) == [7, 9, 9]
+    assert np.isnan(step([0.0] * 3, [1.0, np.nan, 1.0])[-1])
+    assert substep(0.0, 2.0, True) == 4
 
 
 def test_an_exception_leaves_the_value_so_far(on_device):

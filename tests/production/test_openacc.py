@@ -2,12 +2,10 @@
 
 import types
 
-import numpy as np
 import pytest
 
 import bise
 from bise.parallel import openacc, streams
-from bise.patches.icon4py import bindings
 
 
 @pytest.fixture
@@ -56,21 +54,6 @@ def test_a_queue_that_cannot_be_had_is_refused(monkeypatch, queue, cause):
     monkeypatch.setattr(openacc, "_runtime", object)
     with pytest.raises(bise.BiseError, match=cause), openacc.ordered():
         pass
-
-
-def test_the_cfl_number_of_all_substeps_comes_back_with_the_last():
-    cfl = bindings._Cfl()
-
-    def time_step(diagnostic_state_nh, own, **_):
-        diagnostic_state_nh.max_vertical_cfl = np.maximum(diagnostic_state_nh.max_vertical_cfl, own)
-
-    def substep(given, own, is_last):
-        cfl.given, state = given, types.SimpleNamespace(max_vertical_cfl=np.array(given))
-        cfl.time_step(time_step, diagnostic_state_nh=state, own=own, at_last_substep=is_last)
-        return state.max_vertical_cfl[()]
-
-    assert [substep(0.2, own, own == 0.3) for own in (0.9, 0.1, 0.3)] == [0.2, 0.2, 0.9]
-    assert substep(0.0, 0.4, True) == 0.4
 
 
 def test_an_unaligned_nproma_gets_advice():

@@ -19,7 +19,7 @@ def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
         raise bise.BiseError("ICON4Py's Fortran bindings have no moist model; leave out --via")
     if agenda.whole_step:
         backends.require_bise(agenda.backends, site.choices)
-    from bise.bench import granules, programs, session
+    from bise.bench import granules, programs, sampling, session
 
     paused = time.monotonic()
     shared = session.Session(site, agenda)
@@ -40,7 +40,8 @@ def run(request: Request, agenda: Agenda, launched: float) -> results.Record:
     if agenda.via:
         modes = (False, True) if agenda.whole_step else (False,)
         for device in agenda.fortran_devices():
-            record["cases"] += [_from_fortran(site, device, whole_step=mode) for mode in modes]
+            with sampling.exclusively(agenda.lock):
+                record["cases"] += [_from_fortran(site, device, whole_step=mode) for mode in modes]
     return record
 
 

@@ -1,4 +1,4 @@
-"""Surrounds the calls of ICON4Py's Fortran bindings that pass device pointers.
+"""Surrounds the calls of ICON4Py's Fortran bindings, above all those with device pointers.
 
 The bindings know no stream. They also read the CFL number back after each substep, which lets the
 GPU run dry. For a caller that does not wait, that number stays on the GPU until the last substep.
@@ -7,13 +7,16 @@ GPU run dry. For a caller that does not wait, that number stays on the GPU until
 import contextlib
 import functools
 import importlib
+import math
+import time
+import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from bise.patches import Patch
-from bise.patches.icon4py import PY2FGEN
+from bise.patches.icon4py import PY2FGEN, cfl, padding
 
 _DYCORE = "icon4py.bindings.dycore_wrapper"
 
@@ -22,9 +25,9 @@ _PATCH = Patch(
     "ICON4Py",
     "order calls from Fortran with OpenACC",
     expects={
-        f"{PY2FGEN}:_DecoratedFunction": "_fun",
+        f"{PY2FGEN}:_DecoratedFunction": "_fun _mapping",
         f"{PY2FGEN}:_DecoratedFunction.__call__": "ffi perf_counters",
-        _DYCORE: "granule solve_nh_init solve_nh_run",
+        _DYCORE: "data_alloc granule solve_nh_init solve_nh_run",
     },
 )
 
@@ -37,42 +40,62 @@ def install(
     """`advise` gets the caller's `nproma`."""
     _PATCH.check(PY2FGEN)
     kind = importlib.import_module(PY2FGEN)._DecoratedFunction
-    theirs, cfl = kind.__call__, _Cfl()
+    converter = padding.Converter()
 
-    @functools.wraps(theirs)
+    def run(function: Any, ffi: Any, perf_counters: Any, given: dict[str, Any]) -> Any:
+        began = time.perf_counter()
+        arguments = converter.arguments(function, ffi, given)
+        if perf_counters is not None:
+            perf_counters.update(convert_start_time=began, convert_end_time=time.perf_counter())
+        return function._fun(**arguments)
+
+    @functools.wraps(kind.__call__)
     def call(function: Any, ffi: Any, perf_counters: Any, **given: Any) -> Any:
         # An array comes as its pointer, its shape, whether it is on a GPU and whether it may lack.
         if not any(type(value) is tuple and value[2] for value in given.values()):
-            return theirs(function, ffi, perf_counters, **given)
+            return run(function, ffi, perf_counters, given)
         name = function._fun.__name__
         if name == "grid_init":
             advise(given["c2e"][1][0])
-        elif name == "solve_nh_run":
-            cfl.given = given["max_vcfl_size1_array"][0][0]
         with around():
-            result = theirs(function, ffi, perf_counters, **given)
+            result = run(function, ffi, perf_counters, given)
         if name == "solve_nh_init" and is_asynchronous():
             _PATCH.check(_DYCORE)
-            dycore = importlib.import_module(_DYCORE).granule.solve_nh
-            dycore.time_step = functools.partial(cfl.time_step, dycore.time_step)
+            _keep_cfl_on_gpu(importlib.import_module(_DYCORE))
         return result
 
     kind.__call__ = call
+
+
+def _keep_cfl_on_gpu(module: Any) -> None:
+    dycore = module.granule.solve_nh
+    dycore.time_step = functools.partial(_Cfl().time_step, dycore.time_step)
+    # The caller's number stays on the host. Taking it to the GPU would delay the first kernel.
+    on_host = {"scalar_like_array": lambda value, _library: np.array(value)}
+    module.data_alloc = types.SimpleNamespace(**vars(module.data_alloc) | on_host)
 
 
 class _Cfl:
     """Before the last substep, the caller gets back the number that it gave."""
 
     def __init__(self) -> None:
-        self.given = 0.0
-        self._kept: Any = None
+        self._relay: cfl.Relay | None = None
+        self._given = -math.inf
+        """The largest in this time step."""
 
-    def time_step(self, theirs: Callable[..., None], **arguments: Any) -> None:
-        state = arguments["diagnostic_state_nh"]
-        if self._kept is not None:  # NumPy hands this to the arrays' own library.
-            state.max_vertical_cfl = np.maximum(state.max_vertical_cfl, self._kept)
-        theirs(**arguments)
-        if arguments["at_last_substep"]:
-            self._kept = None
+    def time_step(
+        self, theirs: Callable[..., None], *, diagnostic_state_nh: Any, **arguments: Any
+    ) -> None:
+        given, is_last = diagnostic_state_nh.max_vertical_cfl[()], arguments["at_last_substep"]
+        if self._relay is None:
+            self._relay, self._given = cfl.Relay(diagnostic_state_nh, given), given
         else:
-            self._kept, state.max_vertical_cfl = state.max_vertical_cfl, np.array(self.given)
+            self._given = np.maximum(self._given, given)
+        relay = self._relay
+        relay.take_fields(diagnostic_state_nh, goes_on=not is_last)
+        if is_last:
+            self._relay = None
+        theirs(diagnostic_state_nh=relay.state, **arguments)
+        if is_last:
+            largest = np.maximum(float(relay.state.max_vertical_cfl), self._given)
+            diagnostic_state_nh.max_vertical_cfl = np.array(largest)

@@ -14,7 +14,7 @@ import sys
 import threading
 import weakref
 from types import FrameType
-from typing import Any
+from typing import Any, ClassVar
 
 from gt4py.next import common
 
@@ -25,6 +25,7 @@ from bise.patches.icon4py import DYCORE, scratch
 _VELOCITY = "icon4py.model.atmosphere.dycore.velocity_advection"
 _STATES = "icon4py.model.common.states.nonhydro_states"
 _RESULT = "max_vertical_cfl"
+_GOES_ON = "_bise_goes_on"
 
 PATCH = Patch(
     "ICON4Py",
@@ -44,11 +45,29 @@ def install(velocity: Any) -> None:
         object.__setattr__(field, "__class__", _with_stand_ins(field.__class__))
 
 
+class Relay:
+    """A state that lasts, for a caller that makes a new one for each substep.
+
+    A plan's maximum stays unfinished in it until the last substep.
+    """
+
+    def __init__(self, state: Any, start: Any) -> None:
+        self.state: Any = state.__class__.__new__(state.__class__)
+        vars(self.state)[_RESULT] = start
+
+    def take_fields(self, state: Any, *, goes_on: bool) -> None:
+        own = vars(self.state)
+        own.update(vars(state), **{_RESULT: own[_RESULT], _GOES_ON: goes_on})
+
+
 class _Maximum:
     """Stands for the array and its library in `maximum(max(array[a:b, :].ravel()), earlier)`.
 
     A state holds it in place of the result, until that is needed.
     """
+
+    unseen: ClassVar[Any] = None
+    """The last result that a state has got, until other code than those lines reads it."""
 
     def __init__(self, source: Any) -> None:
         self._source, self._library = source, source.array_ns
@@ -74,7 +93,8 @@ class _Maximum:
         if earlier is not self:
             self._hand_over()
             self._clear()
-            self._start = copy.copy(earlier)  # Its owner may change it before it is used.
+            # An owner may change it before it is used.
+            self._start = earlier if earlier is _Maximum.unseen else copy.copy(earlier)
             self._state = weakref.ref(sys._getframe(1).f_locals["diagnostic_state"])
         self._is_clear = False
         if not recording.assign(self._columns, self._source, is_maximum=True):
@@ -100,13 +120,15 @@ class _Maximum:
 
     def _finish(self) -> None:
         """A GPU is busy now, and would wait for the clearing at the start of the next step."""
+        if self._state and getattr(self._state(), _GOES_ON, False):
+            return
         self._hand_over()
         self._clear()
 
     def _hand_over(self) -> None:
         state = self._state and self._state()
         if state is not None and vars(state)[_RESULT] is self:
-            vars(state)[_RESULT] = self.value()
+            vars(state)[_RESULT] = _Maximum.unseen = self.value()
 
 
 def _maximum_for(caller: FrameType) -> _Maximum | None:
@@ -143,6 +165,8 @@ def _with_stand_ins(kind: Any) -> Any:
 
 def _get_result(state: Any) -> Any:
     held = vars(state)[_RESULT]
+    if held is _Maximum.unseen and _maximum_for(sys._getframe(1)) is None:
+        _Maximum.unseen = None
     if not isinstance(held, _Maximum) or held is _maximum_for(sys._getframe(1)):
         return held
     value = held.value()
