@@ -26,6 +26,7 @@ def log(monkeypatch):
     monkeypatch.setattr(openacc, "_require_primary_context", lambda _stream: None)
     monkeypatch.setattr(openacc, "queue", openacc.queue.__wrapped__)
     monkeypatch.setattr(streams, "mark", lambda: event)
+    monkeypatch.setattr(streams, "is_idle", lambda _stream=None: False)
     for name in ("follow", "precede"):
         monkeypatch.setattr(streams, name, lambda stream, name=name: log.append(f"{name} {stream}"))
     return log
@@ -45,6 +46,17 @@ def test_a_call_joins_one_queue_or_waits(log, monkeypatch, queue, expected):
         with openacc.ordered():
             log.append("call")
     assert log == expected
+
+
+@pytest.mark.parametrize(
+    ("idle", "expected"), [(103, ["call", "precede 103"]), (None, ["follow 103", "call"])]
+)
+def test_nothing_waits_for_an_idle_stream(log, monkeypatch, idle, expected):
+    monkeypatch.setenv(openacc.QUEUE, "3")
+    monkeypatch.setattr(streams, "is_idle", lambda stream=None: stream == idle)
+    with openacc.ordered():
+        log.append("call")
+    assert log[1:] == expected
 
 
 @pytest.mark.usefixtures("log")

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-import bise
-from bise import toolchain
+from bise import _core, toolchain
 from bise.patches.icon4py import DIFFUSION, DYCORE, entry_points
 
 CALLABLE = f"{__name__}:install"
@@ -46,9 +45,9 @@ def _timed(timer: str, _granule: Any, method: Any, _backend: Any) -> Callable[..
 
     @functools.wraps(method)
     def timed(*args: Any, **keywords: Any) -> None:
-        began, before = time.perf_counter(), bise.statistics().launches
+        began, before = time.perf_counter(), _core.counters()[0]
         method(*args, **keywords)
-        launches = bise.statistics().launches - before
+        launches = _core.counters()[0] - before
         os.write(file, np.array([time.perf_counter() - began, launches]).tobytes())
 
     return timed

@@ -38,13 +38,14 @@ def ordered() -> Iterator[None]:
     if stream is not None:
         if own is None:
             _runtime().acc_wait_all_async(_GATHERING_QUEUE)
-        streams.follow(stream)
+        if not streams.is_idle(stream):  # Asking is quicker, and an idle GPU is waiting.
+            streams.follow(stream)
     try:
         yield
     finally:
         if stream is None or own is None:
             streams.mark().synchronize()
-        else:
+        elif not streams.is_idle():
             streams.precede(stream)
 
 

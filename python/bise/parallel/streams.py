@@ -22,6 +22,12 @@ def precede(stream: int) -> None:
     _order(toolchain.cupy().cuda.get_current_stream().ptr, stream)
 
 
+def is_idle(stream: int | None = None) -> bool:
+    """Whether all that it has been given has ended. Without one, the current stream is asked."""
+    cuda = toolchain.cupy().cuda
+    return not cuda.runtime.streamQuery(cuda.get_current_stream().ptr if stream is None else stream)
+
+
 def address(stream: Any) -> int:
     """Of one of CuPy's streams, or of any that follows CUDA's stream protocol."""
     return int(stream.ptr if hasattr(stream, "ptr") else stream.__cuda_stream__()[1])
