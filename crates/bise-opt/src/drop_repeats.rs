@@ -27,11 +27,9 @@ pub fn run(joint: &mut Joint, decisions: &mut Vec<Decision>) {
         }
         // The earlier values are needed after all.
         for death in between.iter_mut().filter(|other| other.kind == Kind::Death) {
-            let fields = death.footprint.writes.iter().filter(|patch| patch.slot == 0).map(|patch| patch.field);
-            let is_dead = |&field: &_| {
-                !own.writes.iter().any(|write| write.field == field || program.overlap(write.field, field))
-            };
-            *death = Task::on(Kind::Death, program, fields.filter(is_dead), death.ready);
+            let is_needed =
+                |field| own.writes.iter().any(|write| write.field == field || program.overlap(write.field, field));
+            *death = death.sparing(program, is_needed);
         }
         // It keeps its place, since statements are known by theirs.
         joint.recorded[late] = Task::on(Kind::Death, program, [], task.ready);

@@ -5,7 +5,7 @@
 use crate::joint::Joint;
 use crate::pace::Horizons;
 use crate::price::{self, Price, Pricer};
-use crate::task::{Task, Tasks};
+use crate::task::{Kind, Task, Tasks};
 use crate::{Decision, drop_dead, forward, fuse_statements, owed};
 use bise_ir::{Patch, Program, bytes};
 use std::cmp::Reverse;
@@ -18,6 +18,15 @@ const PARTNERS: usize = 4;
 const NEIGHBOURS: usize = 3;
 /// In choosing a partner, the cost of each event for which a GPU would hold back the earlier one and all behind it.
 const WAITING: f64 = 1e6;
+
+/// How two statements come together.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moves {
+    /// Nothing stands between them.
+    Free,
+    /// The later one stores fields that die between them, and that then stay alive.
+    PastDeaths,
+}
 
 /// Tasks in which two statements have become one.
 pub struct Joined {
@@ -33,13 +42,21 @@ impl Joined {
     }
 }
 
-pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons, pricer: &mut Pricer) -> Vec<Decision> {
+pub fn run(
+    joint: &mut Joint,
+    tasks: &mut Tasks,
+    moves: Moves,
+    horizons: &Horizons,
+    pricer: &mut Pricer,
+    decisions: &mut Vec<Decision>,
+) {
     // For each task, the calls that it is made of. Its events also have those whose values it computes again.
     let mut calls: Vec<_> = tasks.iter().map(|task| joint.calls(task)).collect();
+    let before = calls.clone();
     let mut late = 0;
     while late < tasks.len() {
         let mut best: Option<(f64, usize, Joined)> = None;
-        for (early, position) in partners(joint, tasks, late, horizons) {
+        for (early, position) in partners(joint, tasks, late, moves, horizons) {
             let Some(trial) = joined(joint, tasks, [early, late], position, horizons, pricer) else { continue };
             let is_eager = [early, late].iter().all(|&one| joint.schedule(&tasks[one]).fuse_calls == 2);
             let is_awaited = position == early && pricer.machine.is_gpu();
@@ -60,7 +77,10 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons, pricer: &m
             None => late += 1,
         }
     }
-    calls.into_iter().filter(|calls| calls.len() > 1).map(|calls| Decision::Fused { calls }).collect()
+    calls.retain(|calls| calls.len() > 1 && !before.contains(calls));
+    let has_grown = |old: &[usize]| calls.iter().any(|new| old.iter().filter(|call| new.contains(call)).count() > 1);
+    decisions.retain(|decision| !matches!(decision, Decision::Fused { calls } if has_grown(calls)));
+    decisions.splice(0..0, calls.into_iter().map(|calls| Decision::Fused { calls }));
 }
 
 /// The bytes that `late` need not read if it runs with `early`.
@@ -75,7 +95,7 @@ pub fn shared_bytes(program: &Program, early: &Task, late: &Task) -> u64 {
 
 /// Earlier statements that can be joined with this one, however far back, each with the position that both would take.
 /// They are the last to use one of its fields, and those that share most come first.
-fn partners(joint: &Joint, tasks: &[Rc<Task>], late: usize, horizons: &Horizons) -> Vec<(usize, usize)> {
+fn partners(joint: &Joint, tasks: &[Rc<Task>], late: usize, moves: Moves, horizons: &Horizons) -> Vec<(usize, usize)> {
     let (program, second) = (&joint.program, &tasks[late]);
     let may_fuse = |task: &Task| task.is_statement() && joint.schedule(task).fuse_calls != 0;
     if !may_fuse(second) {
@@ -98,11 +118,16 @@ fn partners(joint: &Joint, tasks: &[Rc<Task>], late: usize, horizons: &Horizons)
         if !may_fuse(first) || second.ready > horizons.patient(first) || joint.calls(first) == joint.calls(second) {
             return None;
         }
-        let position = match () {
-            () if !between.iter().any(|other| first.must_precede(other, program)) => late - 1,
-            // A call that comes after a look is not known before it.
-            () if !between.iter().any(|other| other.is_look() || other.must_precede(second, program)) => early,
-            () => return None,
+        // A call that comes after a look is not known before it.
+        let mut ahead =
+            between.iter().filter(|other| other.is_look() || other.must_precede(second, program)).peekable();
+        let position = match moves {
+            _ if !between.iter().any(|other| first.must_precede(other, program)) => {
+                (moves == Moves::Free).then_some(late - 1)?
+            }
+            Moves::Free if ahead.peek().is_none() => early,
+            Moves::PastDeaths if ahead.peek().is_some() && ahead.all(|other| other.kind == Kind::Death) => early,
+            _ => return None,
         };
         can_join(program, first, second).then_some((early, position))
     };
@@ -130,6 +155,9 @@ pub fn joined(
         fuse_statements::join(&mut joint.program, first.with_origins().collect(), second.with_origins().collect());
     let fused = heavy.changed(&joint.program, stores, &light.events)?;
     let mut trial = [&tasks[..early], &tasks[early + 1..late], &tasks[late + 1..]].concat();
+    for passed in trial[position..late - 1].iter_mut().filter(|task| task.kind == Kind::Death) {
+        *passed = passed.sparing(&joint.program, |field| second.stores.iter().any(|store| store.field == field));
+    }
     trial.insert(position, fused);
     if !owed::is_recoverable(joint, &trial, &[&first.origins[..], &second.origins].concat()) {
         return None;

@@ -1,5 +1,6 @@
 //! The passes, in order: first those within each call, then those across calls.
 
+use crate::fuse_calls::Moves;
 use crate::joint::Joint;
 use crate::pace::Horizons;
 use crate::recompute::Values;
@@ -76,11 +77,14 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     // Fusion does not reach these readers, and would make them too large for it, or move them past the values' inputs.
     recompute::run(&mut joint, &mut tasks, Values::Gathered, horizons, pricer, &mut decisions);
     drop_dead::run(&joint, &mut tasks, horizons);
-    decisions.splice(0..0, fuse_calls::run(&mut joint, &mut tasks, horizons, pricer));
+    fuse_calls::run(&mut joint, &mut tasks, Moves::Free, horizons, pricer, &mut decisions);
     // A store whose readers are all in its own statement now may be dead.
     drop_dead::run(&joint, &mut tasks, horizons);
     // After fusion, which does the same for less where it can.
     recompute::run(&mut joint, &mut tasks, Values::All, horizons, pricer, &mut decisions);
+    drop_dead::run(&joint, &mut tasks, horizons);
+    // After recomputing, which takes no value out of a statement with a scan.
+    fuse_calls::run(&mut joint, &mut tasks, Moves::PastDeaths, horizons, pricer, &mut decisions);
     drop_dead::run(&joint, &mut tasks, horizons);
     // After those, so that it keeps no statements apart, and a fused one runs while the messages travel.
     send_ahead::run(&mut joint, &mut tasks, pricer);

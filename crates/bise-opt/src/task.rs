@@ -3,6 +3,7 @@
 use crate::Price;
 use bise_ir::footprint::meet;
 use bise_ir::{Domain, FieldId, Footprint, Patch, Program, Store};
+use itertools::Itertools;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
@@ -47,6 +48,12 @@ impl Task {
         let writes: Vec<_> = fields.into_iter().flat_map(|field| Patch::whole(program, field)).collect();
         let footprint = Footprint { reads: if kind == Kind::Look { writes.clone() } else { Vec::new() }, writes };
         Rc::new(Self { kind, events: vec![event], ready: event, footprint, ..Self::default() })
+    }
+
+    /// This death without some of its fields.
+    pub fn sparing(&self, program: &Program, is_spared: impl Fn(FieldId) -> bool) -> Rc<Self> {
+        let fields = self.footprint.writes.iter().map(|write| write.field).dedup();
+        Self::on(Kind::Death, program, fields.filter(|&field| !is_spared(field)), self.ready)
     }
 
     pub fn is_statement(&self) -> bool {

@@ -44,6 +44,16 @@ fn a_repeat_keeps_the_scratch_that_it_relies_on() {
     assert_eq!(launched(&plan), ["b < a near", "c < e", "d < b near"]);
 }
 
+#[test]
+fn a_call_joins_one_in_the_inner_step_before_though_it_writes_that_step_s_scratch() {
+    let use_both = store("c", "0..40", "%out = plus %b, %a");
+    let events = [gather("a", "b"), look("b"), use_both, negate("c", "b"), gather("b", "d")];
+    let deaths = vec![(3, vec![buffer("b")])];
+    let plan = planned_for(&Machine::X86, Sequence { deaths, ..sequence(&events, &[]) }, "recompute=0", 0);
+    assert_eq!(launched(&plan), ["b < a near", "b c < a", "d < b near"]);
+    assert!(matches!(&plan.decisions[..], [Decision::Fused { calls }] if calls.len() == 2));
+}
+
 /// Two fields are scaled by `e` into `b`, which is then gathered back into them.
 fn two_tracers() -> Vec<Event> {
     let scale = |field: &str| store("b", "0..40", &format!("%out = multiplies %{field}, %e"));
