@@ -14,6 +14,7 @@ const SHIM: &str = "#include <stdlib.h>
 #define BISE_SHARED(name) unsigned long long *const name = shared
 #define BISE_PREFETCH(element) (void)*(volatile const char *)&element
 #define BISE_PUT_AWAY(element, value) element = value
+#define bise_pause(nanoseconds)
 enum { STACK = 1 << 20 };
 static _Thread_local struct { unsigned x; } threadIdx, blockIdx;
 static _Thread_local void *shared;

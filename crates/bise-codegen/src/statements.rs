@@ -71,6 +71,7 @@ impl Writer<'_> {
             (&Inst::Load { field, slot, .. }, coords) => match self.hints.get(&field) {
                 Some(Hint::LastUse) => format!("bise_last_use({})", self.element(field, slot, coords)),
                 Some(Hint::Wide) => format!("bise_wide({})", self.element(field, slot, coords)),
+                Some(Hint::CoherentLastUse) => format!("bise_coherent_last_use({})", self.element(field, slot, coords)),
                 None => self.element(field, slot, coords),
             },
             (&Inst::Tile { tile, level: at }, [level]) => {

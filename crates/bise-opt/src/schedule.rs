@@ -72,6 +72,10 @@ schedule! {
     early_loads = 1 in 0..=1,
     /// Starts early to fetch a thread's next level or column. On a GPU: 1 in kernels with tiles or much to do at each level, 2 in all.
     prefetch = 1 in 0..=2,
+    /// On a GPU, loads a thread's next level into registers: 1 in kernels with sweeps or chosen neighbours, 2 in all.
+    load_ahead = 1 in 0..=2,
+    /// On a GPU, starts the first blocks with sweeps at different times: 1 if enough waves follow, 2 always.
+    stagger = 1 in 0..=2,
     /// Tells the caches what will not be used again, and on a GPU what is worth fetching in larger pieces:
     /// 1 in large kernels, 2 in all.
     cache_hints = 1 in 0..=2,
@@ -94,7 +98,7 @@ schedule! {
     /// Launches a whole step's kernels as CUDA graphs.
     graphs = 1 in 0..=1,
     /// The megabytes that a GPU moves while one call of a whole step is recorded. It gets work before it would run dry.
-    head_start = 125 in 0..=1 << 20,
+    head_start = 50 in 0..=1 << 20,
     /// At most so many values stay in tiles during the sweeps, so that their inputs are not read twice.
     keep = 6 in 0..=16,
     /// How often inlining may compute a value, at different points or in different kernels, before it is stored.

@@ -1,14 +1,15 @@
 //! Fills in each stage's [`Setup`] and each piece's [`Loop`], once the kernels have their shapes.
 
 use crate::body::Builder;
-use crate::column_values;
+use crate::{Ahead, Share, ValueId, Width, column_values, first_case, load_ahead};
 use crate::{Body, Entry, Form, Hint, Inst, Kernel, Listing, Loop, Part, Piece, Place, Plan, Schedule, Setup};
-use crate::{Share, ValueId, Width, first_case};
 use bise_ir::{Axis, FieldId};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many values a sweep holds in registers ahead of their use.
 const SWEEP_INPUTS: usize = 16;
+/// A smaller share of the fields frees too little of the cache to pay for the hint's registers.
+const FEWEST_LAST_USES: f64 = 0.25;
 
 pub fn run(plan: &mut Plan) {
     for number in 0..plan.kernels.len() {
@@ -65,8 +66,10 @@ impl Chooser<'_> {
                 let first_case = self.first_case(piece, &column).map(Box::new);
                 Loop { known: column_values::find(&column, &piece.body), first_case, ..runs }
             };
-            let prefetched = column.body.values().filter(|&id| column.body[id].is_load()).collect();
-            let setup = Setup { column: column.body.clone(), prefetched, hints: self.hints(stage), streamed: vec![] };
+            let hints = self.hints(stage);
+            let mut hints_at_ends = hints.clone();
+            hints_at_ends.retain(|_, hint| !is_shared || *hint == Hint::Wide);
+            let setup = Setup { column: column.body.clone(), hints, hints_at_ends, ..Setup::default() };
             (setup, pieces.iter().map(each).collect())
         };
         part.stages().enumerate().map(stage).unzip()
@@ -76,24 +79,36 @@ impl Chooser<'_> {
         let (program, allowed) = (&self.plan.program, self.kernel.shape.hints);
         let written = self.kernel.all_writes().into_iter().map(|write| write.field);
         let changing: BTreeSet<_> = written.chain(self.kernel.awaited.iter().copied()).collect();
-        let hint = |(field, is_last)| match is_last && allowed.last_use {
-            _ if changing.contains(&field) || !program.field(field).ty.is_float() => None,
-            true => Some((field, Hint::LastUse)),
-            false => allowed.wide.then_some((field, Hint::Wide)),
+        let streams = self.kernel.streams(self.kernel.all_reads(program));
+        // A hint would keep the compiler from moving a coefficient's load into the branch that needs it.
+        let is_coefficient = |field| self.kernel.level.is_some() && !streams.contains(&field);
+        let mut reads = self.kernel.last_reads(program, self.part, stage);
+        reads.retain(|&field, _| !is_coefficient(field) && program.field(field).ty.is_float());
+        let are_many =
+            FEWEST_LAST_USES * reads.len() as f64 <= reads.values().filter(|&&is_last| is_last).count() as f64;
+        let hint = |(field, is_last)| match (is_last && are_many && allowed.last_use, changing.contains(&field)) {
+            (true, false) => Some((field, Hint::LastUse)),
+            // Only with tiles does other data wait in the cache for a second use.
+            (true, true) => (self.kernel.shape.tile_bytes > 0).then_some((field, Hint::CoherentLastUse)),
+            (false, false) => allowed.wide.then_some((field, Hint::Wide)),
+            (false, true) => None,
         };
-        self.kernel.last_reads(program, self.part, stage).into_iter().filter_map(hint).collect()
+        reads.into_iter().filter_map(hint).collect()
     }
 
     fn walk(&self, Piece { levels, body, .. }: &Piece, share: Option<Share>, schedule: &Schedule) -> Loop {
         let shape = &self.kernel.shape;
         let is_loop = levels.len() > 1;
         let mut listing = Listing::walking(body, self.kernel.level, schedule);
-        let first_loads = if shape.prefetch { self.worth_prefetching(body, &listing) } else { Vec::new() };
         if !is_loop && !listing.carried.is_empty() {
             listing = Listing::stepping(body, self.kernel.level, schedule);
         }
-        let prefetched = (shape.prefetch && is_loop).then(|| first_loads.clone());
-        let form = Form::Walk { share, unroll: if is_loop { shape.unroll } else { 1 }, first_loads };
+        let prefetched = (shape.prefetch && is_loop).then(|| self.worth_prefetching(body, &listing));
+        let ahead = match shape.loads_ahead && is_loop {
+            true => load_ahead::take(&self.plan.program, self.kernel, body, &mut listing),
+            false => Ahead::default(),
+        };
+        let form = Form::Walk { share, unroll: if is_loop { shape.unroll } else { 1 }, ahead };
         Loop { listing, form, prefetched, ..Loop::default() }
     }
 
@@ -167,7 +182,7 @@ impl Chooser<'_> {
             };
             let prefetched = column.body.values().filter(is_new).collect();
             let streamed = kernel.streamed(plan, pieces);
-            (Setup { column: column.body, prefetched, hints: BTreeMap::new(), streamed }, loops)
+            (Setup { column: column.body, prefetched, streamed, ..Setup::default() }, loops)
         };
         part.stages().enumerate().map(stage).unzip()
     }

@@ -14,7 +14,7 @@ pub struct Listing {
     /// Values that are the same at all levels.
     pub once: Vec<ValueId>,
     /// What gives the carried values at the first level.
-    pub first: Vec<ValueId>,
+    pub first: Vec<Entry>,
     /// Pairs of a value, and what it will be at the next level.
     pub carried: Vec<(ValueId, ValueId)>,
     pub each_level: Vec<Entry>,
@@ -117,8 +117,14 @@ impl Listing {
 
         let is_once = |id: &ValueId| !varying[id.index()] && is_eager(*id);
         let once: Vec<_> = body.values().filter(is_once).collect();
-        let mut first = body.needed_for(carried.iter().map(|&(id, _)| id));
-        first.retain(|id| !is_once(id));
+        let (mut at_first, mut pending) =
+            (vec![false; body.insts.len()], carried.iter().map(|&(id, _)| id).collect_vec());
+        while let Some(id) = pending.pop() {
+            if !is_once(&id) && !std::mem::replace(&mut at_first[id.index()], true) {
+                pending.extend(inputs(body, &branches, id));
+            }
+        }
+        let first = Order::new(body, &branches, at_first, schedule).entries(None);
         once.iter().chain(carried.iter().map(|(id, _)| id)).for_each(|id| wanted[id.index()] = false);
         let each_level = Order::new(body, &branches, wanted, schedule).entries(None);
         Self { once, first, carried, each_level }

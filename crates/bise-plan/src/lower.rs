@@ -206,7 +206,13 @@ impl<'a> Lowering<'a> {
                 return Ok(self.cast(coord, Ty::I32));
             }
             Node::Unary(op, a) => Inst::Unary(op, self.node(a, position)?),
-            Node::Binary(op, a, b) => Inst::Binary(op, self.node(a, position)?, self.node(b, position)?),
+            Node::Binary(op, a, b) => {
+                let (a, b) = (self.node(a, position)?, self.node(b, position)?);
+                if let Some(decided) = self.decided(op, a, b).or_else(|| self.decided(op, b, a)) {
+                    return Ok(decided);
+                }
+                Inst::Binary(op, a, b)
+            }
             Node::Cast(ty, a) => Inst::Cast(ty, self.node(a, position)?),
             Node::Select(condition, a, b) => {
                 let (condition, a, b) =
@@ -249,6 +255,13 @@ impl<'a> Lowering<'a> {
             Node::Carry(component, _) => Inst::Carry(component),
         };
         Ok(self.add(inst, program.graph.ty(id)))
+    }
+
+    /// The operand that `and` or `or` comes to if `known` is a constant, as a region's arm often is.
+    fn decided(&self, op: BinaryOp, known: ValueId, other: ValueId) -> Option<ValueId> {
+        let Inst::Const(value) = self.made.body[known] else { return None };
+        let is_logical = matches!(op, BinaryOp::And | BinaryOp::Or) && self.ty(known) == Ty::Bool;
+        is_logical.then(|| if value.is_true() == (op == BinaryOp::Or) { known } else { other })
     }
 
     fn region(&mut self, axis: Axis, bound: i64, arms: [NodeId; 2], position: usize) -> Result<ValueId, Obstacle> {

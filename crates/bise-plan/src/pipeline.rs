@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::phase::Phase;
-use crate::{Gathered, choose_loops, cost, cover_arms, inline_gathers, scratch, separate_light, shape};
+use crate::{Gathered, choose_loops, cost, cover_arms, inline_gathers, scratch, separate_light, shape, stagger};
 use crate::{Machine, Part, Plan, Schedule};
 use bise_ir::{FieldId, Footprint, Program, Result, Store};
 use bise_opt::{Planned, Price, Pricer, Prices, Sequence};
@@ -80,6 +80,9 @@ pub fn plan_watched(
     let machine = *machine;
     let mut plan =
         Plan { program, machine, schedule, kernels, first_scratch, scratch_offsets, scratch_bytes, stored, gathered };
+    for number in 0..plan.kernels.len() {
+        plan.kernels[number].shape.stagger = stagger::choose(&plan, &plan.kernels[number]);
+    }
     choose_loops::run(&mut plan);
     crate::verify(&plan).map(|()| plan)
 }

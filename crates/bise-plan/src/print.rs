@@ -46,6 +46,7 @@ impl Plan {
         let counts = [
             count(runs.listing.carried.len(), "carried"),
             count(branches(&runs.listing.each_level), "branches"),
+            count(if let Form::Walk { ahead, .. } = &runs.form { ahead.loads.len() } else { 0 }, "loaded ahead"),
             count(runs.prefetched.as_ref().map_or(0, Vec::len), "prefetched"),
         ];
         writeln!(f, "      {}{}", runs.form, counts.concat())?;
@@ -59,7 +60,10 @@ impl Plan {
         for ((name, pieces), Setup { hints, streamed, .. }) in names.zip(part.stages()).zip(&part.setups) {
             pieces.iter().try_for_each(|piece| self.write_piece(f, kernel, name, piece))?;
             let hinted = |hint| hints.values().filter(|&&own| own == hint).count();
-            let counts = [(hinted(Hint::LastUse), "at their last use"), (hinted(Hint::Wide), "wide")];
+            let counts = [
+                (hinted(Hint::LastUse) + hinted(Hint::CoherentLastUse), "at their last use"),
+                (hinted(Hint::Wide), "wide"),
+            ];
             let counts = counts.map(|(number, what)| count(number, what)).concat() + &count(streamed.len(), "streamed");
             if !counts.is_empty() && !pieces.is_empty() {
                 writeln!(f, "    fields in {name}:{}", &counts[1..])?;
@@ -80,6 +84,7 @@ impl fmt::Display for Plan {
             }
             write!(f, "{}", count(shape.run.unwrap_or(0) as usize, "levels a run"))?;
             write!(f, "{}", count(if shape.resident > 1 { shape.resident as usize } else { 0 }, "resident"))?;
+            write!(f, "{}", count(shape.stagger.unwrap_or_default().nanoseconds as usize, "ns of stagger"))?;
             write!(f, "{}", if shape.starts_early { ", starts early" } else { "" })?;
             writeln!(f, "{}", if kernel.rolls() { ", rolling" } else { "" })?;
             kernel.parts.iter().try_for_each(|part| self.write_part(f, kernel, part))?;

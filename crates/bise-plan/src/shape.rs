@@ -4,7 +4,8 @@
 //! kernel with tiles takes whole columns, and so does every block on the CPU.
 
 use crate::scratch::{self, ROW_ALIGNMENT};
-use crate::{Body, Hints, Inst, Kernel, Listing, Machine, Part, Piece, Schedule, Target, ValueId, first_case, hints};
+use crate::{Hints, Inst, Kernel, Listing, Machine, Part, Piece, Schedule, Stagger, Target, ValueId};
+use crate::{first_case, hints};
 use bise_ir::{Axis, Dim, Field, FieldId, Program, Range, Result, Slots, Ty, refuse};
 
 const LONG_RUN: i64 = 20;
@@ -61,8 +62,11 @@ pub struct Shape {
     pub unroll: i64,
     /// Whether a thread starts early to fetch its next level, or on the CPU its next column.
     pub prefetch: bool,
-    /// How many levels ahead a rolling kernel fetches, and how many blocks ahead one with sweeps does.
+    /// How many levels ahead a rolling kernel fetches.
     pub ahead: i64,
+    /// Whether a GPU's thread [loads its next level](crate::load_ahead) while it computes.
+    pub loads_ahead: bool,
+    pub stagger: Option<Stagger>,
     pub hints: Hints,
     /// Whether much of what it writes lies in cache lines that two warps share.
     pub shares_lines: bool,
@@ -142,14 +146,22 @@ impl Kernel {
 
     /// Whether a thread has so much to do at each level that few run at once, and their loads leave memory idle.
     fn is_busy(&self) -> bool {
-        // Gathers from a chosen neighbour wait for the loads that choose it. To prefetch them too is slower.
-        let waits_twice = |body: &Body| {
-            let varying = body.varying(self.level);
-            let is_chosen = |id: ValueId| matches!(body[id], Inst::Select(condition, first, _) if varying[condition.index()] && !varying[first.index()]);
-            body.insts.iter().any(|inst| matches!(*inst, Inst::Clamp { value, .. } if is_chosen(value)))
+        self.has_many_loads() || self.is_led_by_routines() || self.chooses_neighbours()
+    }
+
+    fn has_many_loads(&self) -> bool {
+        self.largest_piece().is_some_and(|(_, piece)| piece.body.loads() > BUSY_LOADS)
+    }
+
+    /// Whether its gathers wait for the loads that say where from.
+    fn chooses_neighbours(&self) -> bool {
+        let Some((_, Piece { body, .. })) = self.largest_piece() else { return false };
+        let varying = body.varying(self.level);
+        let is_chosen = |id: ValueId| match body[id] {
+            Inst::Select(condition, first, _) => varying[condition.index()] && !varying[first.index()],
+            _ => false,
         };
-        let is_busy = |body: &Body| body.loads() > BUSY_LOADS || waits_twice(body);
-        self.is_led_by_routines() || self.largest_piece().is_some_and(|(_, piece)| is_busy(&piece.body))
+        body.insts.iter().any(|inst| matches!(*inst, Inst::Clamp { value, .. } if is_chosen(value)))
     }
 
     fn is_led_by_routines(&self) -> bool {
@@ -185,7 +197,14 @@ impl Kernel {
 
 /// Long runs load a column's coefficients less often. Short ones keep the levels under way within the cache, and
 /// leave fewer threads idle at the end.
-fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedule, band: i64) -> i64 {
+fn run(
+    program: &Program,
+    kernel: &Kernel,
+    machine: &Machine,
+    schedule: &Schedule,
+    band: i64,
+    has_first_case: bool,
+) -> i64 {
     let Some((part, piece)) = kernel.largest_piece() else { return 1 };
     let Listing { once, carried, .. } = Listing::walking(&piece.body, kernel.level, schedule);
     let coefficients = once.iter().filter(|&&id| piece.body[id].is_load()).count();
@@ -200,9 +219,7 @@ fn run(program: &Program, kernel: &Kernel, machine: &Machine, schedule: &Schedul
         // With so few streams, half the threads keep memory busy.
         10.. => LONG_RUN.min(2 * most),
         _ if coefficients >= MANY_COEFFICIENTS && kernel.is_busy() => LONG_RUN.min(2 * most),
-        run if kernel.is_busy() && !carried.is_empty() || first_case_threads(kernel, schedule).is_some() => {
-            run.max(BUSY_RUN).min(most)
-        }
+        run if kernel.is_busy() && !carried.is_empty() || has_first_case => run.max(BUSY_RUN).min(most),
         run => run.max(3).min(most),
     }
 }
@@ -275,7 +292,7 @@ pub fn choose(
         Target::Gpu if tiles == 0 => {
             // Meshes often number neighbours far apart, and the cache holds a few levels of so many columns.
             let band = 1024 * or(schedule.band, ((machine.cache_bytes >> 20) as i64 * 36 / 25).max(1));
-            let run = or(schedule.run, run(program, kernel, machine, schedule, band));
+            let run = or(schedule.run, run(program, kernel, machine, schedule, band, first_case.is_some()));
             let columns = match run {
                 // A short kernel's time goes into starting blocks.
                 _ if kernel.fits_in_cache(machine) => 256,
@@ -304,7 +321,6 @@ pub fn choose(
             resident = if has_sweeps && !is_doubled { 2 } else { 1 };
             let threads = if has_sweeps { 384 / resident } else { 128 };
             shape.rows = or(schedule.rows, threads / shape.columns).clamp(1, 1024 / shape.columns);
-            shape.ahead = machine.multiprocessors.into();
         }
     }
     shape.prefetch = match target {
@@ -314,6 +330,8 @@ pub fn choose(
             schedule.prefetch > u32::from(tiles == 0 && !kernel.rolls() && !kernel.is_busy() && first_case.is_none())
         }
     };
+    let waits_long = has_sweeps || (kernel.chooses_neighbours() && !kernel.has_many_loads());
+    shape.loads_ahead = target == Target::Gpu && schedule.load_ahead > u32::from(!waits_long || shape.run == Some(1));
     shape.unroll = or(schedule.unroll, 1);
     shape.resident = or(schedule.resident, resident).min(1024 / shape.threads()).clamp(1, 16);
     shape.tile_bytes = tile_bytes(shape.columns, shape.tile_levels);

@@ -8,10 +8,13 @@ use crate::{Piece, Shape};
 use itertools::Itertools;
 
 const WARP: i64 = 32;
-/// The cost of a level that waits for memory, of one that does not, and of starting a run.
-const WAITING: i64 = 10;
-const COMPUTING: i64 = 2;
-const STARTING: i64 = 6;
+/// The cost of a level, and of starting a piece.
+const LEVEL: i64 = 10;
+const STARTING: i64 = 7;
+/// In percent of those: a piece that waits for memory, what the longest code adds to it, and one that does not wait.
+const WAITING: i64 = 50;
+const LONGEST: i64 = 50;
+const COMPUTING: i64 = 15;
 
 /// Row `first_row + n` walks the `n`th `run` levels of a piece.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -34,14 +37,18 @@ impl Shape {
 /// The slowest warp's cost, and shares with runs of at most `longest_run`.
 fn deal(pieces: &[Piece], warps: i64, rows_in_a_warp: i64, longest_run: i64) -> (i64, Vec<Share>) {
     let (mut loads, mut shares) = (vec![0; warps as usize], vec![Share::default(); pieces.len()]);
-    for number in (0..pieces.len()).sorted_by_key(|&number| -pieces[number].levels.len()) {
+    let size = |number: usize| pieces[number].body.insts.len() as i64;
+    let largest = (0..pieces.len()).map(size).fold(1, i64::max);
+    for number in (0..pieces.len()).sorted_by_key(|&number| (-pieces[number].levels.len(), -size(number))) {
         let Piece { levels, body, .. } = &pieces[number];
         let count = divide(levels.len(), rows_in_a_warp * longest_run);
         let run = divide(levels.len(), rows_in_a_warp * count);
-        let cost = run * if body.loads() > 0 { WAITING } else { COMPUTING } + if run > 1 { STARTING } else { 0 };
-        let busiest = loads.windows(count as usize).map(|window| window.iter().copied().max());
-        let first = busiest.enumerate().min_by_key(|&(_, load)| load).map_or(0, |(first, _)| first);
-        loads[first..][..count as usize].iter_mut().for_each(|load| *load += cost);
+        let weight = if body.loads() > 0 { WAITING + LONGEST * size(number) / largest } else { COMPUTING };
+        // The last warp may have fewer levels.
+        let cost = |warp: i64| weight * (STARTING + LEVEL * (levels.len() - warp * rows_in_a_warp * run).clamp(0, run));
+        let slowest = |window: &[i64]| (0..).zip(window).map(|(warp, load)| load + cost(warp)).max();
+        let first = loads.windows(count as usize).position_min_by_key(|window| slowest(window)).unwrap_or(0);
+        (0..count).zip(&mut loads[first..]).for_each(|(warp, load)| *load += cost(warp));
         shares[number] = Share { first_row: first as i64 * rows_in_a_warp, run };
     }
     (loads.into_iter().max().unwrap_or(0), shares)

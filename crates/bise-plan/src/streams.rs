@@ -50,25 +50,37 @@ impl Kernel {
         outputs.into_iter().map(|((field, slot), (levels, _))| Streamed { field, slot, levels }).collect()
     }
 
-    /// One load for each row of memory that a thread reads at every level. Where columns lie side by side, the
-    /// first gather of a field stands for all: neighbouring threads fetch the rest.
-    pub(crate) fn worth_prefetching(&self, program: &Program, body: &Body, listing: &Listing) -> Vec<ValueId> {
+    /// The loads that a thread makes at every level, each from one column and at a fixed distance from that level.
+    pub(crate) fn regular_loads(
+        &self,
+        program: &Program,
+        body: &Body,
+        listing: &Listing,
+    ) -> impl Iterator<Item = ValueId> {
         let varying = body.varying(self.level);
+        let is_computed = |at: ValueId| !matches!(body[at], Inst::Coord { .. } | Inst::Clamp { .. });
+        listing.each_level.iter().filter_map(move |entry| {
+            let &Entry::Value(id) = entry else { return None };
+            let Inst::Load { field, ref coords, .. } = body[id] else { return None };
+            let is_regular =
+                program.field(field).dims.iter().zip(coords).all(|(dim, &at)| match Some(dim.axis) == self.level {
+                    true => !is_computed(at) && !body[at].operands().into_iter().any(is_computed),
+                    false => !varying[at.index()],
+                });
+            (is_regular && coords.len() > 1).then_some(id)
+        })
+    }
+
+    /// One of those for each row of memory. Where columns lie side by side, the first gather of a field stands for
+    /// all: neighbouring threads fetch the rest.
+    pub(crate) fn worth_prefetching(&self, program: &Program, body: &Body, listing: &Listing) -> Vec<ValueId> {
         let mut loads = Vec::new();
-        for entry in &listing.each_level {
-            let &Entry::Value(id) = entry else { continue };
+        for id in self.regular_loads(program, body, listing) {
             let Inst::Load { field, slot, ref coords } = body[id] else { continue };
-            let axes = || program.field(field).dims.iter().map(|dim| dim.axis).zip(coords.iter().copied());
-            let is_computed = |at: ValueId| !matches!(body[at], Inst::Coord { .. } | Inst::Clamp { .. });
-            let is_regular = axes().all(|(axis, at)| match Some(axis) == self.level {
-                true => !is_computed(at) && !body[at].operands().into_iter().any(is_computed),
-                false => !varying[at.index()],
-            });
-            let is_gather = axes().any(|(axis, at)| Some(axis) != self.level && !body[at].is_own(axis));
-            if is_regular && coords.len() > 1 {
-                let column = axes().filter(|&(axis, _)| Some(axis) != self.level && self.shape.levels_inside);
-                loads.push((is_gather, (field, slot, column.collect::<Vec<_>>()), id));
-            }
+            let across = program.field(field).dims.iter().map(|dim| dim.axis).zip(coords.iter().copied());
+            let across = across.filter(|&(axis, _)| Some(axis) != self.level);
+            let is_gather = across.clone().any(|(axis, at)| !body[at].is_own(axis));
+            loads.push((is_gather, (field, slot, across.filter(|_| self.shape.levels_inside).collect_vec()), id));
         }
         let own_first = loads.into_iter().sorted_by_key(|&(is_gather, ..)| is_gather);
         own_first.unique_by(|(_, row, _)| row.clone()).map(|(.., id)| id).collect()

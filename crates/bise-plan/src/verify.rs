@@ -5,10 +5,11 @@
 //! - A tile is read only after an earlier stage has written it, and a scratch field after an earlier kernel has.
 //! - Scratch fields lie inside the scratch memory, and those that are alive together are disjoint.
 //! - A listing computes each value after its operands. What it uses of a branch afterwards is one of its results.
-//! - A load has a hint only if neither its kernel nor one that may still run writes the field.
+//! - A load that is made a level ahead has an address that needs no other load of that level.
+//! - A load goes past the coherent cache only if neither its kernel nor one that may still run writes the field.
 
 use crate::kernel::points;
-use crate::{Body, Entry, Form, Inst, Kernel, Listing, Part, Place, Plan, ValueId, scratch};
+use crate::{Body, Entry, Form, Hint, Inst, Kernel, Listing, Part, Piece, Place, Plan, ValueId, scratch};
 use bise_ir::{FieldId, Result, error, refuse};
 use bise_machine::occupancy::MOST_THREADS;
 use std::collections::BTreeSet;
@@ -50,7 +51,8 @@ fn accesses(plan: &Plan, kernel: &Kernel, written: &mut BTreeSet<FieldId>) -> Re
     let is_changing = |field: &FieldId| {
         writes.iter().any(|write| write.field == *field) || (kernel.shape.starts_early && written.contains(field))
     };
-    let mut hinted = kernel.parts.iter().flat_map(|part| &part.setups).flat_map(|setup| setup.hints.keys());
+    let hints = kernel.parts.iter().flat_map(|part| &part.setups).flat_map(|one| [&one.hints, &one.hints_at_ends]);
+    let mut hinted = hints.flatten().filter(|&(_, &hint)| hint != Hint::CoherentLastUse).map(|(field, _)| field);
     if let Some(&field) = hinted.find(|field| is_changing(field)) {
         refuse!("loads of '{}' have a hint, though it changes", program.field(field).name);
     }
@@ -69,10 +71,12 @@ fn stages(part: &Part) -> Result<()> {
             if piece.body.insts.iter().any(|inst| matches!(inst, Inst::Tile { tile, .. } if !filled.contains(tile))) {
                 refuse!("a tile is read before it is written");
             }
-            listing(&piece.body, &piece.runs.listing)?;
-            piece.runs.first_case.iter().try_for_each(|quick| listing(&quick.body, &quick.runs.listing))?;
+            for Piece { body, runs, .. } in [piece].into_iter().chain(piece.runs.first_case.as_deref()) {
+                let ahead = if let Form::Walk { ahead, .. } = &runs.form { &ahead.loads[..] } else { &[] };
+                listing(body, &runs.listing, ahead)?;
+            }
             if let Form::Chunks { hopeful, .. } = &piece.runs.form {
-                listing(&piece.body, hopeful)?;
+                listing(&piece.body, hopeful, &[])?;
             }
         }
         let writes = pieces.iter().flat_map(|piece| &piece.body.writes);
@@ -81,12 +85,15 @@ fn stages(part: &Part) -> Result<()> {
     Ok(())
 }
 
-fn listing(body: &Body, listing: &Listing) -> Result<()> {
+fn listing(body: &Body, listing: &Listing, ahead: &[ValueId]) -> Result<()> {
     let mut known: Vec<_> = body.insts.iter().map(Inst::is_free).collect();
     listing.once.iter().try_for_each(|&id| compute(body, id, &mut known))?;
     let mut at_first = known.clone();
-    listing.first.iter().try_for_each(|&id| compute(body, id, &mut at_first))?;
+    entries(body, &listing.first, &mut at_first)?;
     listing.carried.iter().for_each(|&(id, _)| known[id.index()] = at_first[id.index()]);
+    let needed = body.needed_for(ahead.iter().flat_map(|&load| body[load].operands()));
+    require(needed.into_iter().filter(|&id| body[id].is_load()), &known)?;
+    ahead.iter().for_each(|id| known[id.index()] = true);
     entries(body, &listing.each_level, &mut known)?;
     let results = body.writes.iter().map(|write| write.value);
     require(results.chain(listing.carried.iter().map(|&(_, next)| next)), &known)

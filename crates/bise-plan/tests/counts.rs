@@ -1,7 +1,7 @@
 //! Each optimisation, on a small program from `programs/`, with its switch on and off. The tests count launches,
 //! loads and scratch bytes. `bise-fuzz` runs the same programs against the interpreter.
 
-use bise_plan::{Entry, Inst, Machine, Plan, Schedule};
+use bise_plan::{Entry, Form, Inst, Machine, Plan, Schedule};
 
 const BOTH: [&Machine; 2] = [&Machine::X86, &Machine::H100];
 
@@ -341,4 +341,42 @@ fn a_solver_whose_tiles_leave_room_for_two_blocks_gets_one_of_twice_the_width() 
     assert_eq!(shape(80, &Machine::H100), (16, 12, 2, false));
     assert_eq!(shape(240, &Machine::H100), (32, 12, 1, false));
     assert_eq!(shape(240, &Machine::A100), (8, 24, 2, false));
+}
+
+#[test]
+fn a_solver_loads_its_next_level_while_it_computes() {
+    let loads = |schedule| {
+        let plan = plan("solver", &Machine::H100, schedule);
+        let piece = &plan.kernels[0].parts[0].prologue[0];
+        let Form::Walk { ahead, .. } = &piece.runs.form else { panic!("no walk:\n{plan}") };
+        let is_load = |entry: &&Entry| matches!(entry, Entry::Value(id) if piece.body[*id].is_load());
+        (ahead.loads.len(), piece.runs.listing.each_level.iter().filter(is_load).count())
+    };
+    assert_eq!([loads(""), loads("load_ahead=0")], [(3, 0), (0, 3)]);
+}
+
+#[test]
+fn blocks_with_sweeps_start_out_of_step_if_few_fit_and_many_follow() {
+    let stagger = |columns: u32, levels: u32, schedule| {
+        let program = text("solver").replace("0..40", &format!("0..{columns}")).replace("..80", &format!("..{levels}"));
+        let stagger = plan_text(&program, &Machine::H100, schedule).kernels[0].shape.stagger;
+        stagger.map(|stagger| (stagger.blocks, stagger.nanoseconds / 1000))
+    };
+    // A wave of 132 blocks moves 5 fields of 32 columns and 240 levels, at 2,400 bytes in a nanosecond.
+    assert_eq!(stagger(30_000, 240, ""), Some((132, 16)));
+    assert_eq!([stagger(3000, 240, ""), stagger(30_000, 80, "")], [Some((0, 0)); 2]);
+    assert_eq!(stagger(30_000, 240, "stagger=0"), None);
+}
+
+#[test]
+fn a_region_that_switches_a_condition_off_drops_what_it_guards() {
+    let program = "program p\naxis Cell\naxis K vertical\nfield mask bool [Cell 0..40]
+        field a float64 [Cell 0..40, K 0..12]\nfield b float64 [Cell 0..40, K 0..12]
+        field out float64 [Cell 0..40, K 0..12]
+        %mask = load mask\n%a = load a\n%b = load b\n%no = const bool false\n%yes = const bool true
+        %low = region K 4 %no, %yes\n%both = and_ %mask, %low\n%out = select %both, %a, %b
+        statement\nstore out [Cell 0..40, K 0..12] %out";
+    for machine in BOTH {
+        assert_eq!(reads(&plan_text(program, machine, ""), "a"), 40 * 8);
+    }
 }

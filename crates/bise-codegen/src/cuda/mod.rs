@@ -7,7 +7,7 @@ mod walk;
 use crate::signature::{Parameter, Signature};
 use crate::writer::Writer;
 use crate::{Argument, Code};
-use bise_plan::{Part, Plan};
+use bise_plan::{Part, Plan, Stagger};
 use walk::Walker;
 
 const PRELUDE: &str = include_str!("prelude.cu");
@@ -23,6 +23,7 @@ pub fn with_signature(plan: &Plan, number: usize) -> (Code, Signature) {
     if shape.starts_early {
         w.line("BISE_AWAIT_EARLIER_KERNELS();");
     }
+    shape.stagger.into_iter().for_each(|stagger| pause(&mut w, stagger));
     if let Some(field) = shape.spilled_tiles {
         let size = w.signature.name("tiles_size", Argument::Integer(shape.tile_bytes as i64 / 8), "long long");
         let memory = w.pointer(field, true);
@@ -77,18 +78,11 @@ fn part<'a>(w: &mut Writer<'a>, part: &'a Part) {
     }
 }
 
-/// The warps that wait for the sweeps start to fetch what a later block reads first.
-fn prefetch_for_later_block(w: &mut Writer, part: &Part) {
-    let (ahead, [start, end]) = (w.kernel.shape.ahead * w.kernel.shape.columns, w.bounds("lane", w.kernel.lanes(part)));
-    w.block(format!("if (threadIdx.x >= 32 && lane >= {start} && lane + {ahead} < {end})"), |w| {
-        w.line(format!("const int {} = lane + {ahead};", w.lane()));
-        let setup = &part.setups[0];
-        w.block(format!("if (row == {})", w.kernel.shape.rows - 1), |w| {
-            w.prefetch(&setup.column, &setup.prefetched, "BISE_PREFETCH(")
-        });
-        w.column_values(setup);
-        Walker::prologue(part).prefetch_first_levels(w);
-    });
+/// The golden ratio spreads any run of blocks evenly over the time.
+fn pause(w: &mut Writer, Stagger { blocks, nanoseconds }: Stagger) {
+    let blocks = w.signature.name("staggered_blocks", Argument::Integer(blocks), "unsigned");
+    let longest = w.signature.name("stagger_nanoseconds", Argument::Integer(nanoseconds), "unsigned long long");
+    w.line(format!("if (block < {blocks}) bise_pause((block * 0x9e3779b9u) * {longest} >> 32);"));
 }
 
 fn whole_columns(w: &mut Writer, part: &Part) {
@@ -99,10 +93,6 @@ fn whole_columns(w: &mut Writer, part: &Part) {
         w.line("__syncthreads();");
     }
     if !part.sweeps.is_empty() {
-        if w.kernel.shape.prefetch {
-            w.block("if (inside)", |w| Walker::main(part).prefetch_first_levels(w));
-            prefetch_for_later_block(w, part);
-        }
         w.block("if (inside && row == 0)", |w| part.sweeps.iter().for_each(|s| w.block("", |w| sweep::sweep(w, s))));
         w.line("__syncthreads();");
     }

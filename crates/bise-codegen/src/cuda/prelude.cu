@@ -6,6 +6,14 @@
 #define BISE_ADDRESS(element) "l"(__cvta_generic_to_global(&element))
 #define BISE_PREFETCH(element) asm volatile("prefetch.global.L2 [%0];" :: BISE_ADDRESS(element))
 #define BISE_PUT_AWAY(element, value) __stcs(&element, value)
+BISE_HELPER unsigned long long bise_now() {
+    unsigned long long nanoseconds;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+    return nanoseconds;
+}
+BISE_HELPER void bise_pause(unsigned long long nanoseconds) {
+    for (const unsigned long long start = bise_now(); bise_now() - start < nanoseconds;) {}
+}
 #endif
 #if __CUDA_ARCH__ >= 900
 #define BISE_LET_NEXT_KERNEL_START() asm volatile("griddepcontrol.launch_dependents;")
@@ -22,6 +30,11 @@
         asm("ld.global.nc.L2::cache_hint" suffix " %0, [%1], %2;" : kind(value) : BISE_ADDRESS(element), "l"(policy)); \
         return value; \
     } \
+    BISE_HELPER type bise_coherent_last_use(const type &element) { \
+        type value; \
+        asm volatile("ld.global.cs" suffix " %0, [%1];" : kind(value) : BISE_ADDRESS(element) : "memory"); \
+        return value; \
+    } \
     BISE_HELPER type bise_wide(const type &element) { \
         type value; \
         asm("ld.global.nc.L2::256B" suffix " %0, [%1];" : kind(value) : BISE_ADDRESS(element)); \
@@ -31,5 +44,6 @@ BISE_LOADS(double, ".f64", "=d")
 BISE_LOADS(float, ".f32", "=f")
 #else
 #define bise_last_use(element) element
+#define bise_coherent_last_use(element) element
 #define bise_wide(element) element
 #endif
