@@ -86,6 +86,12 @@ impl Writer<'_> {
             (&Inst::Unary(op, a), [x]) => expression::unary(op, body.ty(a), x, &mut self.helpers),
             (&Inst::Binary(op, a, _), [x, y]) => expression::binary(op, body.ty(a), x, y, &mut self.helpers),
             (&Inst::Cast(ty, a), [x]) => expression::cast(body.ty(a), ty, x),
+            // GCC vectorises no loop that selects between truth values.
+            (Inst::Select(..), [condition, a, b])
+                if merged.is_none() && body.ty(id) == Ty::Bool && !self.plan.machine.is_gpu() =>
+            {
+                format!("({condition} & {a}) | (!{condition} & {b})")
+            }
             (Inst::Select(..), [condition, a, b]) => {
                 merged.map_or_else(|| format!("{condition} ? {a} : {b}"), |result| format!("v{}", result.0))
             }

@@ -113,7 +113,10 @@ impl Chooser<'_> {
     }
 
     fn shortened(&self, Piece { levels, body, .. }: &Piece) -> Option<Piece> {
-        if self.plan.schedule.first_case == 0 || self.part.rolling.is_some() || levels.len() == 1 {
+        if self.plan.schedule.first_case == 0
+            || self.part.rolling.is_some()
+            || (levels.len() == 1 && self.plan.machine.is_gpu())
+        {
             return None;
         }
         Some(Piece { levels: *levels, body: first_case::of(body, self.kernel.lane)?, runs: Loop::default() })
@@ -167,9 +170,8 @@ impl Chooser<'_> {
             let each = |piece: &Piece| {
                 let runs = own(piece);
                 // The full code then writes the whole piece again.
-                let can_repeat =
-                    matches!(runs.form, Form::Lanes { repeats: true, .. } | Form::Chunks { repeats: true, .. })
-                        && !piece.body.writes.iter().any(|write| matches!(write.place, Place::Maximum(..)));
+                let can_repeat = keeps_its_inputs(&piece.body)
+                    && !piece.body.writes.iter().any(|write| matches!(write.place, Place::Maximum(..)));
                 let quick = self.shortened(piece).filter(|_| can_repeat);
                 Loop { first_case: quick.map(|quick| Box::new(Piece { runs: own(&quick), ..quick })), ..runs }
             };
@@ -213,9 +215,7 @@ impl Chooser<'_> {
         let has_lanes = lanes.is_some();
         let listing = lanes.unwrap_or_else(|| Listing::plain(body, level));
         let Some(width) = width(body, level, levels.len()) else { return Loop { listing, ..Loop::default() } };
-        let is_written =
-            |field| body.writes.iter().any(|write| matches!(write.place, Place::Field(to, _) if to == field));
-        let repeats = !body.insts.iter().any(|inst| matches!(*inst, Inst::Load { field, .. } if is_written(field)));
+        let repeats = keeps_its_inputs(body);
         let lazy = Schedule { lazy_loads: schedule.lazy_loads * u32::from(repeats), early_loads: 0, ..schedule };
         let hopeful = (!has_lanes).then(|| Listing::stepping(body, level, &lazy));
         let usual = hopeful.as_ref().unwrap_or(&listing);
@@ -223,6 +223,11 @@ impl Chooser<'_> {
         let form = hopeful.map_or(Form::Lanes { width, repeats }, |hopeful| Form::Chunks { width, repeats, hopeful });
         Loop { listing, form, prefetched, ..Loop::default() }
     }
+}
+
+fn keeps_its_inputs(body: &Body) -> bool {
+    let is_written = |field| body.writes.iter().any(|write| matches!(write.place, Place::Field(to, _) if to == field));
+    !body.insts.iter().any(|inst| matches!(*inst, Inst::Load { field, .. } if is_written(field)))
 }
 
 /// The widest vector that `count` points fill on any processor.

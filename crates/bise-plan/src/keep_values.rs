@@ -24,8 +24,7 @@ pub fn choose(sources: &Sources, roots: &[Root], parts: &[Part], budget: usize) 
         .collect();
 
     let domain = points(&part.columns, sources.level, piece.levels);
-    let mut lowering =
-        Lowering::new(sources, &domain, Options { read_tiles: true, cut_levels: false, cut_columns: false });
+    let mut lowering = Lowering::new(sources, &domain, Options { read_tiles: true, ..Options::default() });
     let roots: Vec<_> = roots.iter().filter(|root| root.domain.meets(&domain)).collect();
     if roots.iter().try_for_each(|root| lowering.write(root.place, root.value)).is_err() {
         return Vec::new();

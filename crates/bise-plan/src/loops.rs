@@ -65,6 +65,7 @@ pub enum Form {
     /// Vectors in stretches between branches and calls. With `repeats`, the last one takes some levels again.
     Lanes { width: Width, repeats: bool },
     /// Vectors of levels that follow `hopeful` and skip its branches, and run again in full if one was to be taken.
+    /// The block's later columns then run in full at once.
     Chunks { width: Width, repeats: bool, hopeful: Listing },
 }
 

@@ -29,12 +29,14 @@ pub enum Obstacle {
     Scan(NodeId),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Options {
     pub read_tiles: bool,
     /// Whether to report a region's bound on the level axis, rather than select.
     pub cut_levels: bool,
     pub cut_columns: bool,
+    /// Whether the levels that read past a field's edge get code of their own.
+    pub cut_edges: bool,
 }
 
 /// The coordinate on each axis, where it is not the body's own.

@@ -128,7 +128,7 @@ fn lower_group(
         Sources { program, supports: context.supports, level, scratch: &scratch, tiled }
     };
     let lower_parts = |sources: &Sources, reuse: bool| {
-        let mut parts = split_regions::run(sources, roots, &context.schedule)?;
+        let mut parts = split_regions::run(sources, roots, &context.schedule, context.machine.target())?;
         parts.iter_mut().for_each(|part| tiles::number(&program.graph, part, level, reuse));
         Ok(parts)
     };

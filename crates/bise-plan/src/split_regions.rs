@@ -1,12 +1,12 @@
 //! Cuts a kernel's points into parts and pieces, so that no body tests which region it is in.
 //!
 //! A box is cut wherever a store begins or ends, and at regions' bounds while the budget lasts. Neighbours that
-//! come out with equal code are joined again.
+//! come out with equal code are joined again. For the CPU, the levels that read past a field's edge are cut off too.
 
 use crate::context::Copies;
 use crate::kernel::points;
 use crate::lower::{Lowering, Obstacle, Options, Sources};
-use crate::{Inst, Part, Piece, Place, Schedule, Sweep, TileId};
+use crate::{Body, Inst, Part, Piece, Place, Schedule, Sweep, Target, TileId};
 use bise_ir::{Axis, Domain, Node, NodeId, Range, ScanId};
 use std::collections::BTreeMap;
 
@@ -15,6 +15,7 @@ const COLUMN_CUTS: usize = 12;
 const LEVEL_CUTS: usize = 12;
 /// Once a kernel has so many instructions, its other parts select between regions.
 const INSTRUCTIONS: usize = 5000;
+const VECTOR: i64 = 8;
 
 /// A value that a stage writes.
 #[derive(Clone)]
@@ -35,7 +36,7 @@ fn bound_inside(range: Range, limits: Range) -> Option<i64> {
     [limits.start, limits.end].into_iter().find(|&bound| range.start < bound && bound < range.end)
 }
 
-pub fn run(sources: &Sources, roots: &[Root], schedule: &Schedule) -> Result<Vec<Part>, Copies> {
+pub fn run(sources: &Sources, roots: &[Root], schedule: &Schedule, target: Target) -> Result<Vec<Part>, Copies> {
     let columns_of =
         |root: &Root| sources.level.map_or_else(|| root.domain.clone(), |level| root.domain.without(level));
     let mut pending: Vec<_> = roots.iter().map(columns_of).reduce(|a, b| a.hull(&b)).into_iter().collect();
@@ -47,7 +48,12 @@ pub fn run(sources: &Sources, roots: &[Root], schedule: &Schedule) -> Result<Vec
         });
         let size: usize = parts.iter().flat_map(Part::pieces).map(|piece| piece.body.insts.len()).sum();
         let cut_levels = schedule.split_regions != 0 && size < INSTRUCTIONS;
-        let options = Options { read_tiles: true, cut_levels, cut_columns: cut_levels && cuts < COLUMN_CUTS };
+        let options = Options {
+            read_tiles: true,
+            cut_levels,
+            cut_edges: cut_levels && target == Target::Cpu,
+            cut_columns: cut_levels && cuts < COLUMN_CUTS,
+        };
         let lowered = match edge {
             _ if roots.is_empty() => continue,
             Some((axis, at)) => Err(Obstacle::Cut(axis, at)),
@@ -107,13 +113,27 @@ fn part(sources: &Sources, roots: &[Root], columns: &Domain, options: Options) -
             roots.push(root(Place::Tile(TileId(id.0)), scan.steps[component as usize], scan.range));
             false
         });
-        let pieces = pieces(sources, &roots, columns, options)?;
+        // A sweep's vectors run across columns.
+        let pieces = pieces(sources, &roots, columns, Options { cut_edges: false, ..options })?;
         note_reads(&mut needed, &pieces);
         sweeps.insert(0, Sweep { forward: scan.forward, inits: scan.inits.clone(), pieces });
     }
     let inputs: Vec<_> = needed.iter().map(|(&id, &levels)| root(Place::Tile(TileId(id.0)), id, levels)).collect();
     let prologue = pieces(sources, &inputs, columns, Options { read_tiles: false, ..options })?;
     Ok(Part { columns: columns.clone(), prologue, sweeps, main, ..Part::default() })
+}
+
+/// Where the levels begin or end that clamp none of their neighbours, if those fill a vector. A clamped level is not
+/// contiguous with the next, so it keeps a whole loop from being vectorised.
+fn edge(body: &Body, level: Axis, levels: Range) -> Option<i64> {
+    let inner = body.insts.iter().fold(levels, |inner, inst| match *inst {
+        Inst::Clamp { value, range, .. } => match body[value] {
+            Inst::Coord { axis, offset } if axis == level => inner.intersect(range.shifted(-offset)),
+            _ => inner,
+        },
+        _ => inner,
+    });
+    bound_inside(levels, inner).filter(|_| inner.len() >= VECTOR)
 }
 
 /// One stage's pieces, by rising level.
@@ -131,7 +151,9 @@ fn pieces(sources: &Sources, roots: &[Root], columns: &Domain, options: Options)
             match roots().try_for_each(|root| lowering.write(root.place, root.value)) {
                 Ok(()) => {
                     let body = lowering.finish();
+                    cut = sources.level.filter(|_| options.cut_edges).and_then(|level| edge(&body, level, levels));
                     match pieces.last_mut().filter(|last| last.levels.end == levels.start && last.body == body) {
+                        _ if cut.is_some() => {}
                         Some(last) => last.levels.end = levels.end,
                         None => pieces.push(Piece { levels, body, ..Piece::default() }),
                     }

@@ -380,3 +380,17 @@ fn a_region_that_switches_a_condition_off_drops_what_it_guards() {
         assert_eq!(reads(&plan_text(program, machine, ""), "a"), 40 * 8);
     }
 }
+
+#[test]
+fn the_cpu_keeps_reads_past_a_field_s_edge_out_of_its_long_loop() {
+    let program = "program p\naxis Cell\naxis K vertical\nfield a float64 [Cell 0..40, K 0..30]
+        field k int32 [K 0..30]\nfield out float64 [Cell 0..40, K 0..30]
+        %a = load a\n%k = load k\n%three = const int32 3\n%low = less %k, %three
+        %up = shift K -2 %a\n%down = shift K 3 %a\n%out = select %low, %down, %up
+        statement\nstore out [Cell 0..40, K 0..30] %out";
+    let levels = |machine| {
+        let plan = plan_text(program, machine, "");
+        plan.kernels[0].pieces().map(|(_, piece)| piece.levels.start).collect::<Vec<_>>()
+    };
+    assert_eq!(BOTH.map(levels), [vec![0, 2, 27], vec![0]]);
+}

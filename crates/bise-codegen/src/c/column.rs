@@ -12,10 +12,11 @@ use bise_plan::{Body, Entry, Form, Inst, Listing, Piece, Place, ValueId};
 pub fn piece(w: &mut Writer, piece: &Piece) {
     let Some(quick) = &piece.runs.first_case else { return in_chunks(w, piece) };
     let ty = if quick.body.is_narrow(w.kernel.level) { "int" } else { "long long" };
-    w.line(format!("{ty} stopped[2 * BISE_LANES] = {{0}};"));
+    let lanes = if quick.runs.form == Form::Points { "1" } else { "2 * BISE_LANES" };
+    w.line(format!("{ty} stopped[{lanes}] = {{0}};"));
     w.block("", |w| in_chunks(w, quick));
     w.known.clear();
-    w.line("for (int step = 1; step < 2 * BISE_LANES; ++step) stopped[0] |= stopped[step];");
+    w.line(format!("for (int step = 1; step < {lanes}; ++step) stopped[0] |= stopped[step];"));
     w.block("if (stopped[0])", |w| in_chunks(w, piece));
 }
 
@@ -25,6 +26,9 @@ fn in_chunks(w: &mut Writer, piece: &Piece) {
     let whole = &runs.listing;
     let scalar_loop = |w: &mut Writer, start: &str| {
         w.block(w.level_loop(start, &end, true), |w| {
+            if body.writes[0].place == Place::Stop {
+                w.line("const int step = 0;");
+            }
             w.entries(body, &whole.each_level);
             w.writes(body);
         });
@@ -71,18 +75,23 @@ fn in_chunks(w: &mut Writer, piece: &Piece) {
         let lanes = Lanes::new(piece, level, width);
         chunks(w, rows, &|w| lanes.write(w, &point));
     } else {
-        if usual.has_branches() {
-            w.line(format!("{} rare[{chunk}] = {{0}};", if body.is_narrow(level) { "int" } else { "long long" }));
-        }
-        chunks(w, rows, &|w| {
-            straight(w, usual, &|w| usual.each_level.iter().for_each(|step| without_branch(w, body, step)))
-        });
-        if usual.has_branches() {
-            w.line(format!("for (int step = 1; step < {chunk}; ++step) rare[0] |= rare[step];"));
-            w.block("if (rare[0])", |w| {
-                w.values(body, whole.once.iter().copied());
-                chunks(w, 0, &|w| straight(w, whole, &|w| w.entries(body, &whole.each_level)));
+        let hopeful = |w: &mut Writer| {
+            chunks(w, rows, &|w| {
+                straight(w, usual, &|w| usual.each_level.iter().for_each(|step| without_branch(w, body, step)))
             });
+        };
+        if usual.has_branches() {
+            w.block("if (!branching)", |w| {
+                w.line(format!("{} rare[{chunk}] = {{0}};", if body.is_narrow(level) { "int" } else { "long long" }));
+                hopeful(w);
+                w.line(format!("for (int step = 0; step < {chunk}; ++step) branching |= rare[step];"));
+            });
+            w.block("if (branching)", |w| {
+                w.values(body, whole.once.iter().copied());
+                chunks(w, rows, &|w| straight(w, whole, &|w| w.entries(body, &whole.each_level)));
+            });
+        } else {
+            hopeful(w);
         }
     }
     if !can_repeat {

@@ -32,6 +32,10 @@ pub fn c(plan: &Plan, number: usize) -> Code {
         let rows = if kernel.shape.levels_inside { "height" } else { "1" };
         w.line(format!("const long long height = {height}, size = {rows} * {};", kernel.shape.columns));
     }
+    if kernel.shape.levels_inside {
+        // Once a column has taken a branch, the block's others will most likely take one too.
+        w.line("bool branching;");
+    }
     w.block("for (long long task = first; task < end; ++task)", |w| {
         w.line("unsigned block = task;");
         w.parts(part);
@@ -74,6 +78,7 @@ fn stage(w: &mut Writer, part: &Part, setup: &Setup, pieces: &[Piece]) {
     if !w.kernel.shape.levels_inside {
         pieces.iter().for_each(|piece| across_columns(w, piece, true));
     } else if !pieces.is_empty() {
+        w.line("branching = false;");
         each_column(w, |w| {
             if w.kernel.shape.prefetch {
                 let [_, end] = w.bounds("lane", w.kernel.lanes(part));
