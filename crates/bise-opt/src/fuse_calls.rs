@@ -115,7 +115,9 @@ fn partners(joint: &Joint, tasks: &[Rc<Task>], late: usize, moves: Moves, horizo
     candidates.sort_by_cached_key(|&early| Reverse(shared_bytes(program, &tasks[early], second)));
     let placed = |early: usize| {
         let (first, between) = (&tasks[early], &tasks[early + 1..late]);
-        if !may_fuse(first) || second.ready > horizons.patient(first) || joint.calls(first) == joint.calls(second) {
+        // A wait for the next inner step would come at the end of each.
+        let horizon = if moves == Moves::Free { horizons.patient(first) } else { horizons.strict(first) };
+        if !may_fuse(first) || second.ready > horizon || joint.calls(first) == joint.calls(second) {
             return None;
         }
         // A call that comes after a look is not known before it.

@@ -98,7 +98,7 @@ schedule! {
     /// Launches a whole step's kernels as CUDA graphs.
     graphs = 1 in 0..=1,
     /// The megabytes that a GPU moves while one call of a whole step is recorded. It gets work before it would run dry.
-    head_start = 50 in 0..=1 << 20,
+    head_start = 125 in 0..=1 << 20,
     /// At most so many values stay in tiles during the sweeps, so that their inputs are not read twice.
     keep = 6 in 0..=16,
     /// How often inlining may compute a value, at different points or in different kernels, before it is stored.

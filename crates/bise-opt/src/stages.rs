@@ -38,8 +38,8 @@ pub fn run(joint: &Joint, tasks: &[Rc<Task>], machine: &Machine, earliest: usize
                 let wait = next.map_or(0, |next| next.ready.saturating_sub(usize::from(next.is_look()) + after) as u64);
                 let runs_dry = wait > 0 && (pace == 0 || backlog < (wait + 1) * pace);
                 let is_due = machine.is_gpu() && after >= earliest && runs_dry;
-                // Any work is better than none for a GPU that has had nothing yet.
-                let least = if stages.is_empty() { pace / 4 } else { pace };
+                // A launch takes the host as long as a quick call. Any work is better than none for a GPU that has had none.
+                let least = if stages.is_empty() { pace / 10 } else { pace * 2 / 5 };
                 let large = (start..=end).rev().take_while(|&end| is_due && before[end] - before[start] > least);
                 large.filter(|&end| temporaries[end] == 0).take(SHORTER_LAUNCHES).collect()
             }

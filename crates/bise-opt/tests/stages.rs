@@ -46,7 +46,7 @@ fn a_gpu_gets_a_head_start_but_not_before_the_earliest_event() {
     };
     assert_eq!(launches(&Machine::H100, "head_start=0", 0), [(0, 1), (1, 1), (3, 1)]);
     assert_eq!(launches(&Machine::H100, "head_start=0", 1), [(1, 2), (3, 1)]);
-    assert_eq!(launches(&Machine::H100, "head_start=1000", 0), [(3, 3)]);
+    assert_eq!(launches(&Machine::H100, "head_start=2500", 0), [(3, 3)]);
     assert_eq!(launches(&Machine::X86, "head_start=0", 0), [(3, 3)]);
 }
 
