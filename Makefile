@@ -24,7 +24,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .NOTPARALLEL:
 
 bench: announce-bench $(BUILT)
-	$(BIN)/bise bench --sampling-time 8 $(ARGS)
+	$(BIN)/bise bench --sampling-time 5 $(ARGS)
 
 announce-bench:
 	$(info Building Bise in .venv, which takes about 5 minutes the first time. Then it times ICON4Py's \
