@@ -116,12 +116,17 @@ def explain(
     **kwargs: Any,
 ) -> Explanation | FunctionExplanation | StepExplanation:
     """`bise.explain`, without a record."""
-    step = getattr(program, "__func__", program)  # A method's.
-    if isinstance(step, WholeStep):
+    if (step := whole_step_in(program)) is not None:
         if args or kwargs or offset_provider:
             raise BiseError("a whole step is explained without arguments, after it has been called")
         return of_step(step, target, schedule)
     return with_calls(program, args, kwargs, offset_provider, target, schedule)[0]
+
+
+def whole_step_in(program: Any) -> WholeStep[..., Any] | None:
+    """The callable itself, or a method's function, if that is a whole step."""
+    step = getattr(program, "__func__", program)
+    return step if isinstance(step, WholeStep) else None
 
 
 def with_calls(

@@ -163,7 +163,7 @@ impl Ranking {
 /// cheap only on a GPU: a CPU's vectors fetch from its table lane by lane.
 fn excess(graph: &Graph, id: NodeId, machine: &Machine, schedule: &Schedule) -> f64 {
     let Node::Binary(BinaryOp::Pow, _, exponent) = graph[id] else { return 1.0 };
-    let is_root = graph.constant(exponent).is_some_and(|y| [-2.0, -1.0, -0.5, 0.5, 1.5].contains(&y.float()));
+    let is_root = graph.constant(exponent).is_some_and(|y| bise_opt::ROOT_EXPONENTS.contains(&y.float()));
     if schedule.cheap_powers != 0 && (is_root || (machine.is_gpu() && graph.ty(id) == Ty::F64)) {
         return 1.0;
     }

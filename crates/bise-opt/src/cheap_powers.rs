@@ -9,6 +9,8 @@ use bise_ir::BinaryOp::{Add, And, Div, Eq, Exp2Sum, Le, Lt, Mul, Ne, Pow, Sub};
 use bise_ir::UnaryOp::{Abs, IsNan, Log2High, Log2Low, Neg, Sqrt};
 use bise_ir::{BinaryOp, Graph, Node, NodeId, Program, Ty, UnaryOp, Value, power};
 
+/// The powers that become divisions and square roots.
+pub const ROOT_EXPONENTS: [f64; 5] = [-2.0, -1.0, -0.5, 0.5, 1.5];
 /// Adding this rounds an exponent to 33 bits, so that its product with a logarithm's high part is exact.
 const SPLITTER: f64 = (3 << 22) as f64;
 
@@ -68,7 +70,8 @@ impl Builder<'_> {
     }
 
     fn by_roots(&mut self, x: NodeId, y: NodeId) -> Option<NodeId> {
-        Some(match self.graph.constant(y)?.float() {
+        let exponent = Some(self.graph.constant(y)?.float()).filter(|y| ROOT_EXPONENTS.contains(y))?;
+        Some(match exponent {
             -2.0 => {
                 let inverse = self.inverse(x);
                 self.binary(Mul, inverse, inverse)

@@ -35,6 +35,7 @@ mod stages;
 mod task;
 mod windows;
 
+pub use cheap_powers::ROOT_EXPONENTS;
 pub use pipeline::{as_rounded, call_passes, optimise_call, optimise_sequence};
 pub use placement::Place;
 pub use price::{Price, Pricer, Prices};

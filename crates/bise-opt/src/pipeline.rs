@@ -83,7 +83,7 @@ pub fn optimise_sequence(sequence: &Sequence, earliest: usize, pricer: &mut Pric
     // After fusion, which does the same for less where it can.
     recompute::run(&mut joint, &mut tasks, Values::All, horizons, pricer, &mut decisions);
     drop_dead::run(&joint, &mut tasks, horizons);
-    // After recomputing, which takes no value out of a statement with a scan.
+    // After recomputing, which drops fewer stores once they have joined a larger statement.
     fuse_calls::run(&mut joint, &mut tasks, Moves::PastDeaths, horizons, pricer, &mut decisions);
     drop_dead::run(&joint, &mut tasks, horizons);
     // After those, so that it keeps no statements apart, and a fused one runs while the messages travel.

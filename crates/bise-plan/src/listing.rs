@@ -117,8 +117,8 @@ impl Listing {
 
         let is_once = |id: &ValueId| !varying[id.index()] && is_eager(*id);
         let once: Vec<_> = body.values().filter(is_once).collect();
-        let (mut at_first, mut pending) =
-            (vec![false; body.insts.len()], carried.iter().map(|&(id, _)| id).collect_vec());
+        let mut at_first = vec![false; body.insts.len()];
+        pending.extend(carried.iter().map(|&(id, _)| id));
         while let Some(id) = pending.pop() {
             if !is_once(&id) && !std::mem::replace(&mut at_first[id.index()], true) {
                 pending.extend(inputs(body, &branches, id));

@@ -1,5 +1,6 @@
 """The options that the commands which run a benchmark's case share."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,6 +58,11 @@ WholeStepFlag = Annotated[
         "substep and the diffusion planned as one program, with the scratch fields declared.",
     ),
 ]
+
+
+def require_tolerance(tolerance: float | None) -> None:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise typer.BadParameter("it must be zero or more", param_hint="'--tolerance'")
 
 
 def is_capture(name: str | None) -> bool:

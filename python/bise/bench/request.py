@@ -134,8 +134,7 @@ class Agenda:
         for name, value in (("--interval", self.interval), ("--sampling-time", self.seconds)):
             if value is not None and not 0 < value < math.inf:
                 raise typer.BadParameter("it must be a positive number", param_hint=f"'{name}'")
-        if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
-            raise typer.BadParameter("it must be zero or more", param_hint="'--tolerance'")
+        options.require_tolerance(self.tolerance)
         if (self.bounds or self.every_variant) and not self.stencils:
             raise bise.BiseError("--bounds and --every-variant go with --stencil")
         self.backends = options.split(self.backends) or (["cpu"] if self.via else [])

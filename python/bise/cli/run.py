@@ -1,7 +1,6 @@
 """`bise run`."""
 
 import dataclasses
-import math
 import os
 import signal
 import sys
@@ -155,8 +154,7 @@ def _ask_for_a_watch(
 
 
 def _require_sense(checking: Checking) -> None:
-    if checking.tolerance is not None and not 0 <= checking.tolerance < math.inf:
-        raise typer.BadParameter("it must be zero or more", param_hint="'--tolerance'")
+    options.require_tolerance(checking.tolerance)
     if checking.tolerance is not None and not checking.reference:
         raise typer.BadParameter("--tolerance goes with --reference")
     if checking.checked and not (checking.reference or checking.save_reference):

@@ -10,7 +10,6 @@ from typing import Any
 from bise import _core, explanation, inspection, rewinding
 from bise._core import BiseError
 from bise.explanation import Call, Explanation, FunctionExplanation, StepExplanation
-from bise.step import WholeStep
 
 
 def explain(
@@ -38,7 +37,7 @@ def explain(
     if kwargs.get("label") is None or "label" in _parameters(function):
         how: dict[str, Any] = {"target": target, "schedule": schedule}
         return explanation.explain(program, *args, offset_provider=offset_provider, **how, **kwargs)
-    if isinstance(getattr(program, "__func__", program), WholeStep):
+    if explanation.whole_step_in(program) is not None:
         raise BiseError("a whole step's explanation has no record; explain the function inside it")
 
     from bise.functions import records  # It takes as long to import as many an explanation.
