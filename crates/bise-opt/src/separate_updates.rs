@@ -21,6 +21,7 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons) {
                 && alive.iter().all(|&bytes| (bytes == 0) == (alive[0] == 0))
                 && tasks[writer].events != tasks[update].events
                 && rename::run(joint, &mut trial, writer, field).is_some()
+                && copies_little(&tasks[writer], &trial[writer], field)
                 && rename::fits(joint, &trial, horizons)
                 && owed::is_recoverable(joint, &trial, &tasks[writer].origins)
             {
@@ -28,6 +29,12 @@ pub fn run(joint: &mut Joint, tasks: &mut Tasks, horizons: &Horizons) {
             }
         }
     }
+}
+
+/// A writer copies the points that it used to leave alone. If those are most, the update's own copy costs no more.
+fn copies_little(before: &Task, after: &Task, field: FieldId) -> bool {
+    let own = before.stores.iter().filter(|store| store.field == field).map(|store| store.domain.volume());
+    after.points().iter().sum::<i64>() - before.points().iter().sum::<i64>() <= own.sum()
 }
 
 fn updated_from_elsewhere(program: &Program, task: &Task) -> Vec<FieldId> {

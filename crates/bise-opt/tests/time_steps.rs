@@ -153,3 +153,13 @@ fn values_that_share_their_gathers_are_computed_again_together() {
     let reader = store("d", "0..40", "%x = at Cell %near, %b; %y = at Cell %near, %c; %out = multiplies %x, %y");
     assert_eq!(launched(&planned(&[Event::Call(unit), reader], &["b", "c"], "")), ["d < a near"]);
 }
+
+#[test]
+fn an_update_from_other_points_reads_a_temporary_unless_its_writer_would_mostly_copy() {
+    let has_temporary = |levels| {
+        let events = [store("b", levels, "%out = neg %a"), gather("b", "b")];
+        let plan = planned(&events, &[], "fuse_calls=0,recompute=0");
+        plan.stages.iter().flat_map(|stage| &stage.units).any(|unit| !unit.temporaries.is_empty())
+    };
+    assert_eq!(["0..40", "0..30", "0..2"].map(has_temporary), [true, true, false]);
+}
