@@ -117,10 +117,33 @@ def a_whole_steps_work_runs_while_messages_travel(ranks, backend):
     np.testing.assert_equal(np.diff(launches), [1, 1] if backend is bise.cpu else [2, 0])
 
 
+def exchanges_in_a_whole_step_share_a_buffer(ranks, backend):
+    for is_mixed in (False, True):
+        ring = Ring(ranks, backend, is_mixed=is_mixed)
+        a, b, c, d = (ring.field() for _ in range(4))
+        raw = d.ndarray
+
+        @bise.whole_step
+        def step(number, ring=ring, a=a, fields=(b, c, d), raw=raw):
+            for more, field in enumerate(fields):
+                ring.add(a, number + more, out=field)
+            for field in fields:
+                pending = ring.exchange.start(Cell, field)
+                pending.finish()
+            pending.finish(definitions.BLOCK)
+            return raw.tolist()
+
+        for number in itertools.islice(NUMBERS, 3):
+            np.testing.assert_array_equal(step(number), ring.values + number + 2)
+            np.testing.assert_array_equal(b.asnumpy(), ring.values + number)
+            np.testing.assert_array_equal(c.asnumpy(), ring.values + number + 1)
+
+
 def check(ranks, backend):
     halos_get_their_owners_values(ranks, backend)
     misuse_is_refused(ranks, backend)
     a_whole_steps_work_runs_while_messages_travel(ranks, backend)
+    exchanges_in_a_whole_step_share_a_buffer(ranks, backend)
 
 
 def is_right_behind_a_slow_kernel(ring, own, theirs, wrap):

@@ -1,4 +1,4 @@
-"""The packing of an exchange's buffers in a whole step, and how it moves ahead of their writers."""
+"""An exchange's buffers in a whole step: packing them ahead of the writers, and unpacking."""
 
 import functools
 
@@ -109,3 +109,67 @@ def test_many_columns_are_not_computed_twice(on):
         sender.step()
     assert not sender.was_ahead
     assert sender.sent[0] == sender.values()[0][: COLUMNS // 2]
+
+
+class Receiver:
+    """The last columns are a halo. Its messages share a buffer with those sent."""
+
+    HALO = 3
+
+    def __init__(self, on, order="F"):
+        self.sender = Sender(on, in_place)
+        self._raw = on.library.zeros((len(ROWS) + self.HALO, LEVELS), order=order)
+        self.sent = on.view([Sent, K], self._raw[: len(ROWS)])
+        self.received = on.view([X, K], self._raw[len(ROWS) :], X=COLUMNS - self.HALO)
+
+    def exchange(self, field, message):
+        step = recording.current()
+        assert step.send([self.sender._rows, self.sent, field], [self.received])
+        self._raw[len(ROWS) :] = message
+        step.look(field, False)
+        assert step.receive([self.received, field])
+        return self._raw[: len(ROWS)].tolist()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_message_is_unpacked_before_the_next_one_takes_its_buffer(on, order):
+    whole, plain = Receiver(on, order), Sender(on, in_place)
+    halo = np.s_[-Receiver.HALO :]
+
+    def work(sender, exchange, number):
+        a, b, c = sender.fields
+        sender.write_plain()
+        sent = [exchange(a, number), exchange(b, number + 0.5)]
+        sender._run(ahead, a, out=c)
+        return [*sent, exchange(c, -number)]
+
+    def by_hand(field, message):
+        sent = field.asnumpy()[ROWS].tolist()
+        field.ndarray[halo] = message
+        return sent
+
+    step = bise.whole_step(work)
+    for number in (1.0, 2.0, 3.0):
+        assert step(whole.sender, whole.exchange, number) == work(plain, by_hand, number)
+        assert whole.sender.values() == plain.values()
+    assert len(step.steps) == 1
+    eager = bise.explain(step, schedule="fuse_calls=2,recompute=2")
+    unpacking = [each.stages["source"] for _, each in eager.programs("halo_receive".__eq__)]
+    assert unpacking
+    assert all("bise_halo_receive_k0" in source for source in unpacking)
+
+
+def test_what_no_program_can_unpack_is_left_to_the_caller(on):
+    receiver = Receiver(on)
+    (a, b, _), halo = receiver.sender.fields, receiver.received
+    too_far = on.field([X, K], np.zeros((2, LEVELS)), X=COLUMNS - 1)
+    too_low = on.field([X, K], np.zeros((2, LEVELS - 1)))
+    integers = on.field([X, K], np.zeros((2, LEVELS)), np.int32)
+    refused = [[too_far, a], [too_low, a], [integers, a], [halo, a, halo, a], [None, a], []]
+
+    @bise.whole_step
+    def step():
+        receiver.sender._run(double, a, out=b)
+        return [recording.current().receive(given) for given in (*refused, [halo, a])]
+
+    assert step() == [False] * len(refused) + [True]

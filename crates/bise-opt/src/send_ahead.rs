@@ -7,7 +7,7 @@
 use crate::joint::Joint;
 use crate::price::Pricer;
 use crate::task::{Kind, Task, Tasks};
-use crate::{forward, owed};
+use crate::{Unit, forward, owed};
 use bise_ir::footprint::meet;
 use bise_ir::{Axis, BinaryOp, Footprint, Graph, Node, NodeId, Patch, Program, Scan, ScanId, Store, Value};
 use rustc_hash::FxHashMap;
@@ -19,6 +19,10 @@ pub const SENT: &str = "_Sent";
 const MOST_PASSED: usize = 3;
 /// A writer must have so many columns for each one that is computed twice.
 const LEAST_RATIO: i64 = 6;
+
+pub fn is_send(call: &Unit) -> bool {
+    call.program.axes.iter().any(|axis| axis.name == SENT)
+}
 
 pub fn run(joint: &mut Joint, tasks: &mut Tasks, pricer: &mut Pricer) {
     let Some(sent) = joint.program.axes.iter().position(|axis| axis.name == SENT).map(Axis::new) else { return };

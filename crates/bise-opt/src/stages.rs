@@ -3,6 +3,7 @@
 //! A look needs the tasks before it. A GPU also gets work ahead of that, or it would wait while the calls are recorded.
 
 use crate::joint::Joint;
+use crate::send_ahead::is_send;
 use crate::task::Task;
 use crate::{Event, Sequence, Stage, Unit, owed, rename};
 use bise_machine::Machine;
@@ -51,7 +52,10 @@ pub fn run(joint: &Joint, tasks: &[Rc<Task>], machine: &Machine, earliest: usize
             (start, backlog) = (end, backlog + before[end] - before[start]);
         }
         if matches!(event, Event::Look(_)) {
-            backlog = backlog.saturating_sub(CALLS_IN_A_LOOK * pace);
+            // After a send the host waits for the GPU, since the messages cannot leave before they are packed.
+            let is_awaited =
+                after.checked_sub(1).and_then(|last| joint.sequence.call(last)).is_some_and(|call| is_send(call));
+            backlog = if is_awaited { 0 } else { backlog.saturating_sub(CALLS_IN_A_LOOK * pace) };
         }
     }
     stages.push(stage(joint, machine, &tasks[start..], events.len(), &[]));

@@ -93,3 +93,18 @@ fn a_dead_store_stays_if_dropping_it_would_keep_a_gpu_waiting() {
     assert_eq!(first("head_start=0"), "a < c near");
     assert_eq!(first("head_start=125"), "b < a near");
 }
+
+#[test]
+fn a_gpu_has_no_work_left_when_the_host_has_waited_for_a_send() {
+    let launches = |axis: &str| {
+        let Event::Call(mut pack) = store("low", "0..1", "%out = neg %e") else { unreachable!() };
+        let program = Arc::make_mut(&mut Arc::make_mut(&mut pack).program);
+        program.axes.push(bise_ir::AxisDecl { name: axis.into(), vertical: false });
+        let mut events = vec![[gather("a", "b"), gather("b", "a")]; 10].concat();
+        events.extend([Event::Call(pack), look("low"), gather("a", "c"), gather("c", "d"), gather("d", "e")]);
+        let plan = planned(&events, &[], "head_start=20,recompute=0,fuse_calls=0");
+        Vec::from_iter(plan.stages.iter().map(|stage| stage.after).filter(|&after| after > 21))
+    };
+    assert_eq!(launches("Other"), [25]);
+    assert_eq!(launches(bise_opt::SENT), [22, 25]);
+}

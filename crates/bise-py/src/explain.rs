@@ -203,7 +203,8 @@ pub fn explain_step(
                 }
                 // The call's own schedule may be tuned for the machine that it ran on.
                 if is_elsewhere || changes.is_some() {
-                    call.schedule = schedule(changes.as_deref(), None)?;
+                    call.schedule =
+                        bise_runtime::step::schedule_for(&call.program, schedule(changes.as_deref(), None)?);
                 }
             }
             Ok((sequence, runs))

@@ -5,7 +5,7 @@ use crate::executable::Executable;
 use crate::repeats::{Given, Prepared};
 use crate::report::schedule;
 use crate::{compile, raise};
-use bise_runtime::step::{self, Assignment, Call, Ending};
+use bise_runtime::step::{self, Assignment, Call, Ending, Transfer};
 use bise_runtime::{Arguments, Mode, Stream, Variant, View};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
@@ -107,17 +107,16 @@ impl Recording {
         }
     }
 
-    fn send(&self, py: Python, given: Vec<Object>, stream: usize) -> PyResult<bool> {
-        let engine = self.state(py).recording.engine().cloned();
-        let (Some(engine), Ok(views)) = (engine, self.views(&given)) else { return Ok(false) };
-        let found = self.steps.sends.find(&views, &engine, schedule(None, None).map_err(raise)?);
-        let Some(routine) = found else { return Ok(false) };
-        let call = Call { routine: &routine, views: &views, scalars: &[], stream: Stream(stream) };
-        let addresses: Vec<_> = views.iter().map(|view| view.address).collect();
-        // SAFETY: the routine is for these views, and holding their fields keeps them alive.
-        unsafe { self.record(py, &call, given, || routine.compiled()?.run(&addresses, &[], call.stream)) }?;
+    fn send(&self, py: Python, given: Vec<Object>, received: Vec<Object>, stream: usize) -> PyResult<bool> {
+        let Ok(mut buffers) = self.views(&received) else { return Ok(false) };
+        let Some(views) = self.transfer(py, Transfer::Send, given, Stream(stream))? else { return Ok(false) };
+        buffers.extend(views.into_iter().skip(1).step_by(2));
         let recording = &mut self.state(py).recording;
-        py.detach(|| recording.look_at(views.iter().skip(1).step_by(2), call.stream)).map(|()| true).map_err(raise)
+        py.detach(|| recording.look_at(buffers.iter(), Stream(stream))).map(|()| true).map_err(raise)
+    }
+
+    fn receive(&self, py: Python, given: Vec<Object>, stream: usize) -> PyResult<bool> {
+        self.transfer(py, Transfer::Receive, given, Stream(stream)).map(|views| views.is_some())
     }
 
     fn declare_dead(&self, py: Python, scratch: Vec<Object>) -> PyResult<()> {
@@ -184,6 +183,19 @@ impl Recording {
                 .map_err(|cause| raise(format!("scratch field {number} {cause}")))
         };
         scratch.iter().enumerate().map(view).collect()
+    }
+
+    /// Records it and gives its views, if a program can do it.
+    fn transfer(&self, py: Python, kind: Transfer, given: Vec<Object>, stream: Stream) -> PyResult<Option<Vec<View>>> {
+        let engine = self.state(py).recording.engine().cloned();
+        let (Some(engine), Ok(views)) = (engine, self.views(&given)) else { return Ok(None) };
+        let found = self.steps.transfers.find(kind, &views, &engine, schedule(None, None).map_err(raise)?);
+        let Some(routine) = found else { return Ok(None) };
+        let call = Call { routine: &routine, views: &views, scalars: &[], stream };
+        let addresses: Vec<_> = views.iter().map(|view| view.address).collect();
+        // SAFETY: the routine is for these views, and holding their fields keeps them alive.
+        unsafe { self.record(py, &call, given, || routine.compiled()?.run(&addresses, &[], stream)) }?;
+        Ok(Some(views))
     }
 
     /// # Safety

@@ -38,6 +38,12 @@ impl View {
         Ok(Self { layout: Arc::new(layout), address, span })
     }
 
+    /// Whether it may be written, and each point has an element of its own.
+    pub(crate) fn is_assignable(&self) -> bool {
+        let has_own_elements = |extent: &Extent| extent.stride != 0 || extent.range.len() <= 1;
+        self.layout.writable && self.layout.array.extents.iter().all(has_own_elements)
+    }
+
     #[inline]
     pub(crate) fn is_twin(&self, other: &Self) -> bool {
         self.address == other.address

@@ -126,10 +126,16 @@ class Recording:
 
         A maximum keeps the largest of the target and the source, along the dimensions it lacks.
         """
-    def send(self, given: Sequence[Any], stream: int) -> bool:
+    def send(self, given: Sequence[Any], received: Sequence[Any], stream: int) -> bool:
         """Records and launches `buffer[...] = field[rows]`, if a program can do just that.
 
-        `given` is the rows, and then each buffer and its field. No buffer shares any memory.
+        `given` is the rows, and then each buffer and its field. No buffer shares any memory. The
+        work that reads `received` is launched too.
+        """
+    def receive(self, given: Sequence[Any], stream: int) -> bool:
+        """Records that each field gets the points of its buffer, if a program can do just that.
+
+        `given` is each buffer and its field.
         """
     def declare_dead(self, scratch: Sequence[Any]) -> None:
         """Nothing needs what these fields hold now."""

@@ -76,6 +76,11 @@ class Buffer:
         self.table = self._rows.table
         self.sent = _as_field(self._sent, _SENT, levels)
         """For a whole step, which packs with a program."""
+        halo = self._rows.halo
+        self.received = (
+            _as_field(self._received, dim, levels, halo.start) if isinstance(halo, slice) else None
+        )
+        """Likewise, unless the halo's rows lie among the others."""
         self.travelling = _as_field(travelling, dim, levels)
 
     def pack(self, array: Any) -> None:
@@ -91,8 +96,8 @@ class Buffer:
             array[self._rows.halo] = self._received
 
 
-def _as_field(array: Any, dim: Any, levels: Sequence[Any]) -> Any:
-    first = common.NamedRange(dim, common.UnitRange(0, len(array)))
+def _as_field(array: Any, dim: Any, levels: Sequence[Any], start: int = 0) -> Any:
+    first = common.NamedRange(dim, common.UnitRange(start, start + len(array)))
     return common._field(array, domain=common.Domain(first, *levels))
 
 

@@ -64,7 +64,7 @@ class Exchange(mpi_decomposition.GHexMultiNodeExchange):  # type: ignore[misc]
         _pack(fields, buffers)
         # Messages must not arrive in a buffer that is still being unpacked, on whichever stream.
         events = [event for event in (self._unpacked, is_on_gpu and streams.mark()) if event]
-        pending = self._pending = _Pending(self, dim, fields, buffers, events)
+        pending = self._pending = _Pending(self, dim, fields, buffers, is_on_gpu, events)
         if not is_on_gpu:  # For a GPU, the host would wait here with more work left to launch.
             self.timed(pending.post)
         return pending
@@ -75,6 +75,9 @@ class Exchange(mpi_decomposition.GHexMultiNodeExchange):  # type: ignore[misc]
         begin, result = self.clock.mark(), call(*args, **keywords)
         self.spans.append((begin, self.clock.mark()))
         return result
+
+    def _mark_unpacked(self) -> None:
+        self._unpacked = streams.mark()
 
     def _post(self, dim: Any, buffers: Sequence[Buffer]) -> Any:
         """The buffers are packed, so GHEX gets a stream on which it has nothing to wait for."""
@@ -99,7 +102,7 @@ class Exchange(mpi_decomposition.GHexMultiNodeExchange):  # type: ignore[misc]
                 f"a field of {len(array)} rows cannot take part in an exchange along {dim.value}, "
                 f"of which this rank has {self._rows[dim].size}"
             )
-        domain = field.domain if isinstance(field, common.Field) else None
+        domain = None if array is field else field.domain
         key = (dim, number, type(array), array.dtype, domain or array.shape)
         if (buffer := self._buffers.get(key)) is None:
             if domain and domain.dims[0] != dim:
@@ -117,6 +120,7 @@ class _Pending:
     dim: Any
     fields: Sequence[Any]
     buffers: Sequence[Buffer]
+    is_on_gpu: bool
     events: list[Any]
     """After these, the buffers are GHEX's."""
     messages: Any = None
@@ -136,12 +140,20 @@ class _Pending:
             # In a whole step this launches the work that runs while the messages travel.
             arrays = [_borrow(field) for field in self.fields]
             self.exchange.timed(self._receive, arrays)
-        if not any(buffer.is_on_gpu for buffer in self.buffers):
-            return
         if stream is definitions.BLOCK:
-            self.exchange._unpacked.synchronize()
-        elif other := streams.address(stream):
+            self._launch_unpacking()
+            if self.is_on_gpu:
+                self.exchange._unpacked.synchronize()
+        elif self.is_on_gpu and (other := streams.address(stream)):
+            self._launch_unpacking()
             streams.precede(other)
+
+    def _launch_unpacking(self) -> None:
+        """A whole step has only recorded it."""
+        for field in self.fields:
+            _borrow(field)
+        if self.is_on_gpu and recording.current():
+            self.exchange._mark_unpacked()
 
     def is_ready(self) -> bool:
         """If it is, the exchange has been finished."""
@@ -161,10 +173,15 @@ class _Pending:
             os.sched_yield()
         self.arrive()
         self.exchange._pending = None
+        received = [buffer.received for buffer in self.buffers]
+        if (step := recording.current()) and step.receive(_pairs(received, self.fields)):
+            if self.is_on_gpu:
+                step.afterwards[id(self.exchange)] = self.exchange._mark_unpacked
+            return
         for buffer, array in zip(self.buffers, arrays, strict=True):
             buffer.unpack(array)
-        if any(buffer.is_on_gpu for buffer in self.buffers):
-            self.exchange._unpacked = streams.mark()
+        if self.is_on_gpu:
+            self.exchange._mark_unpacked()
 
 
 class Reductions(mpi_decomposition.GlobalReductions):  # type: ignore[misc]
@@ -178,30 +195,34 @@ class Reductions(mpi_decomposition.GlobalReductions):  # type: ignore[misc]
 
 
 def _pack(fields: Sequence[Any], buffers: Sequence[Buffer]) -> None:
+    """A whole step also launches what it has left of these buffers' last unpacking."""
+    received = [buffer.received for buffer in buffers if buffer.received is not None]
     if (step := recording.current()) and buffers:
-        pairs = [
-            each
-            for buffer, field in zip(buffers, fields, strict=True)
-            for each in (buffer.sent, field)
-        ]
-        if step.send([buffers[0].table, *pairs]):
+        sent = [buffer.sent for buffer in buffers]
+        if step.send([buffers[0].table, *_pairs(sent, fields)], received):
             return
+    for part in received:
+        _borrow(part)
     for buffer, field in zip(buffers, fields, strict=True):
         _borrow(buffer.sent)
         buffer.pack(_borrow(field))
 
 
+def _pairs(parts: Sequence[Any], fields: Sequence[Any]) -> list[Any]:
+    return [each for pair in zip(parts, fields, strict=True) for each in pair]
+
+
 def _array(field: Any) -> Any:
     """To be described. A whole step may have work left on it."""
-    return vars(field)["_ndarray"] if isinstance(field, common.Field) else field
+    return getattr(field, "__dict__", {}).get("_ndarray", field)
 
 
 def _borrow(field: Any) -> Any:
     """To be used at once. `ndarray` would make a whole step launch each later call on it alone."""
-    if isinstance(field, common.Field):
+    if (array := _array(field)) is not field:
         for step in list(recording.active.values()):
             step.look(field, False)
-    return _array(field)
+    return array
 
 
 def _unnamed(shape: Sequence[int]) -> list[Any]:

@@ -33,9 +33,16 @@ class Recording:
         # Other threads' steps would have to give way to it.
         return len(active) == 1 and self.core.assign(target, source, is_maximum, self._stream())
 
-    def send(self, given: Sequence[Any]) -> bool:
-        """Packs an exchange's buffers as part of the plan, and says whether it could."""
-        return len(active) == 1 and self.core.send(given, self._stream())
+    def send(self, given: Sequence[Any], received: Sequence[Any] = ()) -> bool:
+        """Packs an exchange's buffers as part of the plan, and says whether it could.
+
+        Messages may then arrive in `received`.
+        """
+        return len(active) == 1 and self.core.send(given, received, self._stream())
+
+    def receive(self, given: Sequence[Any]) -> bool:
+        """Unpacks an exchange's buffers as part of the plan, and says whether it could."""
+        return len(active) == 1 and self.core.receive(given, self._stream())
 
     def look_at_all(self) -> None:
         self.core.look_at_all(self._stream())

@@ -33,8 +33,7 @@ impl Assignments {
         engine: &Engine,
         schedule: Schedule,
     ) -> Option<(Arc<Routine>, Vec<View>)> {
-        let has_own_elements = |extent: &Extent| extent.stride != 0 || extent.range.len() == 1;
-        let is_fit = target.layout.writable && target.layout.array.extents.iter().all(has_own_elements);
+        let is_fit = target.is_assignable();
         let target = if kind == Assignment::Maximum { spread(target, source?)? } else { target.clone() };
         let views: Vec<_> = [target].into_iter().chain(source.cloned()).collect();
         if !is_fit

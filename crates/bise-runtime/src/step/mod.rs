@@ -4,17 +4,17 @@ mod assignment;
 mod buffers;
 pub mod counts;
 mod group;
+mod halos;
 mod plans;
 mod recording;
 mod run;
-mod send;
 mod shadow;
 mod stored_plans;
 
 pub use assignment::{Assignment, Assignments};
+pub use halos::{Transfer, Transfers, schedule_for};
 pub use plans::Steps;
 pub use recording::{Ending, Recording, Unplanned};
-pub use send::Sends;
 
 use crate::{Routine, Stream, View};
 use bise_ir::Value;

@@ -63,7 +63,7 @@ pub struct Edge {
 #[derive(Default)]
 pub struct Steps {
     pub assignments: super::Assignments,
-    pub sends: super::Sends,
+    pub transfers: super::Transfers,
     tree: Mutex<Tree>,
     prices: Mutex<Prices>,
 }
