@@ -104,11 +104,11 @@ def advance(case: Any, steps: int) -> Outcome:
 
 
 def with_packing(run: Callable[[], Outcome]) -> Outcome:
-    """Counts a kernel for each exchange too. Whole steps launch one where plain ones use NumPy."""
+    """Counts two kernels for each exchange too. Whole steps launch them; plain ones use NumPy."""
     exchanges = []
     with transport.watched(lambda name, _size: lambda: exchanges.append(name)):
         outcome = run()
-    return Outcome(outcome.fields, outcome.launches + len(exchanges))
+    return Outcome(outcome.fields, outcome.launches + 2 * len(exchanges))
 
 
 def advance_whole(case: Any, steps: int, *, declared: bool) -> Outcome:
