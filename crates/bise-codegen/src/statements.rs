@@ -202,7 +202,8 @@ impl Writer<'_> {
             };
             let value = self.operand(body, write.value);
             let puts_away = self.kernel.shape.hints.put_away && self.plan.machine.is_gpu();
-            match puts_away && matches!(write.place, Place::Field(..)) && body.ty(write.value).is_float() {
+            let may_go = matches!(write.place, Place::Field(field, _) if self.kernel.may_evict(self.plan, field));
+            match puts_away && may_go && body.ty(write.value).is_float() {
                 true => self.line(format!("BISE_PUT_AWAY({place}, {value});")),
                 false => self.line(format!("{place} = {value};")),
             }

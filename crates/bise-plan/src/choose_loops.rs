@@ -86,7 +86,8 @@ impl Chooser<'_> {
         reads.retain(|&field, _| !is_coefficient(field) && program.field(field).ty.is_float());
         let are_many =
             FEWEST_LAST_USES * reads.len() as f64 <= reads.values().filter(|&&is_last| is_last).count() as f64;
-        let hint = |(field, is_last)| match (is_last && are_many && allowed.last_use, changing.contains(&field)) {
+        let may_go = |field| are_many && allowed.last_use && self.kernel.may_evict(self.plan, field);
+        let hint = |(field, is_last)| match (is_last && may_go(field), changing.contains(&field)) {
             (true, false) => Some((field, Hint::LastUse)),
             // Only with tiles does other data wait in the cache for a second use.
             (true, true) => (self.kernel.shape.tile_bytes > 0).then_some((field, Hint::CoherentLastUse)),

@@ -293,6 +293,24 @@ fn lines_that_two_warps_write_stay_in_the_cache() {
 }
 
 #[test]
+fn a_few_ragged_outputs_leave_the_aligned_ones_their_hints() {
+    let declare = |name, stride| format!("field {name} float64 [Cell 0..60000 *1, K 0..80 *{stride}]\n");
+    let fields = [("a", 60_001), ("b", 60_000), ("c", 60_001), ("d", 60_000), ("e", 60_000)];
+    let stores = ["c", "d", "e"].map(|name| format!("store {name} [Cell 0..60000, K 0..80] %sum\n")).concat();
+    let text = format!(
+        "program mixed\naxis Cell\naxis K vertical\n{}%a = load a\n%b = load b\n%sum = plus %a, %b\nstatement\n{stores}",
+        fields.map(|(name, stride)| declare(name, stride)).concat()
+    );
+    let plan = plan_text(&text, &Machine::H100, "");
+    let (kernel, name) = (&plan.kernels[0], |field| plan.program.field(field).name.as_str());
+    let last_uses = kernel.parts[0].setups[1].hints.iter().filter(|(_, hint)| **hint == bise_plan::Hint::LastUse);
+    assert_eq!(Vec::from_iter(last_uses.map(|(&field, _)| name(field))), ["b"]);
+    let put_away = kernel.all_writes().into_iter().filter(|write| kernel.may_evict(&plan, write.field));
+    assert_eq!(Vec::from_iter(put_away.map(|write| name(write.field))), ["d", "e"]);
+    assert!(kernel.shape.hints.put_away && !kernel.shape.shares_lines);
+}
+
+#[test]
 fn the_first_case_of_a_switch_loads_only_what_it_needs() {
     let loads = |text: &str, schedule| {
         let plan = plan_text(text, &Machine::H100, schedule);
