@@ -16,6 +16,7 @@ from icon4py.model.atmosphere.dycore.velocity_advection import VelocityAdvection
 from icon4py.model.common.states.nonhydro_states import DiagnosticStateNonHydro
 
 import bise
+from bise.parallel import streams
 from bise.patches.icon4py import bindings, cfl
 from toy import Cell, CellColumns, K, On
 
@@ -195,11 +196,42 @@ def test_so_may_a_result_that_has_been_read(on_device):
 
 
 @pytest.mark.parametrize("is_whole", [False, True])
+def test_fortran_gets_a_number_that_has_grown_after_the_solver(on_device, is_whole):
+    velocity, kept, state = Velocity(on_device), bindings._Cfl(), state_on(On("cpu"))
+
+    def time_step(diagnostic_state_nh, **_):
+        velocity.run(diagnostic_state_nh, 1.0)
+        kept.solve(lambda: velocity.run(diagnostic_state_nh, 3.0))
+
+    theirs = bise.whole_step(time_step) if is_whole else time_step
+    kept.time_step(theirs, diagnostic_state_nh=state, at_last_substep=True)
+    assert state.max_vertical_cfl == 6
+
+
+def test_fortran_does_not_wait_for_the_last_solver(on_gpu):
+    from bise.bench import devices
+
+    velocity, kept, gpu = Velocity(on_gpu), bindings._Cfl(), devices.gpu()
+
+    def time_step(diagnostic_state_nh, seconds, **_):
+        velocity.run(diagnostic_state_nh, 2.0)
+        kept.solve(lambda: gpu.hold(seconds))
+
+    theirs = bise.whole_step(time_step)
+    for seconds in (0, 0, 1):  # The first ones compile and allocate.
+        state = state_on(On("cpu"))
+        kept.time_step(theirs, diagnostic_state_nh=state, seconds=seconds, at_last_substep=True)
+    assert not streams.is_idle()
+    assert state.max_vertical_cfl == 4
+
+
+@pytest.mark.parametrize("is_whole", [False, True])
 def test_fortran_gets_the_number_of_all_substeps_with_the_last(on_device, is_whole):
     velocity, kept, host = Velocity(on_device), bindings._Cfl(), On("cpu")
 
     def time_step(diagnostic_state_nh, factor, **_):
         velocity.run(diagnostic_state_nh, factor)
+        kept.solve(list)
 
     theirs = bise.whole_step(time_step) if is_whole else time_step
 

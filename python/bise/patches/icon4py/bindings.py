@@ -1,7 +1,8 @@
 """Surrounds the calls of ICON4Py's Fortran bindings, above all those with device pointers.
 
 The bindings know no stream. They also read the CFL number back after each substep, which lets the
-GPU run dry. For a caller that does not wait, that number stays on the GPU until the last substep.
+GPU run dry. For a caller that does not wait, that number stays on the GPU until the last substep,
+and is then fetched beside that substep's last kernels.
 """
 
 import contextlib
@@ -15,10 +16,13 @@ from typing import Any
 
 import numpy as np
 
+from bise import toolchain
 from bise.patches import Patch
 from bise.patches.icon4py import PY2FGEN, cfl, padding
 
 _DYCORE = "icon4py.bindings.dycore_wrapper"
+# A substep's last large program. The CFL number is final before it.
+_SOLVER = "_vertically_implicit_solver_at_corrector_step"
 
 # `bise doctor` leaves it out, since only Fortran's users have the bindings.
 _PATCH = Patch(
@@ -68,8 +72,10 @@ def install(
 
 
 def _keep_cfl_on_gpu(module: Any) -> None:
-    dycore = module.granule.solve_nh
-    dycore.time_step = functools.partial(_Cfl().time_step, dycore.time_step)
+    dycore, kept = module.granule.solve_nh, _Cfl()
+    dycore.time_step = functools.partial(kept.time_step, dycore.time_step)
+    if (solver := getattr(dycore, _SOLVER, None)) is not None:
+        setattr(dycore, _SOLVER, functools.partial(kept.solve, solver))
     # The caller's number stays on the host. Taking it to the GPU would delay the first kernel.
     on_host = {"scalar_like_array": lambda value, _library: np.array(value)}
     module.data_alloc = types.SimpleNamespace(**vars(module.data_alloc) | on_host)
@@ -82,6 +88,10 @@ class _Cfl:
         self._relay: cfl.Relay | None = None
         self._given = -math.inf
         """The largest in this time step."""
+        self._last: Any = None
+        """The state, during the last substep."""
+        self._early: tuple[Any, Any] = None, None
+        """Its number before the solver, and the event that follows the work for that."""
 
     def time_step(
         self, theirs: Callable[..., None], *, diagnostic_state_nh: Any, **arguments: Any
@@ -93,9 +103,29 @@ class _Cfl:
             self._given = np.maximum(self._given, given)
         relay = self._relay
         relay.take_fields(diagnostic_state_nh, goes_on=not is_last)
+        self._last = relay.state if is_last else None
         if is_last:
             self._relay = None
         theirs(diagnostic_state_nh=relay.state, **arguments)
         if is_last:
-            largest = np.maximum(float(relay.state.max_vertical_cfl), self._given)
+            largest = np.maximum(self._fetch(relay.state.max_vertical_cfl), self._given)
             diagnostic_state_nh.max_vertical_cfl = np.array(largest)
+
+    def solve(self, theirs: Callable[..., None], **arguments: Any) -> None:
+        if self._last is not None:
+            number = self._last.max_vertical_cfl  # That launches the work for it.
+            if not isinstance(number, np.ndarray | np.generic):
+                self._early = number, toolchain.cupy().cuda.get_current_stream().record()
+        theirs(**arguments)
+
+    def _fetch(self, number: Any) -> float:
+        early, event = self._early
+        if number is not early:
+            return float(number)
+        self._beside.wait_event(event)
+        with self._beside:
+            return float(number)
+
+    @functools.cached_property
+    def _beside(self) -> Any:
+        return toolchain.cupy().cuda.Stream(non_blocking=True)
