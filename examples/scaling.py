@@ -2,14 +2,15 @@
 
     python scaling.py GRID.nc --ranks 4 16 64
 
-The halos are real, from `halos.py`. Kernel times are an H100's, scaled by the number of cells. An
-exchange takes a latency and its bytes at the link's rate. The host waits for that, so a step takes
-at least the host's own time and that of all exchanges. The model knows nothing of congestion, of
+The halos are real, from `halos.py`. The step without messages lies on a line through two parts that
+an H100 has run, and a smaller part counts as the smaller of those, since the host sets its pace. An
+exchange takes a latency and its bytes at the link's rate. The model knows nothing of congestion, of
 GHEX's own work, or of ranks out of step.
 """
 
 import argparse
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,6 @@ def figure(page: str, row: str, column: int) -> float:
 
 # The regional grid and its time step, for which the manual has milliseconds.
 CELLS, LEVELS, SUBSTEPS = 43_912, 80, 5
-DEVICE_MS = figure("performance.md", "[whole steps](whole-step.md)", 2)
 # A substep's exchanges: their points, their fields, and the time of the program that writes those.
 EXCHANGES = [
     (points, fields, figure("performance.md", writer, 2))
@@ -41,28 +41,37 @@ EXCHANGES = [
         ("cells", 3, "vertically_implicit_solver_at_corrector_step"),
     )
 ]
-# The step of a rank whose kernels are short and whose link takes no time.
-HOST_MS = figure("cluster.md", "0", 3)
-# How much dearer a column is in `halo_send` than in its writer.
-SCATTERED = 8
+# The parts that were timed with a link that takes no time: without overlap, and with it.
+SMALL, LARGE = 10_641, 41_780
+ALONE_MS = {
+    cells: np.array([figure("cluster.md", f"{cells:,}", column) for column in (3, 4)])
+    for cells in (SMALL, LARGE)
+}
+# From an arrival until the host has launched more work. It is fitted to the manual's delays.
+REACTION_MS = 0.085
 # The ranks whose halos are built. Each takes about a second.
 SAMPLE = 4
 
 
+def step(cells: int, travels_ms: Sequence[float]) -> tuple[float, ...]:
+    """Milliseconds of messages, and of the step without overlap and with it."""
+    cells = max(cells, SMALL)
+    serial, overlapped = ALONE_MS[SMALL] + (ALONE_MS[LARGE] - ALONE_MS[SMALL]) * (
+        (cells - SMALL) / (LARGE - SMALL)
+    )
+    for travel, (_, _, writer_ms) in zip(travels_ms, EXCHANGES, strict=True):
+        overlapped += max(0.0, SUBSTEPS * (travel + REACTION_MS) - writer_ms * cells / CELLS)
+    messages = SUBSTEPS * sum(travels_ms)
+    return messages, serial + messages, overlapped
+
+
 def predict(part: Any, options: argparse.Namespace) -> tuple[float, ...]:
-    """Milliseconds of kernels, of messages, and of the step without overlap and with it."""
-    scale = len(part.owner_mask(POINTS["cells"])) / CELLS
-    serial = overlapped = 0.0
-    for points, fields, writer_ms in EXCHANGES:
-        is_halo = ~part.owner_mask(POINTS[points])
-        size = np.count_nonzero(is_halo) * fields * LEVELS * 8
-        travel = SUBSTEPS * (options.latency / 1e3 + size / options.rate / 1e6)
-        writer = writer_ms * scale
-        serial += travel
-        # A rank sends about as much as it receives.
-        overlapped += SCATTERED * is_halo.mean() * writer + max(0.0, travel - writer)
-    kernels, least = DEVICE_MS * scale, HOST_MS + serial
-    return kernels, serial, max(kernels + serial, least), max(kernels + overlapped, least)
+    sizes = (
+        np.count_nonzero(~part.owner_mask(POINTS[points])) * fields * LEVELS * 8
+        for points, fields, _ in EXCHANGES
+    )
+    travels = [options.latency / 1e3 + size / options.rate / 1e6 for size in sizes]
+    return step(len(part.owner_mask(POINTS["cells"])), travels)
 
 
 if __name__ == "__main__":
@@ -73,8 +82,8 @@ if __name__ == "__main__":
     parser.add_argument("--latency", type=float, default=22, help="microseconds")
     parser.add_argument("--rate", type=float, default=24, help="GB/s")
     options = parser.parse_args()
-    print("A model, in ms for each time step:\nGPUs  kernels  messages  no overlap  overlap")
+    print("A model, in ms for each time step:\nGPUs  messages  no overlap  overlap")
     for ranks in options.ranks:
         parts = itertools.islice(divide(options.grid, ranks), SAMPLE)
         times = np.max([predict(part, options) for part in parts], axis=0)
-        print("{:4} {:8.2f} {:9.2f} {:11.2f} {:8.2f}".format(ranks, *times))
+        print("{:4} {:9.2f} {:11.2f} {:8.2f}".format(ranks, *times))

@@ -40,12 +40,18 @@ def test_code_names_only_pages_that_exist():
     assert not [page for page in named if not (ROOT / page).exists()]
 
 
-def test_the_scaling_model_finds_its_figures(monkeypatch):
+def test_the_scaling_model_comes_near_the_measured_delays(monkeypatch):
     monkeypatch.setitem(sys.modules, "halos", mock.Mock())  # It takes seconds to import.
-    model = runpy.run_path(str(ROOT / "examples/scaling.py"))
-    writers = [time for _, _, time in model["EXCHANGES"]]
-    assert 0 < min(writers) < sum(writers) < model["DEVICE_MS"]
-    assert model["HOST_MS"] > 0
+    step = runpy.run_path(str(ROOT / "examples/scaling.py"))["step"]
+    row = r"^\|([ \d,]+)\| (\d+) \| [\d.]+ \| ([\d.]+) \| ([\d.]+) \|"
+    rows = re.findall(row, (ROOT / "docs/cluster.md").read_text("utf-8"), re.M)
+    assert len(rows) == 6
+    for heading, delay, *measured in rows:
+        if heading.strip():
+            cells = int(heading.replace(",", ""))
+        else:
+            _, *modelled = step(cells, [int(delay) / 1e3] * 4)
+            assert modelled == pytest.approx(list(map(float, measured)), rel=0.06)
 
 
 def test_signatures_of_results():
