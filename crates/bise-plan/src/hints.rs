@@ -68,12 +68,13 @@ pub fn choose(
     let is_one_band = kernel.parts.iter().all(|part| kernel.lanes(part).len() <= shape.band * shape.columns);
     let is_prelude = is_one_band && writes.iter().all(|write| write.field >= first_scratch);
     let is_ragged = kernel.ragged_outputs(program, machine) > 0;
+    let is_large = machine.is_gpu() && !kernel.fits_in_cache(machine);
     let has_narrow_blocks = shape.tile_bytes > 0 && is_ragged;
     Hints {
         last_use: !(is_prelude || shape.shares_lines || has_narrow_blocks),
         wide: !is_prelude && !kernel.jumps_between_levels(program, machine),
         put_away: !shape.shares_lines && writes.iter().all(|write| write.field < first_scratch),
         // A kernel that mostly reads needs the room more than it loses by fetching such lines twice.
-        spares_ragged: is_ragged && machine.is_gpu() && kernel.is_led_by(program, kernel.streams(writes).len()),
+        spares_ragged: is_ragged && is_large && kernel.is_led_by(program, kernel.streams(writes).len()),
     }
 }
