@@ -99,12 +99,8 @@ impl Recording {
             self.steps.assignments.find(kind, &view, field.as_ref(), &engine, schedule(None, None).map_err(raise)?);
         let Some((routine, views)) = found.filter(|_| field.is_some() || !scalars.is_empty()) else { return Ok(false) };
         let call = Call { routine: &routine, views: &views, scalars: &scalars, stream: Stream(stream) };
-        let addresses: Vec<_> = views.iter().map(|view| view.address).collect();
         // SAFETY: the routine is for these views, and holding their fields keeps them alive.
-        unsafe {
-            let plain = || routine.compiled()?.run(&addresses, &scalars, call.stream);
-            self.record(py, &call, [target.clone(), source.clone()], plain).map(|()| true)
-        }
+        unsafe { self.record_own(py, &call, [target.clone(), source.clone()]) }.map(|()| true)
     }
 
     fn send(&self, py: Python, given: Vec<Object>, received: Vec<Object>, stream: usize) -> PyResult<bool> {
@@ -192,10 +188,24 @@ impl Recording {
         let found = self.steps.transfers.find(kind, &views, &engine, schedule(None, None).map_err(raise)?);
         let Some(routine) = found else { return Ok(None) };
         let call = Call { routine: &routine, views: &views, scalars: &[], stream };
-        let addresses: Vec<_> = views.iter().map(|view| view.address).collect();
         // SAFETY: the routine is for these views, and holding their fields keeps them alive.
-        unsafe { self.record(py, &call, given, || routine.compiled()?.run(&addresses, &[], stream)) }?;
+        unsafe { self.record_own(py, &call, given) }?;
         Ok(Some(views))
+    }
+
+    /// For a routine whose program Bise has written itself.
+    ///
+    /// # Safety
+    /// As for [`Self::record`].
+    unsafe fn record_own<'py>(
+        &self,
+        py: Python<'py>,
+        call: &Call,
+        held: impl IntoIterator<Item = Object<'py>>,
+    ) -> PyResult<()> {
+        let addresses: Vec<_> = call.views.iter().map(|view| view.address).collect();
+        // SAFETY: the caller vouches for the views and their memory.
+        unsafe { self.record(py, call, held, || call.routine.compiled()?.run(&addresses, call.scalars, call.stream)) }
     }
 
     /// # Safety

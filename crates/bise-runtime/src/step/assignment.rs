@@ -1,14 +1,11 @@
 //! Copies, fills and maxima between a step's programs, as programs of their own.
 
-use crate::{Engine, Layout, Routine, View, engine, lock};
+use super::own_routines::OwnRoutines;
+use crate::{Engine, Layout, Routine, View};
 use bise_gtir::{Array, Extent, Kind};
-use bise_ir::{Axis, AxisDecl, Dim, Field, FieldId, Node, Program, ScalarDecl, ScalarId, Slots, Store, verify};
+use bise_ir::{Axis, AxisDecl, Dim, Field, FieldId, Node, Program, ScalarDecl, ScalarId, Slots, Store};
 use bise_plan::Schedule;
-use rustc_hash::FxHashMap;
-use std::sync::{Arc, Mutex};
-
-/// Slices at ever new places would each get a program, so after so many the rest are not taken.
-const MOST_ROUTINES: usize = 256;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Assignment {
@@ -18,10 +15,8 @@ pub enum Assignment {
     Maximum,
 }
 
-type Key = (Assignment, Vec<Array>, Schedule, engine::Identity);
-
 #[derive(Default)]
-pub struct Assignments(Mutex<FxHashMap<Key, Option<Arc<Routine>>>>);
+pub struct Assignments(OwnRoutines<Assignment>);
 
 impl Assignments {
     /// The routine and its views. There is none for what a program cannot do, or would do otherwise than an array library.
@@ -36,19 +31,10 @@ impl Assignments {
         let is_fit = target.is_assignable();
         let target = if kind == Assignment::Maximum { spread(target, source?)? } else { target.clone() };
         let views: Vec<_> = [target].into_iter().chain(source.cloned()).collect();
-        if !is_fit
-            || views.iter().any(|view| view.layout.device != engine.ordinal())
-            || source.is_some_and(|source| crate::spans_meet(&source.span, &views[0].span))
-        {
+        if !is_fit || source.is_some_and(|source| crate::spans_meet(&source.span, &views[0].span)) {
             return None;
         }
-        let arrays: Vec<_> = views.iter().map(|view| view.layout.array.clone()).collect();
-        let (mut known, key) = (lock(&self.0), (kind, arrays, schedule, engine.identity()));
-        if known.len() >= MOST_ROUTINES && !known.contains_key(&key) {
-            return None;
-        }
-        let new = |(_, arrays, ..): &Key| Some(Routine::new(program(kind, arrays)?.into(), engine.clone(), schedule));
-        Some((known.entry(key).or_insert_with_key(new).clone()?, views))
+        Some((self.0.find(kind, &views, engine, schedule, program)?, views))
     }
 }
 
@@ -101,5 +87,5 @@ fn program(kind: Assignment, arrays: &[Array]) -> Option<Program> {
         value,
         is_maximum,
     }]);
-    verify(&program).ok().map(|()| program)
+    Some(program)
 }

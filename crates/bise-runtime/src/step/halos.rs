@@ -1,15 +1,13 @@
 //! The packing and unpacking of a halo exchange's buffers, as programs of their own. `bise_opt`'s `send_ahead.rs` moves
 //! the first.
 
-use crate::{Engine, Routine, View, engine, lock, spans_meet};
+use super::own_routines::OwnRoutines;
+use crate::{Engine, Routine, View, spans_meet};
 use bise_gtir::{Array, Extent, Kind};
-use bise_ir::{Axis, AxisDecl, Dim, Field, FieldId, Node, Program, Range, Slots, Store, Ty, verify};
+use bise_ir::{Axis, AxisDecl, Dim, Field, FieldId, Node, Program, Range, Slots, Store, Ty};
 use bise_plan::Schedule;
-use rustc_hash::FxHashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-/// Slices at ever new places would each get a program, so after so many the rest are not taken.
-const MOST_ROUTINES: usize = 256;
 const SEND: &str = "halo_send";
 const RECEIVE: &str = "halo_receive";
 
@@ -22,10 +20,8 @@ pub enum Transfer {
     Receive,
 }
 
-type Key = (Transfer, Vec<Array>, Schedule, engine::Identity);
-
 #[derive(Default)]
-pub struct Transfers(Mutex<FxHashMap<Key, Option<Arc<Routine>>>>);
+pub struct Transfers(OwnRoutines<Transfer>);
 
 impl Transfers {
     /// There is no routine for what a program cannot do.
@@ -33,23 +29,13 @@ impl Transfers {
         let is_alone =
             |(at, view): (usize, &View)| !views[..at].iter().any(|other| spans_meet(&other.span, &view.span));
         let is_fit = !views.is_empty()
-            && views.iter().all(|view| view.layout.device == engine.ordinal())
             && views.iter().skip(1).step_by(2).all(View::is_assignable)
             && (kind == Transfer::Send || views.iter().enumerate().all(is_alone));
         if !is_fit {
             return None;
         }
-        let schedule = kept_apart(schedule);
-        let arrays = Vec::from_iter(views.iter().map(|view| view.layout.array.clone()));
-        let (mut known, key) = (lock(&self.0), (kind, arrays, schedule, engine.identity()));
-        if known.len() >= MOST_ROUTINES && !known.contains_key(&key) {
-            return None;
-        }
-        let new = |(_, arrays, ..): &Key| {
-            let program = if kind == Transfer::Send { send(arrays) } else { receive(arrays) }?;
-            verify(&program).ok().map(|()| Routine::new(program.into(), engine.clone(), schedule))
-        };
-        known.entry(key).or_insert_with_key(new).clone()
+        let program = |kind, arrays: &[Array]| if kind == Transfer::Send { send(arrays) } else { receive(arrays) };
+        self.0.find(kind, views, engine, kept_apart(schedule), program)
     }
 }
 

@@ -5,6 +5,7 @@ mod buffers;
 pub mod counts;
 mod group;
 mod halos;
+mod own_routines;
 mod plans;
 mod recording;
 mod run;
