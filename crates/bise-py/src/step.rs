@@ -103,7 +103,8 @@ impl Recording {
         unsafe { self.record_own(py, &call, [target.clone(), source.clone()]) }.map(|()| true)
     }
 
-    fn send(&self, py: Python, given: Vec<Object>, received: Vec<Object>, stream: usize) -> PyResult<bool> {
+    #[pyo3(signature = (given, stream, received=Vec::new()))]
+    fn send(&self, py: Python, given: Vec<Object>, stream: usize, received: Vec<Object>) -> PyResult<bool> {
         let Ok(mut buffers) = self.views(&received) else { return Ok(false) };
         let Some(views) = self.transfer(py, Transfer::Send, given, Stream(stream))? else { return Ok(false) };
         buffers.extend(views.into_iter().skip(1).step_by(2));

@@ -126,7 +126,7 @@ class Recording:
 
         A maximum keeps the largest of the target and the source, along the dimensions it lacks.
         """
-    def send(self, given: Sequence[Any], received: Sequence[Any], stream: int) -> bool:
+    def send(self, given: Sequence[Any], stream: int, received: Sequence[Any] = ...) -> bool:
         """Records and launches `buffer[...] = field[rows]`, if a program can do just that.
 
         `given` is the rows, and then each buffer and its field. No buffer shares any memory. The

@@ -38,7 +38,7 @@ class Recording:
 
         Messages may then arrive in `received`.
         """
-        return len(active) == 1 and self.core.send(given, received, self._stream())
+        return len(active) == 1 and self.core.send(given, self._stream(), received)
 
     def receive(self, given: Sequence[Any]) -> bool:
         """Unpacks an exchange's buffers as part of the plan, and says whether it could."""
